@@ -96,8 +96,9 @@ class HeldOut:
         played = self.rows[done], self.past.reference[done], last.outcome, (turns > 0).sum(axis=1), cost
         return Trial(*played, last.probability, promised, optimal, features)
 
-    def of_set(self, features: Iterable[str], promised: Bounded, optimal: bool) -> Trial:
-        policy = FixedSet(self._setting.problem, self.past.subset(names := tuple(features)))
+    def of_set(self, features: Iterable[str], promised: Bounded, optimal: bool, has_probability: bool = True) -> Trial:
+        subset = self.past.subset(names := tuple(features))
+        policy = FixedSet(self._setting.problem, subset, has_probability=has_probability)
         return self.trial(self.follow(policy), promised, optimal, names)
 
 

@@ -66,6 +66,8 @@ def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
 
     The data is the table of breast biopsies that comes with scikit-learn.
     """
+    from threadpoolctl import threadpool_limits
+
     from unswayed.report.page import page_path, write_page
 
     report = Path(page_path(check_output(output)))
@@ -77,7 +79,7 @@ def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
     )
     announce_compiling()
     check = example()
-    with ThreadPoolExecutor(1) as beside:
+    with threadpool_limits(1), ThreadPoolExecutor(1) as beside:  # the libraries' own threads would only contend
         freezing = beside.submit(check.folding.whole.plan(stop_at=STOP_AT).protocol)
         study = studied(check)
     if study.observed is None:  # only Ctrl-C leaves it out

@@ -16,15 +16,19 @@ _UNHURRIED_ROWS = 256  # to begin with, where no clock is watched: each call of 
 
 @dataclass
 class FixedSet:
-    """Every case has the same tests, and then stops."""
+    """Every case has the same tests, and then stops. A decision can be far quicker without its probability."""
 
     problem: Problem
     upfront: Subset
     batch: int = MOST_ROWS
+    has_probability: bool = True
 
     def steps(self, cases: Cases, closed: np.ndarray | None = None, *, reported: bool = True) -> Steps:
+        steps = Steps.blank(len(cases), len(self.problem.outcomes))
+        if not self.has_probability:
+            return steps._replace(outcome=self.problem.decide(cases))
         outcome, probability = self.problem.decide_with_probability(cases)
-        return Steps.blank(len(cases), len(self.problem.outcomes))._replace(outcome=outcome, probability=probability)
+        return steps._replace(outcome=outcome, probability=probability)
 
 
 class Replayed(NamedTuple):

@@ -91,7 +91,9 @@ class Observer:
 
         def fixed(held: HeldOut) -> list[Trial]:
             best, order = choose(held.decision, **self._menu(held)), ranking(held.decision, **self._menu(held))
-            tops = [held.of_set(order[:count], no_promise, True) for count in counts]
+            tops = [
+                held.of_set(order[:count], no_promise, True, has_probability=count == counts[0]) for count in counts
+            ]
             if setting_of(whole).origin is not None:
                 training = held.training(_MOST_ROWS)
                 tops += [top._replace(decided=_refitted(held, training, top.features or ())) for top in tops]

@@ -8,6 +8,7 @@ rows instead: the convolution knows where its bands end, and classes that are cu
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +24,23 @@ POOLED_SHARE = 0.8  # of a score's population, in classes that are fitted to the
 PRIOR_ROWS = 1.0  # of the outcome's own shares, in each class
 BLUR = 0.15  # the share of a bin that goes to each neighbour, in a measurement
 WITHIN_ROWS, WITHIN_BLURS = 1.0, 8  # an atom's share of its bin: its prior, and passes of smoothing
+_GUIDES = 128  # several for each atom of a bin, so that most searches end where they begin
 _MOST_CELLS = 600_000  # classes times bins, which bounds the time of a step and the size of a file
+
+
+class _Tables(NamedTuple):
+    """For drawing. Indices are unsigned, which spares compiled code a test for negative ones at each use.
+
+    `by_class` and `within` hold the shares as running sums. ``guides[outcome, bin, step]`` is the atom from which to
+    search for a level of ``step / _GUIDES`` or more.
+    """
+
+    atom_starts: np.ndarray
+    bin_starts: np.ndarray
+    outcomes: np.ndarray
+    guides: np.ndarray
+    by_class: np.ndarray
+    within: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +60,16 @@ class LatentClasses:
     within: np.ndarray
 
     @cached_property
-    def _tables(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For drawing: where each factor's bins begin and each bin's atoms, and both kinds of share as running sums."""
+    def _tables(self) -> _Tables:
         firsts = np.searchsorted(self.bins, np.arange(len(self.shares) + 1))
         starts = np.append(self.bins[self.support.starts[:-1]], len(self.shares))
         by_class = np.concatenate([self.shares[low:high].cumsum(axis=0) for low, high in pairwise(starts)])
         running = np.concatenate([self.within[:, low:high].cumsum(axis=1) for low, high in pairwise(firsts)], axis=1)
-        return starts, firsts, np.ascontiguousarray(by_class.T, np.float32), running.astype(np.float32)
+        running[:, firsts[1:] - 1] = np.inf
+        running, levels = running.astype(np.float32), np.arange(_GUIDES + 1) / _GUIDES
+        guides = [[low + np.searchsorted(own[low:high], levels) for low, high in pairwise(firsts)] for own in running]
+        indices = (np.array(array, np.uint32) for array in (self.support.starts, starts, self.outcomes, guides))
+        return _Tables._make([*indices, np.ascontiguousarray(by_class.T, np.float32), running])
 
     def chances(self, factor: int) -> np.ndarray:
         """`[atom, class]`."""
@@ -64,7 +84,7 @@ class LatentClasses:
     def draw(self, known: Known, classes: np.ndarray, noise: np.ndarray, atoms: np.ndarray) -> None:
         """Fill `atoms[factor, case, draw]` for the unseen factors, from `classes[case, draw]` and `noise[factor,
         draw]`."""
-        _draw(known.low, known.high, classes, noise, self.support.starts, *self._tables, self.outcomes, atoms)
+        _draw(known.low, known.high, classes.astype(np.uint32), noise, self._tables, atoms)
 
 
 @kernel
@@ -103,34 +123,31 @@ def _posterior(
 
 @kernel
 def _draw(
-    low: np.ndarray,
-    high: np.ndarray,
-    classes: np.ndarray,
-    noise: np.ndarray,
-    atom_starts: np.ndarray,
-    starts: np.ndarray,
-    firsts: np.ndarray,
-    by_class: np.ndarray,
-    within: np.ndarray,
-    outcomes: np.ndarray,
-    atoms: np.ndarray,
+    low: np.ndarray, high: np.ndarray, classes: np.ndarray, noise: np.ndarray, tables: _Tables, atoms: np.ndarray
 ) -> None:
     """One uniform number picks the bin, and what is left of it picks the atom."""
-    for case in range(len(classes)):
-        for factor in range(low.shape[1]):
+    atom_starts, bin_starts, outcomes, guides, by_class, within = tables
+    one, count = np.uint64(1), classes.shape[1]
+    bins, rests = np.empty(count, np.uint32), np.empty(count, np.float32)
+    for factor in range(low.shape[1]):
+        first, last = np.uint64(bin_starts[factor]), np.uint64(bin_starts[factor + 1]) - one
+        is_binned = atom_starts[factor + 1] - atom_starts[factor] > last - first + one
+        for case in range(len(classes)):
             if low[case, factor] != UNSEEN and low[case, factor] == high[case, factor]:
                 continue
-            first, last = starts[factor], starts[factor + 1] - 1
-            for draw in range(classes.shape[1]):
-                running, level, chosen = by_class[classes[case, draw]], noise[factor, draw], first
+            for draw in range(count):
+                own, level, passed = classes[case, draw], noise[factor, draw], np.uint64(0)
                 for other in range(first, last):
-                    chosen += running[other] <= level
-                atom, end = firsts[chosen], firsts[chosen + 1] - 1
-                if atom < end:
-                    below = running[chosen - 1] if chosen > first else np.float32(0)
-                    level, inner = (level - below) / (running[chosen] - below), within[outcomes[classes[case, draw]]]
-                    for other in range(firsts[chosen], end):
-                        atom += inner[other] <= level
+                    passed += np.uint64(by_class[own, other] <= level)
+                atoms[factor, case, draw], bins[draw] = passed, first + passed
+                if is_binned:
+                    below = by_class[own, first + passed - np.uint64(passed > 0)] * np.float32(passed > 0)
+                    rests[draw] = (level - below) / (by_class[own, first + passed] - below)
+            for draw in range(count * is_binned):
+                outcome, level = outcomes[classes[case, draw]], rests[draw] if rests[draw] < 1 else np.float32(1)
+                atom = np.uint64(guides[outcome, bins[draw], np.uint32(level * _GUIDES)])
+                while within[outcome, atom] <= level:
+                    atom += one
                 atoms[factor, case, draw] = atom - atom_starts[factor]
 
 

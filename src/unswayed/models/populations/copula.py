@@ -45,17 +45,21 @@ class Copulas:
         lookup = [np.searchsorted(ends[low : high - 1, 1], grid) for low, high in pairwise(self.support.starts)]
         return ends, np.array(lookup, np.int16)
 
+    @cached_property
+    def _model(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With loadings by `[component, cause, factor]`, filled up with idle causes: loops of a set length unroll."""
+        idle = (0, 0), (0, MOST_CAUSES - self.loadings.shape[2]), (0, 0)
+        return self.means, np.ascontiguousarray(np.pad(self.loadings.swapaxes(1, 2), idle)), self.deviations
+
     def posterior(self, known: Known) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each case and component: its probability, and the mean of the causes and a root of their covariance."""
-        model = self.weights, self.means, self.loadings, self.deviations
-        return _posterior(known.low, known.high, self.support.starts, self._tables[0], *model)
+        return _posterior(known.low, known.high, self.support.starts, self._tables[0], self.weights, *self._model)
 
     def draw(
         self, known: Known, causes: tuple[np.ndarray, ...], components: np.ndarray, noise: np.ndarray, atoms: np.ndarray
     ) -> None:
-        """As `LatentClasses.draw`. `noise` is normal, with a row for each factor and then for each cause."""
-        model = self.means, self.loadings, self.deviations
-        _draw(known.low, known.high, components, causes[0], causes[1], noise, *model, self._tables[1], atoms)
+        """As `LatentClasses.draw`. `noise` is normal, with a row for each draw: its factors, and then its causes."""
+        _draw(components, causes[0], causes[1], noise, *self._model, self._tables[1], atoms)
 
 
 def intervals(support: Support) -> np.ndarray:
@@ -97,9 +101,10 @@ def _posterior(
 
     Their covariance is kept as a root, which Potter's update keeps positive.
     """
-    count, _, size = loadings.shape
+    count, size = loadings.shape[:2]
     posterior, centres = np.empty((len(low), count)), np.zeros((len(low), count, size))
-    roots, reach = np.zeros((len(low), count, size, size)), np.empty(size)
+    roots, reach, gains = np.zeros((len(low), count, size, size)), np.empty(size), np.empty(size)
+    loading = np.empty(size)
     for case in range(len(low)):
         for component in range(count):
             centre, root, log_weight = centres[case, component], roots[case, component], math.log(weights[component])
@@ -108,24 +113,27 @@ def _posterior(
             for factor in range(low.shape[1]):
                 if low[case, factor] == UNSEEN:
                     continue
-                loading, mean, shared = loadings[component, factor], means[component, factor], 0.0
+                mean, shared = means[component, factor], 0.0
                 for cause in range(size):
-                    mean, reach[cause] = mean + loading[cause] * centre[cause], 0.0
+                    loading[cause], gains[cause] = loadings[component, cause, factor], 0.0
+                    mean += loading[cause] * centre[cause]
+                for cause in range(size):
+                    along = 0.0
                     for other in range(size):
-                        reach[cause] += root[cause, other] * loading[other]
-                    shared += reach[cause] ** 2
+                        along += root[cause, other] * loading[other]
+                    reach[cause], shared = along, shared + along**2
+                    for other in range(size):
+                        gains[other] += root[cause, other] * along
                 deviation = math.sqrt(shared + deviations[component, factor] ** 2)
                 first, last = ends[starts[factor] + low[case, factor], 0], ends[starts[factor] + high[case, factor], 1]
                 mass, shift, variance = _truncated((first - mean) / deviation, (last - mean) / deviation)
                 log_weight, learned = log_weight + math.log(mass), (1 - variance) / deviation**2
                 shrink = learned / (1 + math.sqrt(max(1 - learned * shared, 0.0)))
-                for other in range(size):
-                    gain = 0.0
-                    for cause in range(size):
-                        gain += root[cause, other] * reach[cause]
-                    centre[other] += gain * shift / deviation
-                    for cause in range(size):
-                        root[cause, other] -= shrink * gain * reach[cause]
+                for cause in range(size):
+                    centre[cause] += gains[cause] * (shift / deviation)
+                    step = shrink * reach[cause]
+                    for other in range(size):
+                        root[cause, other] -= step * gains[other]
             posterior[case, component] = log_weight
         best, total = -np.inf, 0.0
         for component in range(count):
@@ -140,8 +148,6 @@ def _posterior(
 
 @kernel
 def _draw(
-    low: np.ndarray,
-    high: np.ndarray,
     components: np.ndarray,
     centres: np.ndarray,
     roots: np.ndarray,
@@ -152,23 +158,25 @@ def _draw(
     lookup: np.ndarray,
     atoms: np.ndarray,
 ) -> None:
-    factors, size = loadings.shape[1:]
-    causes = np.empty(size)
+    factors, count = means.shape[1], components.shape[1]
+    causes, cells = np.empty(MOST_CAUSES), np.empty((count, factors), np.uint32)
     for case in range(len(components)):
-        for draw in range(components.shape[1]):
-            component = components[case, draw]
-            for cause in range(size):
-                causes[cause] = centres[case, component, cause]
-            for other in range(size):
-                for cause in range(size):
-                    causes[cause] += roots[case, component, other, cause] * noise[factors + other, draw]
+        for draw in range(count):
+            component = np.uint64(components[case, draw])
+            for cause in range(MOST_CAUSES):
+                value = centres[case, component, cause]
+                for other in range(MOST_CAUSES):
+                    value += roots[case, component, other, cause] * noise[draw, factors + other]
+                causes[cause] = value
             for factor in range(factors):
-                if low[case, factor] == UNSEEN or low[case, factor] < high[case, factor]:
-                    score = means[component, factor] + deviations[component, factor] * noise[factor, draw]
-                    for cause in range(size):
-                        score += loadings[component, factor, cause] * causes[cause]
-                    cell = int((score + _REACH) * (_CELLS / (2 * _REACH)))
-                    atoms[factor, case, draw] = lookup[factor, min(max(cell, 0), _CELLS - 1)]
+                score = means[component, factor] + deviations[component, factor] * noise[draw, factor]
+                for cause in range(MOST_CAUSES):
+                    score += loadings[component, cause, factor] * causes[cause]
+                cell = (score + _REACH) * (_CELLS / (2 * _REACH))
+                cells[draw, factor] = np.int32(min(max(cell, 0.0), _CELLS - 1.0))
+        for factor in range(factors):
+            for draw in range(count):
+                atoms[factor, case, draw] = lookup[factor, cells[draw, factor]]
 
 
 def fit_copulas(

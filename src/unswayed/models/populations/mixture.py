@@ -13,7 +13,7 @@ from unswayed.core.errors import interruptible
 from unswayed.core.kernels import kernel
 from unswayed.core.protocols import Completions
 from unswayed.models.populations.classes import LatentClasses, fit_classes
-from unswayed.models.populations.copula import Copulas, fit_copulas
+from unswayed.models.populations.copula import MOST_CAUSES, Copulas, fit_copulas
 from unswayed.models.populations.support import UNSEEN, Support, support_of
 
 MOST_ROWS = 12_000  # that are learned from; more hardly change the mixtures
@@ -74,7 +74,9 @@ def _noise(seed: tuple[int, ...], factors: int, causes: int, first: int, second:
         return (rng.permuted(np.tile(np.arange(count), (rows, 1)), axis=1) + rng.random((rows, count))) / max(count, 1)
 
     offsets = np.concatenate([(np.arange(count) + rng.random()) / max(count, 1) for count in (first, second)])
-    return offsets, levels(factors, first).astype(np.float32), ndtri(levels(factors + causes, second))
+    uniform, normal = levels(factors, first).astype(np.float32), ndtri(levels(factors + causes, second))
+    normal = np.pad(normal, ((0, MOST_CAUSES - causes), (0, 0)))
+    return offsets, uniform, np.ascontiguousarray(normal.T)
 
 
 def _picked(
@@ -149,10 +151,11 @@ def _decoded(
     values, ranks = np.empty(shape), np.empty(shape, np.int16)
     for column in range(len(factors)):
         for case in range(len(known)):
-            own, given = atoms[factors[column], case], known[case, column]
-            for draw in range(len(own)):
-                values[column, case, draw] = tables[offsets[column] + own[draw]] if np.isnan(given) else given
-                ranks[column, case, draw] = order[offsets[column] + own[draw]]
+            factor, given = np.uint64(factors[column]), known[case, column]
+            for draw in range(shape[2]):
+                entry = np.uint64(offsets[column] + atoms[factor, case, draw])
+                values[column, case, draw] = tables[entry] if np.isnan(given) else given
+                ranks[column, case, draw] = order[entry]
     return values, ranks
 
 
