@@ -1,9 +1,10 @@
 """Whole commands, each in a process of its own: `python benchmarks/commands.py`.
 
-They share a cache of compiled code that starts empty, so each first run compiles only what the earlier ones did not.
+A first run starts with an empty cache of compiled code.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,16 +13,21 @@ from measure import NETWORKS, SHARED, TABLES, print_table, timed
 
 PIMA = [TABLES / "pima.csv", "--target", "diabetes=1", "--costs", SHARED / "data/costs/pima.csv", "--budget", "22"]
 HEART = [TABLES / "heart.csv", "--target", "disease=present", "--budget", "4"]
+CTG = [TABLES / "ctg.csv", "--keep", "state", "--stop-at", "0.99"]
 ALARM = [NETWORKS / "repository/alarm.bif.gz", "--target", "HYPOVOLEMIA=TRUE", "--budget", "3"]
 
 
 def rows(folder):
+    cache = os.path.join(folder, "cache")
+
     def unswayed(*arguments):
-        environment = os.environ | {"NUMBA_CACHE_DIR": os.path.join(folder, "cache")}  # empty at first
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
         command = [sys.executable, "-m", "unswayed", *arguments]
         return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=True)
 
     def row(work, arguments, repeats=1):
+        if work.endswith("first run"):
+            shutil.rmtree(cache, ignore_errors=True)
         seconds, done = timed(lambda: unswayed(*arguments), repeats)
         notes = ["says that it is compiling"] * ("Compiling" in done.stderr)
         notes += ["left parts out"] * ("Left out" in done.stdout)
@@ -31,10 +37,10 @@ def rows(folder):
     yield row("`select` on pima with costs, first run", ["select", *PIMA])
     yield row("`select` on pima with costs", ["select", *PIMA], repeats=3)
     yield row("`demo`, first run", ["demo"])
-    yield row("`demo`", ["demo"])
+    yield row("`demo`", ["demo"], repeats=3)
     yield row("`report` on heart, first run", ["report", *HEART])
-    for name, arguments in (("heart", HEART), ("pima with costs", PIMA), ("alarm", ALARM)):
-        yield row(f"`report` on {name}", ["report", *arguments])
+    for name, arguments in (("heart", HEART), ("pima with costs", PIMA), ("alarm", ALARM), ("ctg, kept", CTG)):
+        yield row(f"`report` on {name}", ["report", *arguments], repeats=2)
 
 
 if __name__ == "__main__":

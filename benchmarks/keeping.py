@@ -1,6 +1,6 @@
 """Plans and fixed sets for kept rules on held-out rows, beside their rivals.
 
-Give the seed of the split, and then any of: plans, sets, columns, speed.
+Give the seed of the split, and then any of: plans, small, sets, columns, speed.
 """
 
 import sys
@@ -18,6 +18,7 @@ import unswayed as us
 STOPS = (0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995)
 PENALTIES = np.geomspace(1e-5, 0.1, 9)
 SIZES = (3, 5, 8)
+SMALL, SMALL_ROWS = ("wine", "iris", "bupa", "pima", "hepatitis", "voting", "mushroom"), 200
 
 
 def point(parts, trials):
@@ -53,6 +54,18 @@ def plans(seed):
         ratios.append(at["plan"] / at["cascade"])
         yield f"{name}, {kind}", count, *at.values(), ratios[-1], tests, f"{changed:.1%}", f"{promised:.1%}", is_kept
     yield "geometric mean", *[""] * 5, float(np.exp(np.log(ratios).mean())), *[""] * 4
+
+
+def small(seed):
+    """Tables that are not among the nine, cut to a few hundred rows. The promise is the mean SDP at the stops."""
+    parts = [
+        part for name in SMALL for kind in ("logistic", "boosted") for part in splits(name, kind, seed, SMALL_ROWS)
+    ]
+    decisions = [us.keep(part.rule, part.train) for part in parts]
+    for stop in (0.93, 0.97, 0.99):
+        found = pd.concat(kept.plan(stop_at=stop).apply(part.test) for part, kept in zip(parts, decisions, strict=True))
+        tests, changed = point(parts, [(found.cost.to_numpy(), found.decision.to_numpy())])
+        yield stop, len(found), tests, f"{changed:.2%}", f"{1 - found.sdp.mean():.2%}"
 
 
 def sets(seed):
@@ -146,6 +159,7 @@ HEADERS = {
         "promised",
         "kept",
     ],
+    small: ["stop at", "decisions", "tests", "changed", "promised"],
     sets: ["table, rule", *(f"{size}: {way}" for size in SIZES for way in ("ours", "top k"))],
     columns: ["table", "goal", "accuracy", "mean cost", "all tests"],
     speed: ["work", "time"],

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
 from measure import SHARED, TABLES
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,6 +24,7 @@ ROWS = [
     ("phq9", "score"),
     ("anxiety", "score"),
 ]
+BUNDLED = {"breast cancer": load_breast_cancer, "wine": load_wine, "iris": load_iris}
 SURE = (0.6, 0.7, 0.8, 0.85, 0.9, 0.93, 0.95, 0.97, 0.98, 0.99, 0.995, 0.998, 0.999, 0.9999, 1.0)  # a cascade's levels
 
 
@@ -46,8 +47,13 @@ def parts_of(rows, seed=0):
     return [(np.setdiff1d(order, order[fold::5]), order[fold::5]) for fold in range(5)]
 
 
-def splits(name, kind, seed=0):
-    frame = load_breast_cancer(as_frame=True).frame if name == "breast cancer" else pd.read_csv(TABLES / f"{name}.csv")
+def splits(name, kind, seed=0, most_rows=None):
+    frame = (
+        BUNDLED[name](as_frame=True).frame if name in BUNDLED else pd.read_csv(TABLES / f"{name}.csv", na_values="?")
+    )
+    if most_rows is not None:
+        frame = frame.sample(min(most_rows, len(frame)), random_state=seed)
+        frame = frame.fillna(frame.mode().iloc[0])
     if kind == "score":
         key = list(frame) if name == "phq9" else SHARED / "data/scores/anxiety.csv"
         score = us.Score(key, cutoffs=[10 if name == "phq9" else 30], labels=["clear", "refer"])

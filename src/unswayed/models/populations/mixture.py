@@ -45,6 +45,7 @@ class Mixture:
         offsets, uniform, normal = _noise(seed, len(self.support.members), causes, split, count - split)
         atoms, weights = np.empty((len(uniform), len(partial), count), np.int16), np.empty((len(partial), count))
         posterior = self.classes.posterior(known)
+        favour = np.full(len(self.classes.within), np.nan) if favour is None else favour
         drawn, weights[:, :split] = _picked(posterior, self.classes.outcomes, favour, offsets[:split])
         self.classes.draw(known, drawn, uniform, atoms[:, :, :split])
         if self.copulas is not None:
@@ -79,31 +80,29 @@ def _noise(seed: tuple[int, ...], factors: int, causes: int, first: int, second:
     return offsets, uniform, np.ascontiguousarray(normal.T)
 
 
-def _picked(
-    posterior: np.ndarray, outcomes: np.ndarray, favour: np.ndarray | None, offsets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each draw's component, by systematic sampling, and its weight. The weights have a mean of 1."""
-    if favour is None:
-        shares = np.add.reduceat(posterior, firsts := np.flatnonzero(np.diff(outcomes, prepend=-1)), axis=1)
-        boosts = np.maximum(shares, MOST_BOOST ** (1 / (BOOST - 1))) ** (BOOST - 1)
-        boosts = boosts.repeat(np.diff(firsts, append=len(outcomes)), axis=1)
-    else:
-        boosts = np.tile(favour[outcomes], (len(posterior), 1))
-    return _systematic(posterior, boosts, offsets)
-
-
 @kernel
-def _systematic(posterior: np.ndarray, boosts: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _picked(
+    posterior: np.ndarray, outcomes: np.ndarray, favour: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each draw's component, by systematic sampling, and its weight. The weights have a mean of 1.
+
+    An outcome whose `favour` is NaN gets the default.
+    """
     drawn, weights = np.empty((len(posterior), len(offsets)), np.int64), np.empty((len(posterior), len(offsets)))
+    boosts = np.empty(len(favour))
     for case in range(len(posterior)):
-        total, component, running, summed = 0.0, -1, 0.0, 0.0
-        for other in range(posterior.shape[1]):
-            total += posterior[case, other] * boosts[case, other]
+        total, component, running, summed, boosts[:] = 0.0, -1, 0.0, 0.0, 0.0
+        for other in range(len(outcomes)):
+            boosts[outcomes[other]] += posterior[case, other]
+        for outcome in range(len(favour)):
+            share = boosts[outcome]
+            boosts[outcome] = min(share ** (BOOST - 1), MOST_BOOST) if np.isnan(favour[outcome]) else favour[outcome]
+            total += share * boosts[outcome]
         for draw in range(len(offsets)):
-            while running <= offsets[draw] * total and component + 1 < posterior.shape[1]:
+            while running <= offsets[draw] * total and component + 1 < len(outcomes):
                 component += 1
-                running += posterior[case, component] * boosts[case, component]
-            drawn[case, draw], weights[case, draw] = component, 1 / boosts[case, component]
+                running += posterior[case, component] * boosts[outcomes[component]]
+            drawn[case, draw], weights[case, draw] = component, 1 / boosts[outcomes[component]]
             summed += weights[case, draw]
         for draw in range(len(offsets)):
             weights[case, draw] *= len(offsets) / summed
