@@ -45,7 +45,8 @@ def test_a_set_holds_the_telling_tests_and_no_copy(criterion):
 
 
 def test_an_unlikely_outcome_is_drawn_more_often_and_weighs_the_same():
-    drawn, weights = _picked(np.array([[0.998, 0.002]]), np.array([0, 1]), None, (np.arange(1000) + 0.5) / 1000)
+    by_default, offsets = np.full(2, np.nan), (np.arange(1000) + 0.5) / 1000
+    drawn, weights = _picked(np.array([[0.998, 0.002]]), np.array([0, 1]), by_default, offsets)
     assert (drawn == 1).sum() >= 20
     assert weights[drawn == 1].sum() / 1000 == pytest.approx(0.002, rel=0.05)
 

@@ -56,9 +56,10 @@ class Copulas:
         return _posterior(known.low, known.high, self.support.starts, self._tables[0], self.weights, *self._model)
 
     def draw(
-        self, known: Known, causes: tuple[np.ndarray, ...], components: np.ndarray, noise: np.ndarray, atoms: np.ndarray
+        self, causes: tuple[np.ndarray, ...], components: np.ndarray, noise: np.ndarray, atoms: np.ndarray
     ) -> None:
-        """As `LatentClasses.draw`. `noise` is normal, with a row for each draw: its factors, and then its causes."""
+        """Fill `atoms[factor, case, draw]`. `noise` is normal, with a row for each draw: its factors, then its
+        causes."""
         _draw(components, causes[0], causes[1], noise, *self._model, self._tables[1], atoms)
 
 

@@ -51,7 +51,7 @@ class Mixture:
         if self.copulas is not None:
             posterior, *spread = self.copulas.posterior(known)
             drawn, weights[:, split:] = _picked(posterior, self.copulas.outcomes, favour, offsets[split:])
-            self.copulas.draw(known, tuple(spread), drawn, normal, atoms[:, :, split:])
+            self.copulas.draw(tuple(spread), drawn, normal, atoms[:, :, split:])
         _restrict(atoms, known.low, known.high, known.possible, self.support.starts, self.support.masses, offsets)
         values, ranks = _decoded(atoms, known.values, *self.support.flat)
         return Completions(values, ranks, weights / count)

@@ -1,0 +1,63 @@
+"""The compiled draws of a population against the plain formulas."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import ndtr
+
+from unswayed.models.populations.copula import intervals
+from unswayed.models.populations.mixture import learn
+
+LEVELS = ((np.arange(500) + 0.5) / 500).astype(np.float32)
+
+
+def population_of(seed, width):
+    """Measurements, heavy zeros, a few categories, many categories and a constant, in turn."""
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=(150, width)) + rng.normal(size=(150, 1))
+    kinds = [lambda x: x, lambda x: x.clip(0), np.sign, lambda x: (9 * x).round() % 25, np.zeros_like]
+    values = np.column_stack([kinds[at % 5](column) for at, column in enumerate(scores.T)])
+    return learn(values, 1 * (scores[:, 0] > 0), 2, [at % 5 == 3 for at in range(width)], seed, {})
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 99), st.integers(1, 7))
+def test_a_class_gives_the_atom_at_each_level_of_its_distribution(seed, width):
+    population = population_of(seed, width)
+    classes, factors = population.classes, len(population.support.members)
+    drawn = np.arange(len(classes.weights))[:, None].repeat(len(LEVELS), axis=1)
+    atoms = np.empty((factors, *drawn.shape), np.int16)
+    classes.draw(
+        population.support.known(np.full((len(drawn), width), np.nan)), drawn, np.tile(LEVELS, (factors, 1)), atoms
+    )
+    for factor in range(factors):
+        chances = classes.chances(factor).T
+        above, own = (np.take_along_axis(table, atoms[factor], axis=1) for table in (chances.cumsum(axis=1), chances))
+        assert ((above - own - 1e-5 <= LEVELS) & (above + 1e-5 >= LEVELS)).all()
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.sampled_from([1, 4, 24]), st.floats(-2, 2))
+def test_one_result_weighs_the_copulas_by_its_interval(seed, width, value):
+    population = population_of(seed, width)
+    copulas, support = population.copulas, population.support
+    known, factor = support.known(np.array([[value, *[np.nan] * (width - 1)]])), support.factors[0]
+    ends = intervals(support)[support.starts[factor] + np.array([known.low[0, factor], known.high[0, factor]]), [0, 1]]
+    deviations = np.hypot(np.linalg.norm(copulas.loadings[:, factor], axis=1), copulas.deviations[:, factor])
+    masses = copulas.weights * np.diff(ndtr((ends[:, None] - copulas.means[:, factor]) / deviations), axis=0)[0]
+    np.testing.assert_allclose(copulas.posterior(known)[0][0], masses / masses.sum(), atol=1e-9)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.sampled_from([1, 4, 24]))
+def test_a_copula_gives_the_atom_that_holds_its_score(seed, width):
+    population, rng = population_of(seed, width), np.random.default_rng(seed)
+    copulas, (_, factors, size) = population.copulas, population.copulas.loadings.shape
+    _, centres, roots = copulas.posterior(population.support.known(np.array([[0.5, *[np.nan] * (width - 1)]])))
+    drawn, noise = rng.integers(len(copulas.weights), size=200), rng.normal(size=(200, factors + centres.shape[2]))
+    copulas.draw((centres, roots), drawn[None], noise, atoms := np.empty((factors, 1, 200), np.int16))
+    causes = centres[0, drawn] + np.einsum("dc,dco->do", noise[:, factors:], roots[0, drawn])
+    scores = copulas.means[drawn] + np.einsum("dfc,dc->df", copulas.loadings[drawn], causes[:, :size])
+    scores = (scores + copulas.deviations[drawn] * noise[:, :factors]).clip(-4, 4)
+    low, high = intervals(population.support)[atoms[:, 0].T + population.support.starts[:-1]].transpose(2, 0, 1)
+    assert ((low - 0.004 <= scores) & (scores <= high + 0.004)).all()  # a cell of the table of scores
