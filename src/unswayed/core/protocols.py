@@ -40,9 +40,11 @@ class Verdicts(NamedTuple):
 
 
 class Rule(Protocol):
-    """`labels` are the outcomes as the user knows them."""
+    """One that gives the probabilities of two outcomes also has a `threshold`, which is None for the likelier."""
 
-    labels: tuple[Any, ...]
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The outcomes as the user knows them."""
 
     def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
         """Unless the cases are real ones, the code len(labels) may stand for an outcome that has no label."""
@@ -61,11 +63,26 @@ class Completions(NamedTuple):
 
 
 class Population(Protocol):
+    """Its `support` and `classes` are those of `models.populations`, which this layer cannot name."""
+
+    @property
+    def support(self) -> Any:
+        """The values that each column can hold, and how common each is."""
+
+    @property
+    def classes(self) -> Any:
+        """Latent classes that come near the population. Sets of tests are compared under them."""
+
     def complete(
         self, partial: Cases, count: int, seed: tuple[int, ...], favour: np.ndarray | None = None
     ) -> Completions:
-        """They depend on the seed and the case alone. `favour` asks for each outcome so many times as often as is
-        due."""
+        """`count` completions of each case, which depend on the seed and on that case alone.
+
+        Each outcome is drawn `favour` times as often as it occurs, and the weights undo that.
+        """
+
+    def results(self, partial: Cases, column: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """As `Problem.results`."""
 
 
 class Problem(ABC):
@@ -176,7 +193,7 @@ class Steps(NamedTuple):
 class Policy(Protocol):
     """Every case has the tests in `upfront` before its first step. `batch` is a number of cases that takes a moment."""
 
-    problem: Any
+    problem: Problem
     upfront: Subset
     batch: int
 

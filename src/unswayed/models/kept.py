@@ -1,13 +1,16 @@
 """Any rule with a population learned from rows. On partial results it decides for the likeliest full decision."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from unswayed.core.kernels import kernel
-from unswayed.core.protocols import BLANK, Codes, Problem
+from unswayed.core.protocols import BLANK, Codes, Population, Problem, Rule
 from unswayed.core.schema import Cases, Evidence, Schema
+
+SomeRule = TypeVar("SomeRule", bound=Rule)
+SomePopulation = TypeVar("SomePopulation", bound=Population)
 
 DRAWS = 512  # completions of a case, in one look
 _GLANCE = 48  # completions; that so many all miss the likeliest outcome is as good as impossible
@@ -43,12 +46,12 @@ class Columns(Schema):
 
 
 @dataclass(frozen=True, eq=False)
-class KeptProblem(Problem):
+class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
     """`takes_blank` marks the columns in which the rule decides on a blank, which is then a result like any other."""
 
     columns: Columns
-    rule: Any
-    population: Any
+    rule: SomeRule
+    population: SomePopulation
     takes_blank: np.ndarray
     seed: int
     features: tuple[int, ...]
