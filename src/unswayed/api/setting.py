@@ -20,13 +20,14 @@ from unswayed.models.networks.learning import left_out
 from unswayed.models.networks.problem import ThresholdProblem
 from unswayed.tables import as_frame, read_costs
 from unswayed.tables.frames import is_bare
+from unswayed.tables.roles import is_several
 
 MAX_FEATURES = 5000
 
 
 def as_list(names: Any) -> list[Any]:
     """One name or many."""
-    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return list(names) if is_several(names) else [names]
 
 
 def any_of(names: Any) -> list[Any]:
@@ -114,9 +115,9 @@ def costs_of(network: Network, names: list[str], costs: Any) -> Costs:
 
 def priced(names: list[str], costs: Any, others: Collection[str], unused: Collection[str] = ()) -> Costs:
     """`others` and `unused` may have costs, which are dropped; the latter with a warning."""
-    own, groups, shared = (
-        (dict.fromkeys(names, 1.0), {}, {}) if costs is None else read_costs(costs, names, others, left_out=unused)
-    )
+    if costs is None:
+        return checked_costs([1.0] * len(names), [0] * len(names), [0.0])
+    own, groups, shared = read_costs(costs, names, others, left_out=unused)
     numbers = {group: number for number, group in enumerate(shared, start=1)}
     places = [numbers[groups[name]] if name in groups else 0 for name in names]
     return checked_costs([own[name] for name in names], places, [0.0, *shared.values()])

@@ -18,7 +18,7 @@ import typer
 from unswayed import __version__
 from unswayed.cli.groups import SectionedCommand, flattened
 from unswayed.cli.terminal import plain_streams, tell
-from unswayed.core.errors import InputError, TooLarge
+from unswayed.core.errors import InputError, TooLarge, interruptible
 from unswayed.core.spelling import options_spelled
 
 _COMMANDS = (
@@ -53,19 +53,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     with plain_streams():
         try:
             try:
-                _app()(args=arguments, prog_name="unswayed", obj={"arguments": arguments})
+                with interruptible():
+                    _app()(args=arguments, prog_name="unswayed", obj={"arguments": arguments})
             finally:
                 sys.stdout.flush()
         except SystemExit as end:
             return int(end.code or 0)
         except (InputError, TooLarge) as error:
             tell(f"Error: {error}")
-        except SystemError as error:  # how Numba passes on a Ctrl-C that comes as a kernel returns
-            cause: BaseException | None = error
-            while cause is not None and not isinstance(cause, KeyboardInterrupt):
-                cause = cause.__cause__
-            if cause is None:
-                raise
+        except KeyboardInterrupt:
             return _INTERRUPTED
         except MemoryError:
             tell("Error: The memory ran out. Give fewer --features or a lower --memory-limit, or free some memory.")

@@ -1,18 +1,29 @@
-"""Writing a file whole or not at all."""
+"""Why a file cannot be read or written, and writing one whole or not at all."""
 
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from unswayed.core.errors import InputError
+
+
+@contextmanager
+def file_errors(verb: str, path: object) -> Iterator[None]:
+    """An `OSError` inside becomes an `InputError`, as in "Cannot read cases.csv: Permission denied"."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot {verb} {path}: {error.strerror or error}.") from error
 
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Replace `path` with `content`. An interruption or a full disk leaves the earlier file as it was."""
     destination = Path(path).resolve()
     draft = destination.with_name(f".{secrets.token_hex(6)}.part")
-    try:
+    with file_errors("write", os.fspath(path)):
         try:
             with draft.open("xb") as stream:
                 stream.write(content)
@@ -23,5 +34,3 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
             draft.replace(destination)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {os.fspath(path)}: {error.strerror or error}.") from error

@@ -7,7 +7,7 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.names import clean_name, loose
-from unswayed.core.schema import Schema, Variable
+from unswayed.core.schema import PlainVariable, Schema, Variable
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_error, is_missing, state_key
 from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_column
 from unswayed.tables.frames import as_frame
@@ -99,6 +99,11 @@ def encode_column(node: Variable, series: Any) -> np.ndarray:
     """The codes of the column that `node` was made from."""
     column = split_column(series)
     return column.spread(encode_entries(node, column)[0])
+
+
+def unbinned(node: Variable, series: Any, codes: np.ndarray) -> np.ndarray:
+    """The numbers behind the `codes` of a binned column. What counts as missing there stays NaN."""
+    return np.where(np.isnan(codes), np.nan, encode_column(PlainVariable(node.name), series))
 
 
 def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarray]:

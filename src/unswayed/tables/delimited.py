@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from unswayed.core.errors import InputError
+from unswayed.core.files import file_errors
 from unswayed.core.spelling import option
 from unswayed.core.values import as_number, is_missing
 from unswayed.tables.grids import CellGrid
@@ -50,7 +51,7 @@ class Delimited:
     @contextmanager
     def _opened(self) -> Iterator[TextIO]:
         try:
-            with self.path.open(encoding=self.encoding) as stream:
+            with file_errors("read", self.path), self.path.open(encoding=self.encoding) as stream:
                 yield stream
         except UnicodeError:
             raise InputError(
@@ -58,8 +59,6 @@ class Delimited:
                 f"its encoding: {option('encoding', 'cp1252')} for Excel's CSV in western languages, "
                 "'utf-16' for its Unicode text."
             ) from None
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror or error}.") from None
 
     def _find_delimiter(self, lines: list[str]) -> str:
         """The one that splits the longest run of rows, and then the most rows into equal parts."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import listed, warn
-from unswayed.core.schema import PlainVariable, Variable
-from unswayed.tables.cases import encode_column
+from unswayed.core.schema import Variable
+from unswayed.tables.cases import unbinned
 
 _FIRST_LOOK = 128  # rows, which clear nearly every column
 _CHANCE = 1e-6  # that any column of a table sorts the classes by luck
@@ -71,13 +71,11 @@ class Suspects:
         """`columns` are the frame's, coded. Bins can hide a clean split, so that is sought in the numbers."""
         spans, classes, count, head = {}, columns[target], len(variables[target].states), slice(_FIRST_LOOK)
         for position, (variable, cells) in enumerate(zip(variables, columns, strict=True)):
-            if position == target or Spans.of(variable, cells[head], classes[head], weights[head], count).is_mixed(
-                False
-            ):
+            first_look = Spans.of(variable, cells[head], classes[head], weights[head], count)
+            if position == target or first_look.is_mixed(ties=False):
                 continue
             if variable.states and variable.is_numeric:
-                numbers = encode_column(PlainVariable(variable.name), frame[variable.name])
-                cells = np.where(np.isnan(cells), np.nan, numbers)
+                cells = unbinned(variable, frame[variable.name], cells)
             spans[position] = Spans.of(variable, cells, classes, weights, count)
         return cls(spans)
 

@@ -3,7 +3,7 @@
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -121,11 +121,7 @@ def _reduce_frame(
     merge: Callable[[Summary, Summary], Summary],
     weights: str | np.ndarray | None,
 ) -> Summary:
-    summaries = (summarise(*piece) for piece in _pieces(frame, names, weights))
-    total = next(summaries)
-    for summary in summaries:
-        total = merge(total, summary)
-    return total
+    return reduce(merge, (summarise(*piece) for piece in _pieces(frame, names, weights)))
 
 
 def _pieces(frame: Any, names: list[str], weights: str | np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:

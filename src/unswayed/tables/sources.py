@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from unswayed.core.errors import InputError, InputWarning, TooLarge, checked_text
+from unswayed.core.files import file_errors
 from unswayed.core.names import matching
 from unswayed.core.values import is_missing, state_name
 from unswayed.tables.columns import Shared
@@ -155,11 +156,8 @@ def _reader(
         raise InputError(f"Cannot read {source} as a table. Save it as CSV, TSV, xlsx or Parquet.")
     if sheet is not None and suffix not in WORKBOOKS:
         raise InputError(f"{source} is not an xlsx workbook, so it has no sheet {sheet!r}.")
-    try:
-        with path.open("rb") as stream:
-            start = stream.read(max(map(len, _SIGNATURES)))
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+    with file_errors("read", source), path.open("rb") as stream:
+        start = stream.read(max(map(len, _SIGNATURES)))
     proper = next((ending for signature, ending in _SIGNATURES.items() if start.startswith(signature)), suffix)
     if proper != suffix and not any({proper, suffix} <= {*kind} for kind in (WORKBOOKS, PARQUET, (".sav", ".zsav"))):
         raise InputError(f"Cannot read {source}: it starts as a {proper} file does. If it is one, rename it so.")
@@ -211,11 +209,9 @@ class Written:
 def lines_of(source: str, lines: Collection[int], options: Mapping[str, Any]) -> dict[int, list[str]]:
     """The cells that are not blank on some lines near the top of a file, whatever its header."""
     names = ("delimiter", "encoding", *(["sheet"] if source.lower().endswith(WORKBOOKS) else []))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InputWarning)  # a title is no short row
-        file = TableFile(
-            source, header_row=0, decimal=".", **{name: options[name] for name in names if name in options}
-        )
+    dialect = {name: options[name] for name in names if name in options}
+    with warnings.catch_warnings(action="ignore", category=InputWarning):  # a title is no short row
+        file = TableFile(source, header_row=0, decimal=".", **dialect)
         top = next(file.pieces(), file.head)
     rows = {line: top[top.index == line].to_numpy().ravel() for line in lines}
     return {line: [state_name(cell) for cell in row if not is_missing(cell)] for line, row in rows.items()}

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from unswayed.core.errors import InputError, TooLarge
-from unswayed.core.files import write_atomically
+from unswayed.core.files import file_errors, write_atomically
 from unswayed.core.values import as_number
 from unswayed.tables.layout import with_point
 from unswayed.tables.packed import library
@@ -19,6 +19,7 @@ from unswayed.tables.statistical import STATISTICAL
 
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 _CELL_CHARACTERS = 32_767
+_CELL_DIGITS = 15  # a spreadsheet rounds a longer number, so that is written as text
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _SIGNS = re.compile(r"\s*[+-]+\s*")  # a test's result, with nothing to compute
@@ -39,10 +40,8 @@ def write_table(
     if suffix in (*UNREAD, *STATISTICAL, ".xlsm"):
         raise InputError(f"Cannot write {destination}. Choose a name that ends in .csv, .tsv, .xlsx or .parquet.")
     if suffix == ".xlsx":
-        try:
+        with file_errors("write", destination):  # openpyxl drafts the sheet in a temporary file
             content = _workbook(frame, destination, decimal)
-        except OSError as error:  # openpyxl drafts the sheet in a temporary file
-            raise InputError(f"Cannot write {destination}: {error.strerror or error}.") from error
     elif suffix in PARQUET:
         content = _parquet(frame, destination)
     else:
@@ -101,10 +100,12 @@ def _workbook(frame: Any, path: object, decimal: str) -> bytes:
         is_date = isinstance(cell, datetime.date | datetime.time) and getattr(cell, "tzinfo", None) is None
         if cell is None or is_date or isinstance(cell, bool):
             return cell
-        if (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**15):
+        if (isinstance(cell, float) and math.isfinite(cell)) or (
+            isinstance(cell, int) and abs(cell) < 10**_CELL_DIGITS
+        ):
             return cell
         plain = with_point(str(cell), decimal)
-        if not is_name and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", plain) and len(plain) <= 15:
+        if not is_name and re.fullmatch(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?", plain) and len(plain) <= _CELL_DIGITS:
             return float(plain)
         text = openpyxl.cell.WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", str(cell)))
         text.data_type = "s"  # openpyxl would take a leading = for a formula

@@ -20,7 +20,7 @@ NOTHING = np.array([[0.0, 1.0, 1.0]])  # the sum of no weights
 SUM_ROUNDING = 1e-11  # the most that floating point moves a sum of weights; far below the width of a tie
 FEW_ATOMS = 4096  # a subset with no more is never put on a grid, so that its own ties are decided exactly
 _SAME_WEIGHT = 1e-12  # weights this close are one sum, taken in two orders
-SAME_DIGITS = 13  # factors that agree to so many decimals are copies, but for rounding
+_SAME_DIGITS = 13  # factors that agree to so many decimals are copies, but for rounding
 
 
 def atoms_of(table: np.ndarray) -> np.ndarray:
@@ -28,6 +28,11 @@ def atoms_of(table: np.ndarray) -> np.ndarray:
     positive, negative = table.reshape(2, -1)
     atoms = np.stack([weights_of(positive, negative), positive, negative], axis=1)
     return _joined(atoms[atoms[:, 0].argsort()])
+
+
+def rounded_key(numbers: np.ndarray) -> bytes:
+    """Equal for arrays that differ by rounding alone."""
+    return (numbers.round(_SAME_DIGITS) + 0.0).tobytes()  # adding zero turns -0.0 into 0.0
 
 
 class Factors:
@@ -49,8 +54,7 @@ class Factors:
     def kinds(self) -> list[int]:
         """For each factor, the first of those that it is a copy of."""
         first_of_kind: dict[bytes, int] = {}
-        keys = ((atoms.round(SAME_DIGITS) + 0.0).tobytes() for atoms in self._lists)
-        return [first_of_kind.setdefault(key, index) for index, key in enumerate(keys)]
+        return [first_of_kind.setdefault(rounded_key(atoms), index) for index, atoms in enumerate(self._lists)]
 
     @cached_property
     def ranges(self) -> np.ndarray:

@@ -10,12 +10,11 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.results import exact
 from unswayed.core.schema import Subset
 from unswayed.engines.agreement.blocks import MAX_CELLS
-from unswayed.engines.agreement.shares import Agreement
+from unswayed.engines.agreement.shares import NO_MASS, Agreement
 from unswayed.models.networks.choices import Choice
 from unswayed.models.networks.problem import NetworkProblem
 
 _MAX_MASSES = 4 * MAX_CELLS
-_NO_MASS = 1e-14  # the rounding error of a total of 1 less its other parts
 
 
 class Joint(NamedTuple):
@@ -62,6 +61,6 @@ def agreement_of(seen: np.ndarray, choice: Choice) -> Agreement:
     """Of a subset's table."""
     classes, ends = split(seen, choice)
     same, totals = (ends * (choice.decide(classes) == np.arange(len(ends))[:, None])).sum(axis=1), ends.sum(axis=1)
-    totals[0] *= totals[0] > _NO_MASS
+    totals[0] *= totals[0] > NO_MASS
     among = (exact(min(hits / total, 1)) if total else None for hits, total in zip(same, totals, strict=True))
     return Agreement(exact(min(same.sum() / ends.sum(), 1)), tuple(among))

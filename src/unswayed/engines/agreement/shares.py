@@ -14,6 +14,7 @@ from unswayed.core.schema import Cases
 
 Z = 2.5758293035489004  # the normal quantile of a 99% interval
 ENOUGH_OF_AN_OUTCOME = 30  # sampled cases; an outcome with fewer gets a sample of its own
+NO_MASS = 1e-14  # the rounding error of a probability that is worked out as 1 less the others
 _MOST_RARE = 8  # outcomes; samples for more would take many times as long as the plain one
 _FINEST_PRECISION = 3e-4
 

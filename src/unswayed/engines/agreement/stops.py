@@ -7,9 +7,8 @@ import numpy as np
 
 from unswayed.core.protocols import Steps
 from unswayed.core.results import Bounded, certified, exact
-from unswayed.engines.agreement.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share
+from unswayed.engines.agreement.shares import ENOUGH_OF_AN_OUTCOME, NO_MASS, Agreement, sampled_mean, sampled_share
 
-_NO_MASS = 1e-14  # the rounding error of 1 - SDP
 _TINY = np.finfo(float).tiny
 
 
@@ -31,7 +30,7 @@ def summed_agreement(sides: np.ndarray, is_exact: bool) -> Agreement:
         value, lower, upper = np.minimum(side[0] / side.sum(axis=0).clip(_TINY), 1)
         return exact(value) if is_exact else certified(lower, upper)
 
-    among = (share(side) if side[:, 0].sum() > _NO_MASS else None for side in sides)
+    among = (share(side) if side[:, 0].sum() > NO_MASS else None for side in sides)
     return Agreement(share(sides.sum(axis=0)), tuple(among))
 
 
@@ -48,10 +47,10 @@ def estimated_agreement(stops: Steps, has_own_noise: bool) -> tuple[Agreement, l
 
     def share(side: np.ndarray) -> Bounded:
         """Wilson's interval on the expected numbers of cases."""
-        value, lower, upper = map(sampled_share, side[0].tolist(), side.sum(axis=0).clip(_NO_MASS).tolist())
+        value, lower, upper = map(sampled_share, side[0].tolist(), side.sum(axis=0).clip(NO_MASS).tolist())
         return Bounded(value.value, lower.lower, upper.upper, "sampled")
 
     sides = sides_of(stops, np.ones(count))
-    among = tuple(share(side) if side[:, 0].sum() > _NO_MASS * count else None for side in sides)
+    among = tuple(share(side) if side[:, 0].sum() > NO_MASS * count else None for side in sides)
     rare = np.flatnonzero(sides[:, :, 0].sum(axis=1) < ENOUGH_OF_AN_OUTCOME).tolist()
     return Agreement(Bounded(value.value, *ends, "sampled"), among), rare

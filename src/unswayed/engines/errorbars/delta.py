@@ -19,9 +19,15 @@ Slopes = tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]
 
 
 def delta(query: Query, circuit: Circuit, batch: Batch) -> Answer:
-    """q1 and v1, with the Beta interval."""
+    """With the Beta interval."""
+    yes, no, variance = delta_moments(query, circuit, batch)
+    return Answer(yes, beta_spread(query, yes, no, variance), "delta")
+
+
+def delta_moments(query: Query, circuit: Circuit, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The plug-in mean q1, its complement, and the variance v1."""
     yes, no, (rows,) = linearised(query, circuit, batch)
-    return Answer(yes, beta_spread(query, yes, no, rows.sum(axis=0) * (yes * no) ** 2), "delta")
+    return yes, no, rows.sum(axis=0) * (yes * no) ** 2
 
 
 def delta_cells(circuit: Circuit) -> int:

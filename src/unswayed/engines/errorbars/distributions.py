@@ -8,9 +8,17 @@ from unswayed.engines.errorbars.query import Query, Spread
 NO_VARIANCE = 1e-24  # of log-odds: less is the square of a rounding error
 _NO_SPREAD = 1e-15  # a variance below this share of the most possible is rounding, and no Beta can be fitted to it
 _LEAST_VARIATION = 1e-8  # stands in for 0, where the log-normal is a normal and its formula is 0 / 0
-_NORMAL_NODES = np.linspace(-7, 7, 41)[:, None]
-_NORMAL_WEIGHTS = np.exp(-(_NORMAL_NODES[:, 0] ** 2) / 2) / np.exp(-(_NORMAL_NODES**2) / 2).sum()
 _LOGISTIC_NODES = np.linspace(-20, 20, 41)[:, None]
+
+
+def normal_quadrature(reach: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A column of evenly spaced nodes, and the weights that make a sum over them a mean under the standard normal."""
+    nodes = np.linspace(-reach, reach, count)
+    densities = np.exp(-(nodes**2) / 2)
+    return nodes[:, None], densities / densities.sum()
+
+
+_NORMAL_NODES, _NORMAL_WEIGHTS = normal_quadrature(7, 41)
 
 
 def beta_spread(query: Query, mean: np.ndarray, complement: np.ndarray, variance: np.ndarray) -> Spread:

@@ -1,6 +1,8 @@
 """Network doubling (Hooper, Abbasi-Yadkori, Greiner and Hoehn, UAI 2009).
 
-Two cases that share the parameters form one network, in which the square of the query is itself a query.
+Two cases that share the parameters form one network, in which the square of the query is itself a query. The names
+are the paper's: q1 is the plug-in mean, q2 and v2 are the mean and variance in that network, and q3, v3, q4 and v4 are
+two corrections of those.
 """
 
 import math
@@ -8,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.engines.errorbars.delta import linearised, row_weights
+from unswayed.engines.errorbars.delta import delta_moments, row_weights
 from unswayed.engines.errorbars.distributions import beta_spread
 from unswayed.engines.errorbars.query import Answer, Query, remembered
 from unswayed.models.networks.inference.circuits import EVENT, Batch, Circuit, Family
@@ -146,9 +148,8 @@ def _checked(
     is_valid = (variance > 0) & (variance < mean * (1 - mean)) | (moments.q2 == moments.q1) | np.isnan(moments.q1)
     if is_valid.all():
         return _answer(query, moments, mean, variance, name)
-    yes, no, (rows,) = linearised(query, circuit, batch)
     mean = np.where(is_valid, mean, moments.q1)
-    variance = np.where(is_valid, variance, rows.sum(axis=0) * (yes * no) ** 2)
+    variance = np.where(is_valid, variance, delta_moments(query, circuit, batch)[2])
     return _answer(query, moments, mean, variance, np.where(is_valid, name, f"delta ({name} broke down)"))
 
 

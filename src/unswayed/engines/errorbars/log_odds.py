@@ -7,15 +7,14 @@ import numpy as np
 from unswayed.core.odds import logistic
 from unswayed.engines.errorbars.cumulants import cell_cumulants, density_cumulants
 from unswayed.engines.errorbars.delta import delta_cells, linearised
-from unswayed.engines.errorbars.distributions import log_odds_spread
+from unswayed.engines.errorbars.distributions import log_odds_spread, normal_quadrature
 from unswayed.engines.errorbars.query import Answer, Query
 from unswayed.models.networks.inference.circuits import EVENT, Batch, Circuit
 from unswayed.models.networks.inference.contraction import log
 from unswayed.models.networks.inference.densities import predictive
 from unswayed.models.networks.inference.factors import gather
 
-_NODES = np.linspace(-5, 5, 15)[:, None]
-_WEIGHTS = np.exp(-(_NODES[:, 0] ** 2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+_NODES, _WEIGHTS = normal_quadrature(5, 15)
 
 
 def log_odds(query: Query, circuit: Circuit, batch: Batch) -> Answer:

@@ -12,7 +12,7 @@ import numpy as np
 from unswayed.core.costs import Costs, Menu, tidy
 from unswayed.core.odds import weights_of
 from unswayed.core.schema import Subset
-from unswayed.engines.agreement.atoms import SAME_DIGITS, atoms_of
+from unswayed.engines.agreement.atoms import atoms_of, rounded_key
 from unswayed.engines.agreement.blocks import Block, Blocks
 from unswayed.engines.sets.naive_losses import PART, Ranks
 
@@ -41,7 +41,7 @@ def _purchases(block: Block, required: Subset, optional: Subset, costs: Costs) -
     for part in sorted(_parts(optional), key=lambda part: tidy(costs.own[list(part)].sum())):
         seen = block.table.sum(axis=block.hidden((*required, *part)), keepdims=True)
         weights = np.broadcast_to(weights_of(*seen), is_possible.shape)[is_possible]
-        key, fees = (weights.round(SAME_DIGITS) + 0.0).tobytes(), _fees(part, costs)
+        key, fees = rounded_key(weights), _fees(part, costs)
         if not any(key == other_key and other_fees <= fees for _, other_key, other_fees in kept):
             kept.append((part, key, fees))
     return [part for part, _, _ in kept]

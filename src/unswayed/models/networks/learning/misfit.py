@@ -10,12 +10,12 @@ from typing import Any, cast
 import numpy as np
 
 from unswayed.core.errors import listed, warn
-from unswayed.core.schema import PlainVariable, Schema
+from unswayed.core.schema import Schema
 from unswayed.core.spelling import keeping_column, keeping_sum
 from unswayed.core.values import TRUTH_VALUES, as_number, state_key
 from unswayed.models.networks import Discrete, Node
 from unswayed.models.networks.learning.variables import Fitted
-from unswayed.tables.cases import encode_column
+from unswayed.tables.cases import unbinned
 
 POOR_MODEL = "Naive Bayes is a poor model of this table"
 _MOST_ROWS, _MOST_CELLS = 6000, 250_000  # of the sample
@@ -50,8 +50,7 @@ class Sample:
             if not variable.size:
                 codes[:, at] = numbers[:, at] = variable.mean + variable.deviation * codes[:, at]
             elif variable.reader.is_numeric:
-                cells = encode_column(PlainVariable(variable.reader.name), rows[variable.reader.name])
-                numbers[:, at] = np.where(np.isnan(codes[:, at]), np.nan, cells)
+                numbers[:, at] = unbinned(variable.reader, rows[variable.reader.name], codes[:, at])
         return cls(stride, codes, numbers, weights[::stride])
 
     def _taken(self, rows: Any, stride: int) -> "Sample":
