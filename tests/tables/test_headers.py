@@ -41,7 +41,8 @@ def test_qualtrics(read, options):
 
 
 def test_the_wording_of_qualtrics_becomes_the_labels(read):
-    assert read(NAMES, WORDING, IMPORT_IDS, BODY, reader=read_cases).labels["age"] == "Your age, in years"
+    variables = read(NAMES, WORDING, IMPORT_IDS, BODY, reader=read_cases).variables
+    assert {variable.name: variable.facts.label for variable in variables}["age"] == "Your age, in years"
 
 
 @pytest.mark.parametrize("below", ["Cough,Fever", "Dry cough,High fever"])

@@ -44,7 +44,8 @@ def test_value_labels_are_states_in_the_order_of_their_codes(tmp_path, kind):
         encode_cases(fit(FRAME, "ill", missing=[9]), path), expected.replace({"pain": {3: 2}})
     )
     table = read_cases(path, missing=[9])
-    assert (table.labels, table.variables[0].facts.codes) == ({"pain": "How bad is it?"}, (0, 1, 2, 3))
+    labels = {variable.name: variable.facts.label for variable in table.variables if variable.facts.label}
+    assert (labels, table.variables[0].facts.codes) == ({"pain": "How bad is it?"}, (0, 1, 2, 3))
 
 
 def test_declared_missing_values(tmp_path):

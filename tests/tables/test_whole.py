@@ -28,7 +28,7 @@ def test_words_have_states_and_numbers_have_none():
     states = {variable.name: variable.states for variable in table.variables}
     assert states == {"grade": ("low", "mid", "high"), "item": (), "ward": ("1", "2"), "ill": ("0", "1")}
     np.testing.assert_array_equal(table.values[1:4], [[2, 1, 1, 1], [np.nan, 2, 1, 0], [0, 1, np.nan, 1]])
-    assert len(table.notes) == 5
+    assert table.unread == ("id",)
     schema = Schema()
     schema.nodes = table.variables
     np.testing.assert_array_equal(encode_cases(schema, FRAME), table.values)
@@ -36,7 +36,8 @@ def test_words_have_states_and_numbers_have_none():
 
 def test_only_the_columns_asked_for_are_read_and_none_is_left_out():
     table = read_cases(FRAME.assign(junk=None), only=["item", "id"])
-    assert [variable.name for variable in table.variables] == ["id", "item"] and len(table.notes) == 2
+    assert [variable.name for variable in table.variables] == ["id", "item"]
+    assert table.unread == ("grade", "ward", "ill", "junk")
     with pytest.raises(InputError, match="Did you mean 'item'"):
         read_cases(FRAME, only=["itme"])
     with pytest.raises(InputError, match="cannot be ignored"):
@@ -69,7 +70,7 @@ def test_nhanes(shared):
     path, items = shared / "data/tables/nhanes_DPQ_J.xpt", [f"DPQ0{number}0" for number in range(1, 10)]
     table = read_cases(path, only=items, missing=[7, 9])
     assert np.unique(table.values[~np.isnan(table.values)]).tolist() == [0, 1, 2, 3]
-    assert table.labels["DPQ010"] == "Have little interest in doing things"
+    assert table.variables[0].facts.label == "Have little interest in doing things"
     with pytest.warns(InputWarning, match=r"missing=\[7, 9\]") as caught:
         read_cases(path, only=items)
     assert len(caught) == 1

@@ -143,9 +143,9 @@ class Problem(ABC):
         cases[:, [self.features[index] for index in subset]] = values
         return cases
 
-    def untested(self, count: int = 1) -> Cases:
-        """Cases that hold the evidence alone."""
-        return self.cases((), np.empty((count, 0)))
+    def untested(self) -> Cases:
+        """One case that holds the evidence alone."""
+        return self.cases((), np.empty((1, 0)))
 
 
 class Steps(NamedTuple):
@@ -166,14 +166,8 @@ class Steps(NamedTuple):
     def blank(cls, count: int, outcomes: int = 2) -> "Steps":
         """The steps of impossible cases."""
         outcome, guarantee, test = (np.full(count, code) for code in (IMPOSSIBLE, EXACT, STOP))
-        return cls(
-            outcome,
-            np.full(count, np.nan),
-            np.full((count, 3), np.nan),
-            guarantee,
-            test,
-            np.full((count, outcomes), np.nan),
-        )
+        probability, sdp, chances = (np.full(shape, np.nan) for shape in (count, (count, 3), (count, outcomes)))
+        return cls(outcome, probability, sdp, guarantee, test, chances)
 
     def take(self, rows: np.ndarray) -> "Steps":
         return Steps._make(field[rows] for field in self)

@@ -4,16 +4,7 @@ from unswayed.tables.cases import encode_cases
 from unswayed.tables.costs import read_costs
 from unswayed.tables.frames import as_frame, read_table
 from unswayed.tables.sources import read_written
-from unswayed.tables.whole import CaseTable, read_cases
+from unswayed.tables.whole import read_cases
 from unswayed.tables.writing import write_table
 
-__all__ = [
-    "CaseTable",
-    "as_frame",
-    "encode_cases",
-    "read_cases",
-    "read_costs",
-    "read_table",
-    "read_written",
-    "write_table",
-]
+__all__ = ["as_frame", "encode_cases", "read_cases", "read_costs", "read_table", "read_written", "write_table"]

@@ -18,18 +18,13 @@ _PRICE = re.compile(rf"([{CURRENCIES}]?)\s*(.*?)\s*([{CURRENCIES}]?)", re.DOTALL
 
 
 def read_costs(
-    source: Any,
-    features: Sequence[str],
-    others: Collection[str] = (),
-    *,
-    left_out: Collection[str] = (),
-    reading: Mapping[str, Any] | None = None,
+    source: Any, features: Sequence[str], others: Collection[str] = (), *, left_out: Collection[str] = ()
 ) -> tuple[dict[str, float], dict[str, str], dict[str, float]]:
     """The cost of each feature, the group of each that has one, and the cost of each such group.
 
     `source` is a mapping, a Series, or a table with the columns feature, cost and perhaps group, group_cost. Names
     among `others` may have rows, which are checked and dropped; those among `left_out` too, with a warning.
-    The name ``*`` prices all the rest. `reading` holds options of `read_table`.
+    The name ``*`` prices all the rest.
     """
     known = [*features, *others, *left_out]
     costs: dict[str, float] = {}
@@ -37,7 +32,7 @@ def read_costs(
     group_costs: dict[str, float] = {}
     spellings: dict[str, str] = {}
     currencies: set[str] = set()
-    for where, record in _records(source, known, reading):
+    for where, record in _records(source, known):
         name = _matched(record["feature"], known, where)
         if name in costs:
             raise InputError(f"{name!r} is given a cost twice, the second time in {where}.")
@@ -68,12 +63,12 @@ def read_costs(
     return {name: costs[name] for name in features}, groups, {group: group_costs[group] for group in groups.values()}
 
 
-def _records(source: Any, known: Sequence[str], reading: Mapping[str, Any] | None) -> list[Record]:
+def _records(source: Any, known: Sequence[str]) -> list[Record]:
     is_series = "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].Series)
     is_columns = isinstance(source, Mapping) and "feature" in source and "feature" not in known and "cost" in source
     if is_series or (isinstance(source, Mapping) and not is_columns):
         return [("the costs", {"feature": str(name), "cost": cost}) for name, cost in source.items()]
-    return read_records(source, "costs", ("feature", "cost"), ("group", "group_cost"), reading)
+    return read_records(source, "costs", ("feature", "cost"), ("group", "group_cost"))
 
 
 def _matched(name: str, known: Sequence[str], where: str) -> str:

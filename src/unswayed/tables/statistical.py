@@ -31,7 +31,7 @@ class Statistical:
         frame = _arff(path, encoding) if path.suffix.lower() == ".arff" else _package(path, encoding)
         frame.index += 1
         frame.attrs.update(origin=f"{path}, row", share=1.0)
-        self._frame, self.head, self.names = frame, frame.iloc[:0], list(frame.columns)
+        self._frame, self.head = frame, frame.iloc[:0]
 
     def frames(self, *, as_written: bool) -> Iterator[Any]:
         yield self._frame

@@ -20,16 +20,11 @@ from unswayed.tables.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class CaseTable:
-    """`values` has a row for each case and a column for each variable: a state's index or a number, NaN if missing.
-
-    `notes` has a sentence for each column, and `labels` the wording that a statistics package keeps with some.
-    """
+    """`values` has a row for each case and a column for each variable: a state's index or a number, NaN if missing."""
 
     variables: tuple[PlainVariable, ...]
     values: np.ndarray
-    notes: tuple[str, ...]
-    labels: Mapping[str, str]
-    unread: tuple[str, ...] = ()  # the other columns
+    unread: tuple[str, ...]  # the other columns
 
 
 @options_spelled("reading")
@@ -56,9 +51,8 @@ def read_cases(
     target = None if target is None else header.column(target, "as the target")
     wanted, ignored = header.columns(only, "features"), header.columns(ignore, "ignore")
     if clash := [name for name in rows.names if name in ignored and (name in wanted or name == target)]:
-        raise InputError(
-            f"{clash[0]!r} is {'the target' if clash[0] == target else 'needed'}, so it cannot be ignored."
-        )
+        role = "the target" if clash[0] == target else "needed"
+        raise InputError(f"{clash[0]!r} is {role}, so it cannot be ignored.")
     unread = set() if only is None else {*rows.names} - wanted - {target}
     roles = Roles(
         target,
@@ -68,21 +62,15 @@ def read_cases(
         needed=wanted,
         keeps_numbers=True,
     )
-    columns, notes = judge(rows, roles)
-    variables = tuple(column.variable for column in columns)
+    variables = tuple(column.variable for column in judge(rows, roles)[0])
+    names = [variable.name for variable in variables]
     values = np.concatenate(rows.reduce(partial(_encoded, variables=variables), add, None))
     if target is not None:
-        place = [variable.name for variable in variables].index(target)
+        place = names.index(target)
         if (lacking := np.isnan(values[:, place])).any():
             values = values[~lacking]
         Suspects.of(None, list(values.T), np.ones(len(values)), variables, place).report(variables, place)
-    return CaseTable(
-        variables,
-        np.ascontiguousarray(values),
-        tuple(note for name, note in notes.items() if name not in unread),
-        {variable.name: variable.facts.label for variable in variables if variable.facts.label},
-        tuple(name for name in rows.names if name not in {variable.name for variable in variables}),
-    )
+    return CaseTable(variables, np.ascontiguousarray(values), tuple(name for name in rows.names if name not in names))
 
 
 def _encoded(frame: Any, weights: np.ndarray, variables: Sequence[PlainVariable]) -> list[np.ndarray]:

@@ -2,6 +2,5 @@
 
 from unswayed.models.networks.learning.accuracies import from_accuracies
 from unswayed.models.networks.learning.fitting import fit, left_out
-from unswayed.tables import CaseTable, read_cases
 
-__all__ = ["CaseTable", "fit", "from_accuracies", "left_out", "read_cases"]
+__all__ = ["fit", "from_accuracies", "left_out"]
