@@ -11,15 +11,8 @@ _MODULES = {
     for name in (
         *("answers", "decision", "errors", "queries", "results", "setting"),
         *("evaluation", "evaluation.scores", "network", "network.graph", "network.nodes"),
-        *(
-            "planning",
-            "planning.expectations",
-            "plans",
-            "plans.plan",
-            "selection",
-            "selection.costs",
-            "selection.engines",
-        ),
+        *("planning", "planning.expectations", "plans", "plans.plan"),
+        *("selection", "selection.costs", "selection.engines"),
     )
 }
 

@@ -10,7 +10,7 @@ from commands import run
 from sklearn.datasets import load_breast_cancer
 
 import unswayed as us
-from unswayed.models.networks.learning.misfit import Sample
+from unswayed.models.networks.learning.misfit import RowSample
 from unswayed.sklearn import RobustSelector
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -126,7 +126,8 @@ def test_a_set_with_near_copies_is_named_even_after_saving(tmp_path):
 def test_the_sample_stays_small_and_spans_the_table():
     pieces = [np.arange(start, start + 5000.0)[:, None] for start in range(0, 500_000, 5000)]
     sample = sum(
-        (Sample(1, piece, piece, piece[:, 0]) for piece in pieces[1:]), Sample(1, *[pieces[0]] * 2, pieces[0][:, 0])
+        (RowSample(1, piece, piece, piece[:, 0]) for piece in pieces[1:]),
+        RowSample(1, *[pieces[0]] * 2, pieces[0][:, 0]),
     )
     assert 2000 <= len(sample.codes) <= 6000
     assert np.histogram(sample.codes, 5, (0, 500_000))[0].min() > 0.19 * len(sample.codes)

@@ -16,14 +16,7 @@ from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
 from unswayed.api.selection import Chooser, Frontier, Retuning, Selection
 from unswayed.api.set_floors import cheapest_keeping
-from unswayed.api.setting import (
-    Described,
-    Setting,
-    any_of,
-    checked_sampling,
-    costs_of,
-    is_same_case,
-)
+from unswayed.api.setting import Described, Setting, any_of, checked_sampling, costs_of, is_same_case
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
 from unswayed.core.odds import cut_of
@@ -116,8 +109,8 @@ class Decision(Described):
 
     def cost(self, features: Iterable[Any] | None = None, *, evidence: Case = None) -> float:
         """What these tests cost together, by default all of them. The evidence is already paid for."""
-        question = self._setting.question(evidence)
-        return self._setting.menu(question, self.features if features is None else features, ()).least_cost
+        problem = self._setting.question(evidence)
+        return self._setting.menu(problem, self.features if features is None else features, ()).least_cost
 
     def assess(self, evidence: Case = None, *, influences: int = 0) -> Assessment:
         """The decision on the evidence so far, and the probability that it stays once all tests are run.

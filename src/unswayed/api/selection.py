@@ -11,6 +11,7 @@ from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
 from unswayed.core.errors import InputError, checked_choice, checked_number, public, warn
 from unswayed.core.results import Bounded, Result
+from unswayed.core.schema import Subset
 from unswayed.engines.agreement.posterior import posterior_interval
 from unswayed.engines.sets import goals
 from unswayed.engines.sets.criteria import CRITERIA
@@ -27,11 +28,11 @@ class Selection(Result):
 
     `among` has that share among the cases of each full decision, or None where there are none. With two outcomes,
     `among_positives` and `among_negatives` repeat it. `score` is the value of the `criterion`. `gap` is a proven bound
-    on how much better any other set
-    could be: in score under a budget, in cost under an agreement, and None when sampled. `reached` is False when no set
-    was found to meet the agreement; this is then the best there is. `stopped` is "time_limit" or "interrupt" if the
-    search was cut short. `interval` is that of `expected_sdp` over the posterior, if a coverage was asked for.
-    `held_out` is the check on held-out rows, if some were given; `reached` then goes by them, and `gap` is in score.
+    on how much better any other set could be: in score under a budget, in cost under an agreement, and None when
+    sampled. `reached` is False when no set was found to meet the agreement; this is then the best there is. `stopped`
+    is "time_limit" or "interrupt" if the search was cut short. `interval` is that of `expected_sdp` over the posterior,
+    if a coverage was asked for. `held_out` is the check on held-out rows, if some were given; `reached` then goes by
+    them, and `gap` is in score.
 
     Under an agreement with the criterion "information" or "utility", the set is the first on that criterion's frontier
     to reach the agreement, and so need not be the cheapest that does.
@@ -98,7 +99,7 @@ class Chooser:
         if self.method == "paper" and self.criterion != "robustness":
             raise InputError("The method 'paper' is for the criterion 'robustness' only.")
         checked_number("The tolerance", self.tolerance)
-        _ = self.seconds, self.menu
+        _ = self.seconds, self.menu  # reading them checks them
 
     @property
     def seconds(self) -> float:
@@ -116,11 +117,11 @@ class Chooser:
         level = checked_number("The agreement", agreement, 0, 1)
 
         def goal(engine: SetEngine, searcher: goals.Searcher) -> list[goals.Pick]:
+            def agreement_of(subset: Subset) -> float:
+                return engine.agreement(subset, searcher.clock.stopped).overall.lower
+
             is_score = self.criterion == "robustness"
-            agreement_of = (
-                None if is_score else lambda subset: engine.agreement(subset, searcher.clock.stopped).overall.lower
-            )
-            return [goals.cheapest_reaching(searcher, level, self.tolerance, agreement_of)]
+            return [goals.cheapest_reaching(searcher, level, self.tolerance, None if is_score else agreement_of)]
 
         return self._search(goal)[0]
 

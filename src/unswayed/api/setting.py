@@ -253,7 +253,7 @@ class Setting:
 
 
 def is_same_case(first: Problem, second: Problem) -> bool:
-    """Whether two questions of one setting have the same evidence, uncertain findings included."""
+    """Whether two problems of one setting have the same evidence, uncertain findings included."""
     nodes = first.schema.nodes, second.schema.nodes
     return first.evidence == second.evidence and all(
         one is other or is_same_finding(one, other) for one, other in zip(*nodes, strict=True)

@@ -177,11 +177,11 @@ class Fitting:
     def _markers(self, columns: Collection[str]) -> dict[str, list[str]]:
         markers: dict[str, list[str]] = {}
         for text in self.missing or ():
-            name, listed = named(text, columns)
-            if listed is None and name in columns:
+            name, values = named(text, columns)
+            if values is None and name in columns:
                 raise InputError(f"--missing {name!r} names a column but no marker. Write it as {name + '=0'!r}.")
-            for column in columns if listed is None else [name]:
-                markers.setdefault(column, []).extend(items([text if listed is None else listed]))
+            for column in columns if values is None else [name]:
+                markers.setdefault(column, []).extend(items([text if values is None else values]))
         return markers
 
 
@@ -218,8 +218,7 @@ class Model:
         return list(TableFile(self.source, **self.reading.options()).names)
 
     def companion(self, path: str | None) -> Any:
-        """A small table, such as the costs. Of the options for reading, it takes those that hold for all of a user's
-        files."""
+        """A small table, such as the costs. It is read with the options that hold for all of a user's files."""
         given = {name: value for name, value in self.reading.options().items() if name in ("encoding", "decimal")}
         return us.read_table(path, **given) if given and path is not None else path
 

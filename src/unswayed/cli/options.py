@@ -59,11 +59,10 @@ def variables_of(model: Any) -> dict[str, tuple[str, ...]]:
 def evidence_of(texts: list[str] | None, model: Any) -> dict[str, Any]:
     """The case that the uses of `Evidence` describe, for a network, a decision or a plan."""
     variables = variables_of(model)
+    given = pairs("--evidence", texts, variables)
     if getattr(model, "network", model) is None:  # only a network takes uncertain findings
-        return pairs("--evidence", texts, variables)
-    return {
-        name: finding(text, variables.get(name, ())) for name, text in pairs("--evidence", texts, variables).items()
-    }
+        return given
+    return {name: finding(text, variables.get(name, ())) for name, text in given.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,8 +124,8 @@ class Deciding:
                 raise InputError(f"--target does not go with {self.keeping.flag}, which says what is decided.")
             table = {"cases": self.model.source} if cases is None else {"cases": cases, "reading": None}
             return us.keep(**self.kept_options() | table)
-        is_wanted = self.model.has_cases and self.model.fitting.prevalence
-        network = self.model.network(self.target, self._positive(self.model.columns()) if is_wanted else (), cases)
+        has_prevalence = self.model.has_cases and self.model.fitting.prevalence  # a bare one is the positive class's
+        network = self.model.network(self.target, self._positive(self.model.columns()) if has_prevalence else (), cases)
         if self.target is None and network.target is None:
             raise InputError(f"Give --target NAME=STATE. The variables are {listed(network.variables)}.")
         name = target_of(self.target or str(network.target), network.variables)[0]
@@ -163,7 +162,8 @@ class Deciding:
             raise InputError(f"Give --target NAME=STATE. The columns are {listed(columns)}.")
         states = None
         typed = "".join([self.target or "", *(self.positive or ())])
-        if "," in typed or not self._positive(columns):  # a list or a state with a comma, or perhaps the likeliest
+        # Only the states tell a list from one state with a comma, and whether the likeliest of three or more is meant.
+        if "," in typed or not self._positive(columns):
             states = {target: model.network(self.target).variables[target]}
         table = {"target": target, "reading": model.reading.options()}
         return table | self.options(columns, states) | model.fitting.options(columns)

@@ -94,11 +94,7 @@ def run(
 
 
 def describe(
-    decision: "Decision",
-    best: "Selection",
-    evidence: dict[str, Any],
-    agreement: Any = None,
-    is_tuned: bool = False,
+    decision: "Decision", best: "Selection", evidence: dict[str, Any], agreement: Any = None, is_tuned: bool = False
 ) -> None:
     """Print which tests, what they cost, and how often the decision stays."""
     left = wording.remaining(decision, evidence)
@@ -126,12 +122,10 @@ def agreements(result: "Selection | Plan", decision: "Decision | Plan") -> Itera
     """The rows of a table: the agreement in all cases, and in those of each full decision."""
     yield share(result.expected_sdp), "of all cases"
     for side, among in wording.sides(result, decision):
-        cases = f"cases that all tests decide {side}"
-        yield (
-            ("-", f"({wording.no_cases(side, result.expected_sdp)})")
-            if among is None
-            else (share(among), f"of the {cases}")
-        )
+        if among is None:
+            yield "-", f"({wording.no_cases(side, result.expected_sdp)})"
+        else:
+            yield share(among), f"of the cases that all tests decide {side}"
 
 
 def _error_bars(interval: tuple[float, float], coverage: float) -> str:

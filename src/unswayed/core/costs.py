@@ -10,9 +10,10 @@ import numpy as np
 from unswayed.core.schema import Subset
 
 LEAST_COST, MOST_COST = 1e-150, 1e150  # of one that is not 0; beyond, sums and ratios of costs would overflow
-_SUM_ROUNDING = 1e-12  # relative
+_COST_ROUNDING = 1e-12  # relative
 _JUST_CHEAPER = 1e-10  # relative, and well above the rounding of a sum
-_NO_GAIN, _NO_PRICE = 1e-12, LEAST_COST**1.5
+_NO_GAIN, _NO_PRICE = 1e-12, LEAST_COST**1.5  # added to both sides of a ratio, and far below any real gain or price
+_MOST_MILLIONTHS = 1e13  # beyond, the 14 digits of `tidy` cannot show that a cost is a whole number of them
 
 
 def tidy(amount: float) -> float:
@@ -27,7 +28,7 @@ def per_price(gains: np.ndarray, prices: np.ndarray) -> np.ndarray:
 
 def allowance(budget: float) -> float:
     """The most that counts as within `budget`, so that 0.1 + 0.2 fits 0.3."""
-    return budget * (1 + _SUM_ROUNDING)
+    return budget * (1 + _COST_ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ class Costs:
         """An amount that every cost is a multiple of, or 0 where there is none down to a millionth."""
         amounts = np.concatenate([self.own, self.shared])
         millionths = np.rint(amounts * 1e6)
-        if millionths.max() > 1e13 or [*map(tidy, amounts * 1e6)] != millionths.tolist():
+        if millionths.max() > _MOST_MILLIONTHS or [*map(tidy, amounts * 1e6)] != millionths.tolist():
             return 0.0
         return math.gcd(*millionths.astype(np.int64).tolist()) / 1e6
 

@@ -1,5 +1,7 @@
 """A frozen policy as plain data: questions, stops and ladders. It needs no model to be followed.
 
+A *ladder* asks its tests in a fixed order and keeps a running total, as a paper score sheet does.
+
 Tests are numbered as the `questions` are. A node leads only to nodes before it, so there is no cycle, and the last node
 is where every case starts.
 """

@@ -15,10 +15,10 @@ from unswayed.engines.agreement.stops import estimated_agreement, sides_of, summ
 from unswayed.engines.planner import Planner
 from unswayed.engines.replay import replay
 
-# By whether the planner answers whole batches at once.
-_MOST_NODES = {True: 6000, False: 400}
-_CASES = {True: 2000, False: 200}
-_KEPT_CASES, _SCORE_WORK = 400, 2_000_000
+# The most nodes of a tree that is summed over, and the cases that are sampled in its place.
+_IN_BATCHES, _CASE_BY_CASE = (6000, 2000), (400, 200)
+_KEPT_CASES = 400  # sampled for a kept rule, whose every step calls the rule
+_SCORE_WORK = 2_000_000  # for an exact score, whose every step takes the square of the number of its items
 _CHUNK_CELLS = 2**20
 
 
@@ -32,9 +32,9 @@ class Expectations(NamedTuple):
 
 def expectations(planner: Planner, late: Late = never) -> Expectations:
     """Once it is `late`, from fewer cases."""
-    most_nodes = math.inf if planner.is_optimal else _MOST_NODES[planner.batch > 1]
-    count = _CASES[planner.batch > 1]
-    if planner.rules.on_estimate:  # a step of a score takes the square of its items, and any other calls the rule
+    nodes, count = _IN_BATCHES if planner.batch > 1 else _CASE_BY_CASE
+    most_nodes = math.inf if planner.is_optimal else nodes
+    if planner.rules.on_estimate:
         steps = _SCORE_WORK // len(planner.columns) ** 2 if getattr(planner.problem, "is_exact", False) else 0
         most_nodes, count = steps, min(max(steps // 8, _KEPT_CASES), 2 * count)
     return over_tree(planner, most_nodes, late) or over_sample(planner, count, late)
@@ -86,10 +86,8 @@ def over_sample(planner: Planner, count: int, late: Late = never) -> Expectation
     """Each case counts with its own SDP at the stop, which varies far less than whether its decision holds."""
     problem, rules, seed = planner.problem, planner.rules, planner.sampling.seed
     last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], late)
-    cost, dearest = (
-        sampled_mean(rules.costs.spent(turns > 0)),
-        min(rules.budget, rules.costs.total(range(turns.shape[1]))),
-    )
+    cost = sampled_mean(rules.costs.spent(turns > 0))
+    dearest = min(rules.budget, rules.costs.total(range(turns.shape[1])))
     ends = (max(cost.lower, 0.0), min(cost.upper, dearest)) if len(turns) >= ENOUGH_OF_AN_OUTCOME else (0.0, dearest)
 
     def decide(cases: Cases) -> Codes:

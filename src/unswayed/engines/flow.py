@@ -14,6 +14,8 @@ from unswayed.core.results import Bounded
 from unswayed.engines.expectations import results_of
 from unswayed.engines.planner import Planner
 
+MAX_DEPTH = 60
+
 
 @dataclass(frozen=True, eq=False)
 class TreeNode:
@@ -47,9 +49,6 @@ class TreeNode:
             yield from node.walk()
 
 
-MAX_DEPTH = 60
-
-
 def tree_of(planner: Planner, max_nodes: int, late: Late = never) -> TreeNode:
     """At most `max_nodes`. A continuous test is cut, since what follows it depends on its very value."""
     cases = list(planner.problem.untested())
@@ -60,21 +59,18 @@ def tree_of(planner: Planner, max_nodes: int, late: Late = never) -> TreeNode:
         node = nodes[index]
         if node.test is None or depth == MAX_DEPTH:
             continue
-        if (found := results_of(planner, cases[index][None], node.test, True)) is None or len(nodes) + len(
-            found[0]
-        ) > max_nodes:
+        found = results_of(planner, cases[index][None], node.test, may_estimate=True)
+        if found is None or len(nodes) + len(found[0]) > max_nodes:
             continue
         _, after, shares = found
-        results[index] = [
-            (code, len(nodes) + at) for at, code in enumerate(after[:, planner.columns[node.test]].tolist())
-        ]
+        results[index] = list(enumerate(after[:, planner.columns[node.test]].tolist(), start=len(nodes)))
         cases += list(after)
         nodes += _nodes(planner, after, node.share * shares)
-        for _, child in results[index]:
+        for child, _ in results[index]:
             heapq.heappush(pending, (-nodes[child].share, child, depth + 1))
     for index in sorted(results, reverse=True):
         alike: dict[Hashable, list[tuple[float, TreeNode]]] = {}
-        for state, child in results[index]:
+        for child, state in results[index]:
             alike.setdefault(nodes[child].shape, []).append((state, nodes[child]))
         branches = [(tuple(state for state, _ in same), _merged([node for _, node in same])) for same in alike.values()]
         nodes[index] = replace(nodes[index], kind="test", branches=tuple(branches))
@@ -83,16 +79,13 @@ def tree_of(planner: Planner, max_nodes: int, late: Late = never) -> TreeNode:
 
 def _nodes(planner: Planner, cases: np.ndarray, shares: np.ndarray) -> list[TreeNode]:
     steps, rules, nodes = planner.steps(cases, reported=False), planner.rules, []
-    costs, reached = (
-        rules.costs.spent(~np.isnan(cases[:, planner.columns])),
-        rules.is_met(steps) | (rules.stop_at is None),
-    )
+    costs = rules.costs.spent(~np.isnan(cases[:, planner.columns]))
+    reached = rules.is_met(steps) | (rules.stop_at is None)
     for row, test in enumerate(steps.test.tolist()):
         figures = float(shares[row]), float(costs[row]), float(steps.probability[row])
         if test == STOP:
-            nodes.append(
-                TreeNode("stop", None, *figures, int(steps.outcome[row]), steps.bounded(row), bool(reached[row]))
-            )
+            ending = int(steps.outcome[row]), steps.bounded(row), bool(reached[row])
+            nodes.append(TreeNode("stop", None, *figures, *ending))
         else:
             nodes.append(TreeNode("cut", test, *figures))
     return nodes

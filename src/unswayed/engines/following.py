@@ -115,27 +115,29 @@ class _Walk:
     def climb(self, rows: np.ndarray, ladder: Ladder) -> None:
         """A case with blanks stops only where it would whatever they held."""
         assert self._diagram.total is not None
-        sums = np.zeros((5, len(rows)))  # the total, and the least, most, guess and pull of the blanks
-        sums[0] = self._diagram.total.intercept + self._diagram.total.slack
+        totals = np.full(len(rows), self._diagram.total.intercept + self._diagram.total.slack, float)
+        blanks = np.zeros((4, len(rows)))  # the sums of their terms' least, most, guess and pull
         for count, (test, bands) in enumerate(zip(ladder.tests, ladder.bands, strict=True), start=1):
             if not (goes_on := self._ask(rows, test)).all():
-                rows, sums = rows[goes_on], sums[:, goes_on]
+                rows, totals, blanks = rows[goes_on], totals[goes_on], blanks[:, goes_on]
             values, term = self._values[rows, test], self._terms[test]
             is_had = np.isfinite(values)
-            sums[0, is_had] += self._points(test, values[is_had])
-            sums[1:, ~is_had] += np.array([[term.least], [term.most], [term.guess], [term.pull]])
+            totals[is_had] += self._points(test, values[is_had])
+            blanks[:, ~is_had] += np.array([[term.least], [term.most], [term.guess], [term.pull]])
             if count < ladder.least:
                 continue
             forced, is_over = self._forced(rows)
+            lowest, highest = totals + blanks[:2]
             for band in bands:
-                is_in = (band.low <= sums[0] + sums[1]) & ((sums[0] + sums[2] < band.high) | (band.high == np.inf))
+                is_in = (band.low <= lowest) & ((highest < band.high) | (band.high == np.inf))
                 is_in &= ~is_over & (forced == UNFORCED)
                 self.stop(rows[is_in], self._stop_at(band.stop))
                 is_over |= is_in
-            rows, sums = rows[~is_over], sums[:, ~is_over]
+            rows, totals, blanks = rows[~is_over], totals[~is_over], blanks[:, ~is_over]
             if not rows.size:
                 return
-        guessed = sums[0] + np.clip(sums[3] + sums[4] * sums[0], sums[1], sums[2])
+        least, most, guess, pull = blanks
+        guessed = totals + np.clip(guess + pull * totals, least, most)
         for band in reversed(ladder.bands[-1]):
             is_in = (band.low <= guessed) & (guessed < band.high)
             self.stop(rows[is_in], Stop(self._stop_at(band.stop).outcome, None, False))

@@ -58,9 +58,10 @@ class SetEngines:
         self._makers = [make for kind, make in SET_ENGINES if isinstance(problem, kind)]
         self._made: dict[Any, SetEngine | None] = {}
 
-    def _engine(self, make: Any) -> Any:
+    def _engine(self, make: Any) -> SetEngine | None:
+        """Raises `TooLarge` the first time, and gives None from then on."""
         if make not in self._made:
-            self._made[make] = None  # and so it stays, if it is too large
+            self._made[make] = None
             self._made[make] = make(self.problem, self._sampling)
         return self._made[make]
 

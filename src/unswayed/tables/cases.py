@@ -13,7 +13,7 @@ from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_colum
 from unswayed.tables.frames import as_frame
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.sources import TableFile, is_path
-from unswayed.tables.ticks import BLANK, NOT_TICKED, TICKED, choice_of, tick_box, with_blanks
+from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED, choice_of, tick_box, with_blanks
 
 
 def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | None = None) -> np.ndarray:
@@ -57,8 +57,8 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
 def _cells(node: Variable, frame: Any, name: str) -> Any:
     """A variable's cells in the column that serves for it."""
     if loose(name) != loose(node.name) and (box := choice_of(node.name, [name])):
-        return tick_box(frame[name], box[1], BLANK if BLANK in node.states else NOT_TICKED)
-    return with_blanks(frame[name]) if BLANK in node.states else frame[name]
+        return tick_box(frame[name], box[1], BLANK_STATE if BLANK_STATE in node.states else NOT_TICKED)
+    return with_blanks(frame[name]) if BLANK_STATE in node.states else frame[name]
 
 
 def _distinct(column: Column, rows: np.ndarray) -> np.ndarray:

@@ -7,17 +7,19 @@ from collections.abc import Sequence
 from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.values import state_key, state_name
 from unswayed.tables.columns import look_alikes
-from unswayed.tables.profiles import Profile
+from unswayed.tables.profiles import ColumnProfile
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import MAX_STATES, Roles
-from unswayed.tables.ticks import BLANK
+from unswayed.tables.ticks import BLANK_STATE
 
 MANY_CLASSES = 20
+_ONE_CASE = 1.001  # with room for the rounding of weights
+_FEW_WORDS = 0.05  # of the cases; so few words among numbers are probably slips
 _FEWEST_CASES = 4  # to a category on average; with fewer, many categories fit any target by chance
 
 
 def categories(
-    name: str, profile: Profile, roles: Roles, levels: Sequence[str], remarks: Remarks
+    name: str, profile: ColumnProfile, roles: Roles, levels: Sequence[str], remarks: Remarks
 ) -> tuple[tuple[str, ...], str]:
     """A column's states, and a phrase for its note. The `levels` that its source declares come first, in order."""
     is_target, histogram = name == roles.target, profile.histogram
@@ -57,10 +59,12 @@ def _natural(text: str) -> tuple[list[tuple[str, int, str]], str]:
     return [(word, len(digits.lstrip("0")), digits) for word, digits in re.findall(r"(\D*)(\d*)", text)], text
 
 
-def _remark_on_slips(name: str, weights: dict[str, float], profile: Profile, roles: Roles, remarks: Remarks) -> None:
+def _remark_on_slips(
+    name: str, weights: dict[str, float], profile: ColumnProfile, roles: Roles, remarks: Remarks
+) -> None:
     """At most one remark, for categories that are probably not what was meant."""
     cases, total, is_target = profile.cases, sum(weights.values()), name == roles.target
-    rare = [state for state, weight in weights.items() if weight * cases <= 1.001 * total]
+    rare = [state for state, weight in weights.items() if weight * cases <= _ONE_CASE * total]
     if is_target and (len(weights) > MANY_CLASSES or (len(weights) > 5 and cases < 3 * len(weights))):
         remarks.add(
             "target",
@@ -73,7 +77,7 @@ def _remark_on_slips(name: str, weights: dict[str, float], profile: Profile, rol
         remarks.add("alike", name, f"Column {name!r} has both {both}, which count as different categories.")
     elif name in roles.categorical:
         return
-    elif profile.first_word and BLANK not in weights and total - profile.moments.weight <= 0.05 * total:
+    elif profile.first_word and BLANK_STATE not in weights and total - profile.moments.weight <= _FEW_WORDS * total:
         word, place = profile.first_word
         remarks.add(
             "word",

@@ -11,7 +11,7 @@ from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import option
 from unswayed.core.values import unguarded
 from unswayed.tables.headers import Row, is_blank
-from unswayed.tables.layout import Layout, with_point
+from unswayed.tables.layout import GridLayout, with_point
 from unswayed.tables.parsing import Ragged
 
 _NOT_PLAIN = re.compile(r"[^\w\n.+-]")  # a quick sign that a column may hold numbers to respell
@@ -22,7 +22,7 @@ class CellGrid:
     """A table in a file. `origin` reads "cases.csv, line", and the index of each frame completes it."""
 
     origin: str
-    layout: Layout
+    layout: GridLayout
     warns_of_short_rows: bool
     blank_lines: list[int] = field(default_factory=list)
 

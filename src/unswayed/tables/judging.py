@@ -14,7 +14,7 @@ from unswayed.core.values import as_limit, is_missing, state_key, state_name
 from unswayed.tables import patterns
 from unswayed.tables.categories import categories
 from unswayed.tables.columns import ERROR_CELLS_NOTE, declared_levels
-from unswayed.tables.profiles import Profile, profile_columns
+from unswayed.tables.profiles import ColumnProfile, profile_columns
 from unswayed.tables.remarks import Remarks, columns_are, list_option, with_commas
 from unswayed.tables.roles import Roles
 from unswayed.tables.rows import Rows
@@ -31,7 +31,7 @@ class Judged:
     """A column that is used. `made` says as what."""
 
     variable: PlainVariable
-    profile: Profile
+    profile: ColumnProfile
     made: str
     is_target: bool
 
@@ -79,7 +79,7 @@ def _is_categorical(name: str, roles: Roles) -> bool:
     return name in roles.categorical or name in roles.states or (name == roles.target and name not in roles.binned)
 
 
-def _with_limits(name: str, profile: Profile, roles: Roles) -> Profile:
+def _with_limits(name: str, profile: ColumnProfile, roles: Roles) -> ColumnProfile:
     """Among measurements, `<0.01` is a number. Among a few categories, such as bands of age, it is one of them."""
     if _is_categorical(name, roles) or (numeric := profile.with_numbers(as_limit)) is profile:
         return profile
@@ -88,7 +88,7 @@ def _with_limits(name: str, profile: Profile, roles: Roles) -> Profile:
     return numeric if name in roles.binned or is_graded or (len(values) and patterns.is_measured(numeric)) else profile
 
 
-def _why_left_out(name: str, profile: Profile, roles: Roles, is_split: bool) -> str | None:
+def _why_left_out(name: str, profile: ColumnProfile, roles: Roles, is_split: bool) -> str | None:
     is_needed = name == roles.target or name in roles.needed
     if not profile.observed and name not in roles.states and not isinstance(roles.binned.get(name), tuple):
         reason = _NONE_WITH_TARGET if profile.everywhere and profile.everywhere.observed else _NO_VALUES
@@ -102,7 +102,7 @@ def _why_left_out(name: str, profile: Profile, roles: Roles, is_split: bool) -> 
     return _LISTS if patterns.lists_choices(profile) else patterns.why_no_feature(name, profile)
 
 
-def _judged(name: str, profile: Profile, roles: Roles, head: Any, remarks: Remarks) -> Judged:
+def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks: Remarks) -> Judged:
     markers, moments = roles.missing[name], profile.moments
     codes = {state_key(label): code for label, code in head.attrs.get("codes", {}).get(name, {}).items()}
     marked = set(map(state_key, markers))
@@ -139,7 +139,7 @@ def _stray_word(name: str, word: str, place: str) -> InputError:
     )
 
 
-def _warn_of_left_out(reasons: dict[str, str], profiles: dict[str, Profile]) -> None:
+def _warn_of_left_out(reasons: dict[str, str], profiles: dict[str, ColumnProfile]) -> None:
     """One warning for them all, with a sentence for each reason."""
     groups: dict[str, list[str]] = {}
     for name, reason in reasons.items():
@@ -161,7 +161,7 @@ def _warn_of_left_out(reasons: dict[str, str], profiles: dict[str, Profile]) -> 
         warn(" ".join(sentences))
 
 
-def _repeated_identifier(profiles: dict[str, Profile]) -> str | None:
+def _repeated_identifier(profiles: dict[str, ColumnProfile]) -> str | None:
     """A column that tells the rows with a target apart, but not all the rows."""
     for position, (name, profile) in enumerate(profiles.items()):
         whole = profile.everywhere or profile
@@ -196,13 +196,15 @@ def _warn_of_repairs(columns: list[Judged], roles: Roles) -> None:
         )
 
 
-def _with_codes(column: Judged) -> Profile:
+def _with_codes(column: Judged) -> ColumnProfile:
     """The profile of the numbers behind a column's value labels, if it has any."""
     codes = dict(zip(map(state_key, column.variable.states), column.variable.facts.codes, strict=False))
     return column.profile.with_numbers(lambda word: codes.get(state_key(word))) if codes else column.profile
 
 
-def _missing_option(codes: dict[str, list[str]], every: list[str], profiles: dict[str, Profile], roles: Roles) -> str:
+def _missing_option(
+    codes: dict[str, list[str]], every: list[str], profiles: dict[str, ColumnProfile], roles: Roles
+) -> str:
     """One list for all columns if that blanks nothing else, and otherwise each column's own."""
     numbers = [float(code) for code in every]
     is_safe = len(codes) > 1 and all(

@@ -39,7 +39,7 @@ class Hints:
 
 
 @dataclass(frozen=True)
-class Layout:
+class GridLayout:
     """The `header` on its `line`, as written; the `positions` and clean `names` of the columns in use, and `labels`.
 
     The cases are the rows from the line `start` on, but for those `skipped` and for repeats of the `headings`.
@@ -58,7 +58,7 @@ class Layout:
 
 def find_layout(
     sample: list[Row], origin: str, delimiter: str | None, hints: Hints, *, is_quoted: bool = False
-) -> Layout:
+) -> GridLayout:
     """The layout of a file from its first rows that are not blank. If it `is_quoted`, each starts with a quote."""
     if (width := max(len(cells) for _, cells in sample)) > MAX_COLUMNS:
         line = next(line for line, cells in sample if len(cells) == width)
@@ -89,7 +89,7 @@ def find_layout(
     headings = [[*cells, *[""] * len(header)] for _, cells in heading.rows]
     mark = hints.decimal or _decimal(body, positions, origin, delimiter)
     used = [names[position] for position in positions]
-    return Layout(line, header, positions, used, labels, start, hints.skip_rows, headings, mark)
+    return GridLayout(line, header, positions, used, labels, start, hints.skip_rows, headings, mark)
 
 
 def _decimal(body: list[Row], positions: list[int], origin: str, delimiter: str | None) -> str | None:

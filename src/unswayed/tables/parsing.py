@@ -165,6 +165,6 @@ def _factorized(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _parsed(text: str | _Marked, **options: Any) -> Any:
     import pandas as pd
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # of words among numbers, which the caller sees
+    # The warning is of words among numbers, which the caller sees for itself.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         return pd.read_csv(io.StringIO(text) if isinstance(text, str) else text, header=None, engine="c", **options)

@@ -7,12 +7,13 @@ import numpy as np
 
 from unswayed.core.names import loose
 from unswayed.core.values import is_unknown_code, state_key, state_name
-from unswayed.tables.profiles import Profile
+from unswayed.tables.profiles import ColumnProfile
 from unswayed.tables.roles import MAX_STATES
 
 FEW_NUMBERS = 10  # up to so many distinct numbers are codes or a scale, and stay as they are
 _REPEATS_EXPECTED = 20  # a measurement that should show so many repeats shows none once in e^20 tables
 _MOST_CODES = 4  # for "refused", "don't know" and the like, at one end of a column
+_MEAN_ROUNDING = 1e-3  # the most that floating point moves the mean of a run of whole numbers
 _FAR = 3  # times the range of the other values: so far off, any repeated number is taken for a code
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|mrn|seqn)$|^id[\W_]|^(index|no\.?|nr\.?|#)$)|[a-z](Id|ID)$")
@@ -35,7 +36,7 @@ _DATE = re.compile(
 _MEASURE = re.compile(r"[-+$€£¥₹<>~ ]*\d[\d.,' ]*\s*(%|[^\d\s]{1,8})?")
 
 
-def is_measured(profile: Profile) -> bool:
+def is_measured(profile: ColumnProfile) -> bool:
     """Whether most cells are numbers, of more than a few values or of values that hardly repeat."""
     distinct, words = len(profile.histogram.keys), sum((profile.words or {}).values())
     if profile.moments.weight <= words and distinct <= 2 * FEW_NUMBERS:
@@ -47,7 +48,7 @@ def has_identifier_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
 
 
-def why_no_feature(name: str, profile: Profile) -> str | None:
+def why_no_feature(name: str, profile: ColumnProfile) -> str | None:
     """The reason, if a column says which row it is, or is text that would make senseless categories."""
     if re.fullmatch(r"Unnamed: \d+", name):
         return "it has no name"
@@ -77,19 +78,19 @@ def why_no_feature(name: str, profile: Profile) -> str | None:
     return None
 
 
-def _is_running(profile: Profile) -> bool:
+def _is_running(profile: ColumnProfile) -> bool:
     """Whether whole numbers never repeat, though they lie so close that measurements would."""
     moments, cases = profile.moments, profile.cases
     span = moments.high - moments.low + 1
     if not moments.whole or profile.first_word:
         return False
     if profile.histogram.shift:  # repeats cannot be seen, but an unbroken run has its mean in the middle
-        return span == cases and abs(moments.mean - (moments.low + moments.high) / 2) < 1e-3
+        return span == cases and abs(moments.mean - (moments.low + moments.high) / 2) < _MEAN_ROUNDING
     is_close = span == cases >= 10 or (cases >= 20 and span <= max(2 * cases, cases**2 / 2 / _REPEATS_EXPECTED))
     return len(profile.histogram.keys) == cases and is_close
 
 
-def _are_packed_dates(profile: Profile) -> bool:
+def _are_packed_dates(profile: ColumnProfile) -> bool:
     """Whether every number reads as a date, as 20240312 does."""
     values = profile.histogram.values
     if not (profile.moments.whole and len(values) > 2 and 1900_00_00 < values[0] <= values[-1] < 2100_00_00):
@@ -98,7 +99,7 @@ def _are_packed_dates(profile: Profile) -> bool:
     return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
 
 
-def lists_choices(profile: Profile) -> bool:
+def lists_choices(profile: ColumnProfile) -> bool:
     """Whether the cells are lists of different lengths, drawn from fewer choices than there are lists."""
     if not profile.words or len(profile.histogram.keys) > MAX_STATES:
         return False
@@ -112,7 +113,7 @@ def lists_choices(profile: Profile) -> bool:
     return is_varied and len(movers) > 1 and len(choices) < len(cells) and not is_numbers
 
 
-def is_count(name: str, profile: Profile) -> bool:
+def is_count(name: str, profile: ColumnProfile) -> bool:
     """Whether a few whole numbers count something: they lie close, and start by 0 or thin out toward the top.
 
     A name that says which they are settles it.
@@ -128,7 +129,7 @@ def is_count(name: str, profile: Profile) -> bool:
     return bool((starts_by_zero and thins_out) if len(values) == 3 else (starts_by_zero or thins_out))
 
 
-def unknown_codes(profile: Profile) -> list[float]:
+def unknown_codes(profile: ColumnProfile) -> list[float]:
     """The numbers at either end of a column that stand apart as codes for "unknown" do."""
     values, weights = profile.histogram.values.copy(), profile.histogram.weights
     if len(values) < 3:

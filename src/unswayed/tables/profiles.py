@@ -111,7 +111,7 @@ class Moments:
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnProfile:
     """A column's numbers and words. `words` is None once there are too many spellings to keep.
 
     `rows` counts all rows, `observed` those with a value, `blanks` the empty cells and `errors` a spreadsheet's.
@@ -127,13 +127,13 @@ class Profile:
     first_word: tuple[str, str] | None
     blanks: int = 0
     errors: int = 0
-    everywhere: "Profile | None" = None
+    everywhere: "ColumnProfile | None" = None
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: "ColumnProfile") -> "ColumnProfile":
         words = None if self.words is None or other.words is None else self.words + other.words
         firsts = [first for first in (self.first_word, other.first_word) if first]
         is_partial = self.everywhere is not None or other.everywhere is not None
-        return Profile(
+        return ColumnProfile(
             self.rows + other.rows,
             self.observed + other.observed,
             self.histogram + other.histogram,
@@ -155,7 +155,7 @@ class Profile:
         """The number of different values, as far as they are told apart."""
         return len(self.histogram.keys) + (MAX_SPELLINGS if self.words is None else len({*map(state_key, self.words)}))
 
-    def with_numbers(self, number_of: Callable[[str], float | None]) -> "Profile":
+    def with_numbers(self, number_of: Callable[[str], float | None]) -> "ColumnProfile":
         """The profile in which the words that stand for numbers, as `<0.01` does, are those numbers."""
         known = {word: number for word in self.words or () if (number := number_of(word)) is not None}
         if self.words is None or not known:
@@ -171,7 +171,7 @@ class Profile:
         )
 
 
-def profile_columns(frame: Any, weights: np.ndarray, names: Sequence[str], roles: Roles) -> list[Profile]:
+def profile_columns(frame: Any, weights: np.ndarray, names: Sequence[str], roles: Roles) -> list[ColumnProfile]:
     """The profile of each named column. Where every column depends on the target, rows without it are left out."""
     amounts = None if (weights == 1).all() else weights  # counting is quicker than weighing
     found = {name: _profile(frame, name, amounts, roles) for name in names}
@@ -185,7 +185,7 @@ def profile_columns(frame: Any, weights: np.ndarray, names: Sequence[str], roles
     ]
 
 
-def _profile(frame: Any, name: str, weights: np.ndarray | None, roles: Roles) -> tuple[Profile, np.ndarray]:
+def _profile(frame: Any, name: str, weights: np.ndarray | None, roles: Roles) -> tuple[ColumnProfile, np.ndarray]:
     """A column's profile, and which of its entries are values."""
     markers, states = roles.missing[name], roles.states.get(name, ())
     column = split_column(frame[name])
@@ -203,7 +203,7 @@ def _profile(frame: Any, name: str, weights: np.ndarray | None, roles: Roles) ->
     number_weights = None if amounts is None else amounts[counted]
     histogram, moments = Histogram.of(numbers, number_weights), Moments.of(numbers, number_weights)
     if uses is None:
-        return Profile(len(frame), len(numbers), histogram, moments, Counter(), None, int(blanks)), counted
+        return ColumnProfile(len(frame), len(numbers), histogram, moments, Counter(), None, int(blanks)), counted
 
     entries = column.words[uses[column.words] > 0].tolist()
     words, first_word, errors, strays = None, None, 0, entries
@@ -225,5 +225,5 @@ def _profile(frame: Any, name: str, weights: np.ndarray | None, roles: Roles) ->
         row = 0 if is_stray[column.rows[0]] else int(is_stray[column.rows].argmax())
         first_word = (column.text(column.rows[row]).strip(), place(frame, row))
     observed = int(uses[counted].sum())
-    profile = Profile(len(frame), observed, histogram, moments, words, first_word, int(blanks), int(errors))
+    profile = ColumnProfile(len(frame), observed, histogram, moments, words, first_word, int(blanks), int(errors))
     return profile, counted

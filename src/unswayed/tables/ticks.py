@@ -1,8 +1,8 @@
 """Tick boxes: a blank that is an answer, and a cell that lists the choices ticked.
 
 Both show in names alone, so any model reads a later table as its own was read, however it was fitted or saved. A
-variable with the state `BLANK` takes an empty cell for it. One called "apps: A" with the state `TICKED` is found in a
-column "apps".
+variable with the `BLANK_STATE` takes an empty cell for it. One called "apps: A" with the state `TICKED` is found
+in a column "apps".
 """
 
 import re
@@ -18,7 +18,7 @@ from unswayed.core.values import is_missing, state_key, state_name
 from unswayed.tables.columns import split_column
 from unswayed.tables.roles import Header
 
-BLANK, TICKED, NOT_TICKED = "(blank)", "ticked", "not ticked"
+BLANK_STATE, TICKED, NOT_TICKED = "(blank)", "ticked", "not ticked"
 MAX_CHOICES = 200
 _USUAL_CHOICES = 20  # beyond so many, those that occur once are taken for write-ins
 _JOINT = ": "
@@ -47,7 +47,7 @@ class Ticks:
             return frame
         changed = {name: with_blanks(frame[name]) for name in self.blank if name not in self.choices}
         for name, choices in self.choices.items():
-            unticked = BLANK if name in self.blank else NOT_TICKED
+            unticked = BLANK_STATE if name in self.blank else NOT_TICKED
             changed |= {name + _JOINT + choice: tick_box(frame[name], choice, unticked) for choice in choices}
         result = frame.copy(deep=False)
         for name, column in changed.items():
@@ -63,14 +63,14 @@ def find_ticks(header: Header, blank: Any, split: Any, count: Callable[[Any], li
 
 
 def with_blanks(series: Any) -> Any:
-    """A column with `BLANK` in its empty cells. A `?` still says that nothing is known."""
+    """A column with `BLANK_STATE` in its empty cells. A `?` still says that nothing is known."""
     import pandas as pd
 
     cells = series.astype(object)
     spaces = [cell for cell in pd.unique(cells.dropna()) if not str(cell).strip()]
-    filled = cells.mask((cells.isna() | cells.isin(spaces)) & ~_are_unknown(series), BLANK)
+    filled = cells.mask((cells.isna() | cells.isin(spaces)) & ~_are_unknown(series), BLANK_STATE)
     if isinstance(series.dtype, pd.CategoricalDtype):
-        return filled.astype(pd.CategoricalDtype(list(dict.fromkeys([*series.dtype.categories, BLANK]))))
+        return filled.astype(pd.CategoricalDtype(list(dict.fromkeys([*series.dtype.categories, BLANK_STATE]))))
     return filled
 
 
@@ -103,12 +103,12 @@ def _choices(name: str, cells: Counter[str]) -> list[str]:
 
 
 def tick_box(series: Any, choice: str, unticked: str) -> Any:
-    """Whether each cell lists `choice`. An empty cell is no answer, unless the state for "not ticked" is `BLANK`."""
+    """Whether each cell lists `choice`. An empty cell is no answer, unless `unticked` is the `BLANK_STATE`."""
     import pandas as pd
 
     def code(cell: str) -> int:
         if is_missing(cell):
-            return 0 if unticked == BLANK and not cell.strip() else -1
+            return 0 if unticked == BLANK_STATE and not cell.strip() else -1
         if re.search("[;|]", cell):
             return int(state_key(choice) in map(state_key, _parts(cell, "[;|]")))
         listed, wanted = (",".join(_parts(text, ",")).casefold() for text in (cell, choice))

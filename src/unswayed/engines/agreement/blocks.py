@@ -1,4 +1,4 @@
-"""A question as independent blocks of features. Naive Bayes is the case of blocks of one."""
+"""A problem as independent blocks of features. Naive Bayes is the case of blocks of one."""
 
 import math
 from dataclasses import dataclass
@@ -84,28 +84,28 @@ class Blocks:
         return parts
 
 
-def decompose(question: ThresholdProblem) -> Blocks:
-    """The blocks of a question. Raises `TooLarge` where one has no table that fits, and sampling must serve."""
-    if not question.has_closed_form():
+def decompose(problem: ThresholdProblem) -> Blocks:
+    """The blocks of a problem. Raises `TooLarge` where one has no table that fits, and sampling must serve."""
+    if not problem.has_closed_form():
         raise TooLarge("Continuous features have no exact same-decision probability.")
-    parts = question.partition if math.isfinite(question.log_odds) else ()
+    parts = problem.partition if math.isfinite(problem.log_odds) else ()
     for part in parts:
-        if math.prod(question.network.sizes[question.features[index]] for index in part) > MAX_CELLS:
+        if math.prod(problem.network.sizes[problem.features[index]] for index in part) > MAX_CELLS:
             raise TooLarge(f"{len(part)} features depend on each other, with over {MAX_CELLS:,} combinations.")
     with_children = {
         parent
-        for variable in question.network.ancestors([*question.features, *question.evidence])
-        for parent in question.network.parents[variable]
+        for variable in problem.network.ancestors([*problem.features, *problem.evidence])
+        for parent in problem.network.parents[variable]
     }
-    blocks = [Block(part, _table(question, part, with_children)) for part in parts]
+    blocks = [Block(part, _table(problem, part, with_children)) for part in parts]
     useful = tuple(block for block in blocks if not np.array_equal(block.table[0], block.table[1]))
-    return Blocks(question.log_odds, question.threshold, useful)
+    return Blocks(problem.log_odds, problem.threshold, useful)
 
 
-def _table(question: ThresholdProblem, part: Subset, with_children: set[int]) -> np.ndarray:
-    network, first = question.network, question.features[part[0]]
-    is_plain_leaf = network.parents[first] == (question.target,) and first not in with_children
-    if len(part) == 1 and is_plain_leaf and network.sizes[question.target] == 2:
-        return question.by_class(network.nodes[first].table)  # type: ignore[union-attr]
-    joint = question.joint(part)
+def _table(problem: ThresholdProblem, part: Subset, with_children: set[int]) -> np.ndarray:
+    network, first = problem.network, problem.features[part[0]]
+    is_plain_leaf = network.parents[first] == (problem.target,) and first not in with_children
+    if len(part) == 1 and is_plain_leaf and network.sizes[problem.target] == 2:
+        return problem.by_class(network.nodes[first].table)  # type: ignore[union-attr]
+    joint = problem.joint(part)
     return joint / joint.sum(axis=tuple(range(1, joint.ndim)), keepdims=True)

@@ -23,6 +23,7 @@ FORWARD, BACK, ONLY_ROW = np.int64(1), np.int64(-1), np.int64(0)
 _COARSEST_STEP = 0.05
 _MANY = 60  # features, below which Hoeffding's bound is no narrower than the worst case
 _TRUNCATION = 1e-13  # of a grid whose bounds are reported: too small to show in them
+_WAYS_TO_ERR = 12  # each of probability exp(-reach), as counted above
 _LEAST_WIDTH = 1e-3  # of a window, so that a step is never 0
 
 
@@ -82,7 +83,7 @@ def through(start: np.ndarray, by: Stencils, members: Sequence[int], direction: 
 def _window(factors: Factors, log_odds: float, cut: float, truncation: float) -> tuple[float, float]:
     """The log-odds that matter: those near the threshold that the finite weights can reach."""
     fall, rise = factors.finite_ranges.sum(axis=1)
-    reach = math.log(12 / truncation)
+    reach = math.log(_WAYS_TO_ERR / truncation)
     bottom, top = min(cut, 0) - reach, max(cut, 0) + reach
     return float(np.clip(log_odds + fall, bottom, top)), float(np.clip(log_odds + rise, bottom, top))
 
@@ -162,5 +163,5 @@ class Grid:
             return least, most
         means = np.add.reduceat(self.errors[:, None] * self.factors.atoms[:, 1:], self.factors.starts[:-1])[members]
         squares, sums = (np.diff(self.error_ranges[:, members], axis=0) ** 2).sum(), means.sum(axis=0)
-        spread = math.sqrt(squares * math.log(12 / self.truncation) / 2) + SUM_ROUNDING
+        spread = math.sqrt(squares * math.log(_WAYS_TO_ERR / self.truncation) / 2) + SUM_ROUNDING
         return max(least, sums.min() - spread), min(most, sums.max() + spread)

@@ -68,10 +68,8 @@ def confusion(problem: Blocks, chosen: Subset, work: float, own_cut: float) -> t
         own_error = np.array(grid.error_range(whole))
     settled = np.diag(np.maximum(problem.start[0, 1:] - atoms[:, 1:].sum(axis=0), 0))
 
-    masses, starts = (
-        np.concatenate([table[:, :, 1:].sum(axis=1) for table in tables]),
-        np.cumsum([0, *map(len, tables)]),
-    )
+    masses = np.concatenate([table[:, :, 1:].sum(axis=1) for table in tables])
+    starts = np.cumsum([0, *map(len, tables)])
     results, first = np.column_stack([weights_of(*masses.T), masses]), len(problem.blocks)
     lows, highs = grid.error_ranges[:, first:]
     error = np.array([np.minimum.reduceat(lows, starts[:-1]).sum(), np.maximum.reduceat(highs, starts[:-1]).sum()])

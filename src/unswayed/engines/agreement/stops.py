@@ -13,7 +13,7 @@ _TINY = np.finfo(float).tiny
 
 
 def sides_of(stops: Steps, masses: np.ndarray) -> np.ndarray:
-    """`[outcome, fate, end]`: the mass with this full decision that the stops decide alike, and that they do not.
+    """`[outcome, same or not, end]`: the mass with this full decision that the stops decide alike, and otherwise.
 
     The ends are the value, lower and upper end of their SDP. The other outcomes share 1 - SDP by their chances.
     """

@@ -14,7 +14,7 @@ from unswayed.engines.agreement.outcomes import ATOM_WORK, Outcomes, atoms_by_de
 from unswayed.engines.agreement.shares import Agreement
 
 # Work is counted in multiplications on the grid; a core does some 3e9 a second.
-FULL_WORK = 2 * ATOM_WORK * MAX_ATOMS  # all that can be exact is
+FULL_WORK = 2 * ATOM_WORK * MAX_ATOMS  # enough for the largest sum that can be exact
 MOST_WORK = 2e9
 SCORE_ROUNDING = 1e-12  # the most that floating point moves an agreement, or another score of about 1
 _NARROW = 1e-4  # bounds this close give a percentage to two decimals
@@ -36,7 +36,8 @@ def agreement(problem: Blocks, chosen: Subset, work: float | None = None, own_cu
     factors, own_size = problem.factors, size_of(problem, whole, partly)
     left, right = factors.halves(unseen, own_size)
     sizes = own_size * factors.size(left), factors.size(right)
-    if max(sizes) <= MAX_ATOMS and ATOM_WORK * sum(sizes) <= work and (left or not partly):  # or else it needs no sort
+    # Where blocks are seen in part and nothing joins their half, `outcomes` below is exact without sorting them.
+    if max(sizes) <= MAX_ATOMS and ATOM_WORK * sum(sizes) <= work and (left or not partly):
         parts, other = atoms_by_decision(problem, chosen, cut), factors.added(NOTHING, right)
         table = np.array([tails(factors.added(part, left), other, problem.cut) for part in parts])
         return _summary(table, table, is_exact=True)

@@ -50,10 +50,10 @@ class Method(NamedTuple):
 
 
 def _plug_in(query: Query, circuit: Circuit, batch: Batch) -> Answer:
-    return Answer(query.plug_in(circuit, batch)[0], _NO_SPREAD, "plug-in")
+    return Answer(query.plug_in(circuit, batch)[0], _UNKNOWN_SPREAD, "plug-in")
 
 
-def _sampling_for_want(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def _sampling_instead(query: Query, circuit: Circuit, batch: Batch) -> Answer:
     return sampling(query, circuit, batch)._replace(method="sampling (no closed form)")
 
 
@@ -79,7 +79,7 @@ def _doubling_cells(query: Query, circuit: Circuit) -> int:
     return max(doubling.doubled_cells(circuit), delta_cells(circuit))
 
 
-_NO_SPREAD = Spread(*np.full((5, 1), np.nan))
+_UNKNOWN_SPREAD = Spread(*np.full((5, 1), np.nan))
 _PLUG_IN = Method(_plug_in, lambda query, circuit: circuit.peak)
 
 METHODS = {
@@ -146,7 +146,7 @@ def _chosen(name: str, query: Query, circuit: Circuit, cases: int) -> Method:
     if not network.has_counts:
         return _PLUG_IN
     if circuit.clusters:
-        return METHODS["sampling"] if name in ("auto", "sampling") else Method(_sampling_for_want, _sampling_cells)
+        return METHODS["sampling"] if name in ("auto", "sampling") else Method(_sampling_instead, _sampling_cells)
     if name != "auto":
         return METHODS[name]
     has_cumulants = is_product(query, circuit)

@@ -19,7 +19,7 @@ from unswayed.engines.agreement.summed import SCORE_ROUNDING, agreement_of
 from unswayed.engines.sets.criteria import INFORMATION, score
 from unswayed.engines.sets.tree import CALL_WORK, EFFORTS, Cutoff, Explorer, Findings, Subtree
 
-_CELL_WORK = 30
+_CELL_WORK = 30  # a cell of a marginal takes as long as this many multiplications on the grid
 _CEILING_MARGIN = SCORE_ROUNDING / 10  # covers a ceiling's rounding, and still lets an equal score match it
 
 

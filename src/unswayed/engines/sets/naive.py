@@ -18,7 +18,7 @@ from unswayed.engines.sets import local
 from unswayed.engines.sets.choices import Choices
 from unswayed.engines.sets.criteria import INFORMATION, Criterion, overlap_after
 from unswayed.engines.sets.naive_bounds import decisions_of, most_picks, risk_of, stakes_for, stopping_loss
-from unswayed.engines.sets.naive_losses import Tables
+from unswayed.engines.sets.naive_losses import WalkTables
 from unswayed.engines.sets.naive_walk import Stack, walk
 from unswayed.engines.sets.tree import Candidate, Cutoff, Explorer, Findings, Subtree, subtrees
 
@@ -64,7 +64,7 @@ class NaiveExplorer(Explorer):
         self.order = list(dict.fromkeys(chain(*self.choices.bought, self.menu.optional)))
         self._top = self.criterion.top(problem.log_odds, problem.threshold)
         self._greedy_order: list[int] = []
-        self._built: tuple[object, Tables, list[Stack]] | None = None  # with the stacks that no thread is using
+        self._built: tuple[object, WalkTables, list[Stack]] | None = None  # with the stacks that no thread is using
 
     @cached_property
     def _losses(self) -> tuple[_GridLosses, _GridLosses]:
@@ -102,7 +102,7 @@ class NaiveExplorer(Explorer):
         """About how often the full decision is not the class."""
         return self._losses[1].of(tuple(self.problem.block_of))
 
-    def _tables(self, cutoff: Cutoff, budget: float) -> tuple[Tables, list[Stack]]:
+    def _tables(self, cutoff: Cutoff, budget: float) -> tuple[WalkTables, list[Stack]]:
         """The grid is wide enough that what leaves it is a hundredth of the loss allowed.
 
         Equal stakes are best where the full decision is as good as the class, and uneven ones where it is not.
@@ -118,7 +118,7 @@ class NaiveExplorer(Explorer):
                 grid = Grid(choices.factors, problem.log_odds, problem.cut, step, truncation)
                 risk = risk_of(grid, problem, self.criterion, ranks, choices.fixed, budget, stakes)
                 decisions = decisions_of(grid, problem, self.criterion, ranks, choices.fixed_blocks, stakes)
-                self._built = key, Tables(ranks, risk, decisions, grid.log_odds[0], step, problem.cut), []
+                self._built = key, WalkTables(ranks, risk, decisions, grid.log_odds[0], step, problem.cut), []
             return self._built[1:]
 
     def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:

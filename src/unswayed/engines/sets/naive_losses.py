@@ -66,7 +66,7 @@ class Decisions(NamedTuple):
     stakes: tuple[float, float]  # what a miss and a false alarm count for in the loss against the class
 
 
-class Tables(NamedTuple):
+class WalkTables(NamedTuple):
     """All that a walk reads. Cell 0 of the grid lies at the log-odds `first`."""
 
     ranks: Ranks
@@ -78,7 +78,9 @@ class Tables(NamedTuple):
 
 
 @kernel
-def disagreement(tables: Tables, picks: np.ndarray, turn: int, is_open: Any, space: np.ndarray) -> tuple[float, float]:
+def disagreement(
+    tables: WalkTables, picks: np.ndarray, turn: int, is_open: Any, space: np.ndarray
+) -> tuple[float, float]:
     """A lower bound on the disagreement with the full decision, and an upper bound on the slack.
 
     Closed, the blocks seen are those of `picks`. Open, they are also all from `turn` on, and each outcome gets its
@@ -174,7 +176,7 @@ def dot(left: np.ndarray, right: np.ndarray) -> float:
 
 
 @subkernel
-def cannot_flip(tables: Tables, overlap: np.ndarray, span: np.ndarray, reach: np.ndarray) -> bool:
+def cannot_flip(tables: WalkTables, overlap: np.ndarray, span: np.ndarray, reach: np.ndarray) -> bool:
     """Whether only decisions count, and no outcome is near enough to the threshold to cross it within `reach`."""
     if not tables.risk.sees_only_decisions:
         return False

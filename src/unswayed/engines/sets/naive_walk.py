@@ -7,7 +7,15 @@ import numpy as np
 
 from unswayed.core.kernels import kernel, subkernel
 from unswayed.engines.agreement.grid import BACK, FORWARD, ONLY_ROW, convolve
-from unswayed.engines.sets.naive_losses import BUDGET_MARGIN, Risk, Tables, cannot_flip, disagreement, dot, fill_future
+from unswayed.engines.sets.naive_losses import (
+    BUDGET_MARGIN,
+    Risk,
+    WalkTables,
+    cannot_flip,
+    disagreement,
+    dot,
+    fill_future,
+)
 from unswayed.engines.sets.tree import FOUND_AT_ONCE
 
 _OPEN, _CLOSED = np.True_, np.False_
@@ -38,7 +46,7 @@ class Stack(NamedTuple):
 
 @kernel
 def walk(
-    tables: Tables, stack: Stack, base: int, budget: float, allowed: float, quota: float
+    tables: WalkTables, stack: Stack, base: int, budget: float, allowed: float, quota: float
 ) -> tuple[np.ndarray, np.ndarray, int, float, float]:
     """Depth first, picking before skipping, through the sets within `budget` whose loss can be `allowed` or less.
 
@@ -95,7 +103,7 @@ def walk(
 
 
 @subkernel
-def _spent_with(tables: Tables, stack: Stack, level: int, rank: int) -> float:
+def _spent_with(tables: WalkTables, stack: Stack, level: int, rank: int) -> float:
     """The cost of the picks at `level` and the part `rank`."""
     ranks, spent = tables.ranks, stack.levels[level].spent + tables.ranks.parts[rank].cost
     for member in range(ranks.groups.shape[1]):
@@ -108,7 +116,7 @@ def _spent_with(tables: Tables, stack: Stack, level: int, rank: int) -> float:
 
 
 @subkernel
-def _pick(tables: Tables, stack: Stack, level: int, rank: int, spent: float, is_hiding: bool) -> None:
+def _pick(tables: WalkTables, stack: Stack, level: int, rank: int, spent: float, is_hiding: bool) -> None:
     """Give the next level the outcomes of the picks at `level` and the part `rank`."""
     overlaps, levels, factor = stack.overlaps, stack.levels, tables.ranks.parts[rank].factor
     for row in range(1 + is_hiding):
@@ -120,7 +128,7 @@ def _pick(tables: Tables, stack: Stack, level: int, rank: int, spent: float, is_
 
 @subkernel
 def _subtree_loss(
-    tables: Tables, stack: Stack, level: int, units: int, is_hiding: bool, allowed: float
+    tables: WalkTables, stack: Stack, level: int, units: int, is_hiding: bool, allowed: float
 ) -> tuple[float, int]:
     """A lower bound on the loss of the sets under `level`, and the passes over the grid that it took.
 
@@ -137,7 +145,7 @@ def _subtree_loss(
 
 
 @subkernel
-def _set_loss(tables: Tables, stack: Stack, level: int, allowed: float) -> tuple[float, int]:
+def _set_loss(tables: WalkTables, stack: Stack, level: int, allowed: float) -> tuple[float, int]:
     """Likewise for the set of the picks at `level` alone."""
     node, against_class = stack.levels[level], dot(stack.overlaps[level, 0], tables.risk.stop)
     loss, turn = max(node.loss, against_class - node.slack), tables.ranks.turns[node.depth]
@@ -148,7 +156,7 @@ def _set_loss(tables: Tables, stack: Stack, level: int, allowed: float) -> tuple
 
 
 @subkernel
-def _hide_picks(tables: Tables, stack: Stack, level: int, units: int) -> int:
+def _hide_picks(tables: WalkTables, stack: Stack, level: int, units: int) -> int:
     """Bound the subtree by a policy that does not see the results of the picks so far. Returns the passes.
 
     Where the loss jumps at the threshold, a policy that sees them gains much by steering each case to its cheap side.

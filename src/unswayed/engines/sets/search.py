@@ -30,6 +30,18 @@ class Found(NamedTuple):
     ceiling: float | None
 
 
+def _next_round(nodes: list[Subtree], work: float) -> tuple[list[list[Subtree]], float, list[Subtree]]:
+    """Each task's subtrees, the work that a task may do, and the subtrees that wait.
+
+    A round is about a quarter of the `work` done so far: first its tasks grow in number, and then in size.
+    """
+    quota = min(max(work / (4 * _MOST_TASKS), _LEAST_QUOTA), _MOST_QUOTA)
+    tasks = min(2 * max(int(work / quota / 8), _LEAST_TASKS // 2), _MOST_TASKS, len(nodes))
+    nodes = sorted(nodes, key=lambda node: node.ceiling)
+    dealt, waiting = nodes[-tasks * _NODES_A_TASK :], nodes[: -tasks * _NODES_A_TASK]
+    return [dealt[task::tasks] for task in range(tasks)][::-1], quota, waiting
+
+
 class Search:
     """The best set of an explorer's tree, for one budget after another."""
 
@@ -51,11 +63,7 @@ class Search:
         while nodes and not self.clock.stopped():
             if cutoff.incumbent is not None and cutoff.is_unbeatable:
                 cutoff = replace(cutoff, budget=cutoff.incumbent.cost)  # only a cheaper set can still win
-            quota = min(max(work / (4 * _MOST_TASKS), _LEAST_QUOTA), _MOST_QUOTA)
-            tasks = min(2 * max(int(work / quota / 8), _LEAST_TASKS // 2), _MOST_TASKS, len(nodes))
-            nodes.sort(key=lambda node: node.ceiling)
-            dealt, nodes = nodes[-tasks * _NODES_A_TASK :], nodes[: -tasks * _NODES_A_TASK]
-            batches = [dealt[task::tasks] for task in range(tasks)][::-1]
+            batches, quota, nodes = _next_round(nodes, work)
             exploring = scoring = 0.0
             for batch, findings in zip(batches, self.workers(batches, cutoff, quota), strict=True):
                 nodes += batch if findings is None else findings.nodes

@@ -12,6 +12,7 @@ from unswayed.engines.sets.tree import Cutoff, Explorer, Findings, Subtree, expl
 
 Workers = Callable[[list[list[Subtree]], Cutoff, float], list[Findings | None]]
 _PARCELS_A_THREAD = 2
+_CONNECTING, _BETWEEN_LOOKS = 10, 0.1  # seconds: to reach a scheduler, and between looks at the clock
 
 
 def threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
@@ -34,7 +35,7 @@ def cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]:
     with ExitStack() as stack:
         if isinstance(client, str):
             try:
-                client = stack.enter_context(distributed.Client(client, set_as_default=False, timeout=10))
+                client = stack.enter_context(distributed.Client(client, set_as_default=False, timeout=_CONNECTING))
             except (OSError, ValueError) as error:
                 raise InputError(f"No Dask scheduler answers at {client!r}: {error}") from None
         elif not isinstance(client, distributed.Client):
@@ -49,7 +50,7 @@ def cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]:
             for future in futures:
                 while not (future.done() or clock.stopped()):
                     with suppress(TimeoutError):
-                        future.exception(timeout=0.1)
+                        future.exception(timeout=_BETWEEN_LOOKS)
             findings: list[Findings | None] = [None] * len(batches)
             for first, future in enumerate(futures):
                 if future.done():

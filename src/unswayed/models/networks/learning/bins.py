@@ -8,6 +8,10 @@ import numpy as np
 
 from unswayed.tables.profiles import Histogram
 
+_TIED_SHARE = 1e-10  # so that a tie between two gaps goes to the lower, whatever the rounding in the sums
+_JUST_UNDER = 1e-9  # of a logarithm, so that a gap of 0.0999... from rounding has the decimals of 0.1
+_WIDEST_GAP = 1e300  # stands in for one that overflows
+
 
 def quantile_cutoffs(histogram: Histogram, bins: int) -> tuple[float, ...]:
     """For each k, a round number in the gap between values whose share of the weight below is nearest to k / bins.
@@ -19,8 +23,7 @@ def quantile_cutoffs(histogram: Histogram, bins: int) -> tuple[float, ...]:
         gaps: Sequence[int] = range(len(values) - 1)
     else:
         below = np.cumsum(histogram.weights)[:-1] / histogram.weights.sum()
-        # A tie between two gaps goes to the lower, whatever the rounding in the sums.
-        wanted = np.arange(1, bins) / bins - 1e-10
+        wanted = np.arange(1, bins) / bins - _TIED_SHARE
         gaps = np.unique(np.searchsorted((below[:-1] + below[1:]) / 2, wanted)).tolist()
     return tuple(round_between(values[gap], values[gap + 1]) for gap in gaps)
 
@@ -31,7 +34,7 @@ def round_between(low: float, high: float) -> float:
     >>> round_between(50, 51), round_between(3, 100), round_between(0.31234, 0.31871)
     (51.0, 50.0, 0.316)
     """
-    places = -math.floor(math.log10(min(high - low, 1e300)) + 1e-9)
+    places = -math.floor(math.log10(min(high - low, _WIDEST_GAP)) + _JUST_UNDER)
     cutoff = round(low / 2 + high / 2, places) + 0.0
     return cutoff if low < cutoff <= high else float(high)
 

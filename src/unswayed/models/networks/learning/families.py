@@ -12,7 +12,7 @@ from unswayed.models.networks import Discrete, Gaussian, Node
 from unswayed.models.networks.learning.variables import Fitted
 from unswayed.tables.cases import encode_column
 
-MAX_PARAMETERS = 10_000_000
+MAX_PARAMETERS, _MAX_PARENTS = 10_000_000, 30
 
 # The prior of a Gaussian variable, for columns scaled to mean 0 and variance 1: the variance is 1, on the word of
 # PRIOR_DOF cases, and each coefficient is 0, on the word of PRIOR_PRECISION cases.
@@ -43,12 +43,13 @@ def make_families(variables: Sequence[Fitted], parents: Sequence[Sequence[int]])
         discrete = tuple(parent for parent in own if variables[parent].size)
         families.append(Parentage(child, discrete, regressors))
         rows = math.prod(variables[parent].size for parent in discrete)
-        parameters.append(rows * (variable.size or (len(regressors) + 2) ** 2) if len(discrete) <= 30 else math.inf)
+        width = variable.size or (len(regressors) + 2) ** 2
+        parameters.append(rows * width if len(discrete) <= _MAX_PARENTS else math.inf)
     if sum(parameters) > MAX_PARAMETERS:
         largest = parameters.index(max(parameters))
         raise TooLarge(
-            f"The tables would pass the limit of {MAX_PARAMETERS:,} entries in all, or 30 parents each. The largest is "
-            f"that of {variables[largest].reader.name!r}, given "
+            f"The tables would pass the limit of {MAX_PARAMETERS:,} entries in all, or {_MAX_PARENTS} parents each. "
+            f"The largest is that of {variables[largest].reader.name!r}, given "
             f"{listed(variables[parent].reader.name for parent in parents[largest])}. Use fewer parents or states."
         )
     return families

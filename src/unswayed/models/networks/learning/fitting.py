@@ -10,7 +10,7 @@ from unswayed.core.errors import InputError, checked_number
 from unswayed.core.spelling import options_spelled
 from unswayed.models.networks import Discrete, Network
 from unswayed.models.networks.learning.families import Parentage, coded, make_families, posterior, statistics
-from unswayed.models.networks.learning.misfit import Sample, examined
+from unswayed.models.networks.learning.misfit import RowSample, examined
 from unswayed.models.networks.learning.options import BY_OUTCOME, Options, checked_options
 from unswayed.models.networks.learning.outcome_bins import outcome_cutoffs
 from unswayed.models.networks.learning.prevalence import with_prevalence
@@ -122,7 +122,11 @@ def _summaries(
     columns = coded(frame, variables)
     readers = [variable.reader for variable in variables]
     suspects = Suspects({}) if target is None else Suspects.of(frame, columns, weights, readers, target)
-    return [suspects, Sample.of(frame, columns, weights, variables), *statistics(columns, weights, variables, families)]
+    return [
+        suspects,
+        RowSample.of(frame, columns, weights, variables),
+        *statistics(columns, weights, variables, families),
+    ]
 
 
 def _variables(rows: Rows, options: Options) -> tuple[list[Fitted], dict[str, str]]:

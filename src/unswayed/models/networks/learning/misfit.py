@@ -30,7 +30,7 @@ _FEW_ERRORS = 0.02  # of the rows: a smaller difference between the two is of no
 
 
 @dataclass(frozen=True)
-class Sample:
+class RowSample:
     """Every `stride`-th row. `codes` are as the model reads them, and `numbers` are the same without bins."""
 
     stride: int
@@ -41,7 +41,7 @@ class Sample:
     @classmethod
     def of(
         cls, frame: Any, columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[Fitted]
-    ) -> "Sample":
+    ) -> "RowSample":
         """`columns` are the frame's, coded."""
         stride = _stride(len(weights), len(columns))
         codes = np.column_stack([column[::stride] for column in columns])
@@ -53,20 +53,20 @@ class Sample:
                 numbers[:, at] = unbinned(variable.reader, rows[variable.reader.name], codes[:, at])
         return cls(stride, codes, numbers, weights[::stride])
 
-    def _taken(self, rows: Any, stride: int) -> "Sample":
-        return Sample(stride, self.codes[rows], self.numbers[rows], self.weights[rows])
+    def _taken(self, rows: Any, stride: int) -> "RowSample":
+        return RowSample(stride, self.codes[rows], self.numbers[rows], self.weights[rows])
 
-    def _thinned(self, stride: int) -> "Sample":
+    def _thinned(self, stride: int) -> "RowSample":
         return self._taken(slice(None, None, stride // self.stride), stride)
 
-    def __add__(self, other: "Sample") -> "Sample":
+    def __add__(self, other: "RowSample") -> "RowSample":
         stride = max(self.stride, other.stride)
         mine, theirs = self._thinned(stride), other._thinned(stride)
         pairs = (mine.codes, theirs.codes), (mine.numbers, theirs.numbers), (mine.weights, theirs.weights)
-        both = Sample(stride, *map(np.concatenate, pairs))
+        both = RowSample(stride, *map(np.concatenate, pairs))
         return both._thinned(stride * _stride(*both.codes.shape))
 
-    def labelled(self, target: int) -> "Sample":
+    def labelled(self, target: int) -> "RowSample":
         """The rows that have a class."""
         return self._taken(~np.isnan(self.codes[:, target]), self.stride)
 
@@ -79,7 +79,7 @@ def _stride(rows: int, columns: int) -> int:
     return stride
 
 
-def examined(nodes: Sequence[Node], target: int, sample: Sample) -> list[Node]:
+def examined(nodes: Sequence[Node], target: int, sample: RowSample) -> list[Node]:
     """Warn of a cut on a sum. The nodes of naive Bayes come back knowing the other signs, which matter to decisions."""
     sample = sample.labelled(target)
     if len(sample.weights) < 2 * _FEWEST_AT_CUT:
@@ -97,7 +97,7 @@ def examined(nodes: Sequence[Node], target: int, sample: Sample) -> list[Node]:
     ]
 
 
-def _cut_on_sum(nodes: Sequence[Node], target: int, sample: Sample, classes: np.ndarray) -> str | None:
+def _cut_on_sum(nodes: Sequence[Node], target: int, sample: RowSample, classes: np.ndarray) -> str | None:
     items = {at: _as_points(node, sample.numbers[:, at]) for at, node in enumerate(nodes) if at != target}
     items = {at: points for at, points in items.items() if not np.isnan(points).all()}
     for group in _scales(nodes, items):
@@ -140,7 +140,7 @@ def _cutoffs(totals: np.ndarray, classes: np.ndarray) -> list[float]:
     return [float(band.min()) for band in bands[1:]] if max(at_cuts) >= _FEWEST_AT_CUT else []
 
 
-def _miscalibration(nodes: Sequence[Node], target: int, sample: Sample, classes: np.ndarray) -> tuple[float, ...]:
+def _miscalibration(nodes: Sequence[Node], target: int, sample: RowSample, classes: np.ndarray) -> tuple[float, ...]:
     """The shares of errors that the model expects and makes, if these are far apart, as a true model's are not.
 
     Each row counts once at most, however great its weight.

@@ -14,6 +14,8 @@ from unswayed.tables.rows import Rows
 
 MAX_PAIR_CELLS = 25_000_000
 _BATCH_CELLS = 2**21
+_TIED_DIGITS = 10  # gains that agree to so many decimals are tied, whatever the rounding in their sums
+_MOST_EXPLAINED = 1 - 1e-15  # of one column's variance by another, so that a copy has a finite gain
 
 
 def tree_parents(
@@ -36,7 +38,7 @@ def tree_parents(
     summarise = partial(_products, variables=[variables[position] for position in (target, *features)], width=width)
     products = rows.reduce(summarise, add, weights)
     total = sum(_gains(product, sizes, len(features)) for product in products)
-    gains = np.round(total / (np.einsum("cii->i", products).max() or 1), 10)  # rounding in sums must not break ties
+    gains = np.round(total / (np.einsum("cii->i", products).max() or 1), _TIED_DIGITS)
 
     parents = [[] if position == target else [target] for position in range(len(variables))]
     best, partner, waiting = gains[0].copy(), np.zeros(len(features), dtype=int), np.arange(len(features)) > 0
@@ -91,7 +93,8 @@ def _gains(product: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
     weight, sums = product[one, one], product[one, linear]
     scatter = _scatter(weight, sums, product[one, square])
     shared = product[linear, linear] - sums * sums.T / np.where(weight > 0, weight, 1)
-    gains[discrete:, discrete:] = -weight / 2 * np.log1p(-np.minimum(shared**2 / (scatter * scatter.T), 1 - 1e-15))
+    explained = np.minimum(shared**2 / (scatter * scatter.T), _MOST_EXPLAINED)
+    gains[discrete:, discrete:] = -weight / 2 * np.log1p(-explained)
     return gains
 
 

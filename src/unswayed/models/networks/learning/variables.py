@@ -11,7 +11,7 @@ from unswayed.models.networks import Discrete, Gaussian, Node
 from unswayed.models.networks.learning.bins import bin_names, quantile_cutoffs
 from unswayed.models.networks.learning.options import BY_OUTCOME, USUAL_BINS, Options
 from unswayed.tables.judging import Judged
-from unswayed.tables.profiles import EXACT_NUMBERS, Profile
+from unswayed.tables.profiles import EXACT_NUMBERS, ColumnProfile
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def make_variable(column: Judged, options: Options, by_outcome: tuple[float, ...
     return Fitted(reader, moments.mean, moments.deviation), column.note(made)
 
 
-def _binned(profile: Profile, bins: Any, by_outcome: tuple[float, ...]) -> tuple[tuple[float, ...], str]:
+def _binned(profile: ColumnProfile, bins: Any, by_outcome: tuple[float, ...]) -> tuple[tuple[float, ...], str]:
     if isinstance(bins, tuple):
         cutoffs, how = bins, "at the given cut-offs"
     elif by_outcome:
