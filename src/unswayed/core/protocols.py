@@ -40,9 +40,11 @@ class Verdicts(NamedTuple):
 
 
 class Rule(Protocol):
-    """`labels` are the outcomes as the user knows them."""
+    """One that gives the probabilities of two outcomes also has a `threshold`, which is None for the likelier."""
 
-    labels: tuple[Any, ...]
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        """The outcomes as the user knows them."""
 
     def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
         """Unless the cases are real ones, the code len(labels) may stand for an outcome that has no label."""
@@ -61,11 +63,26 @@ class Completions(NamedTuple):
 
 
 class Population(Protocol):
+    """Its `support` and `classes` are those of `models.populations`, which this layer cannot name."""
+
+    @property
+    def support(self) -> Any:
+        """The values that each column can hold, and how common each is."""
+
+    @property
+    def classes(self) -> Any:
+        """Latent classes that come near the population. Sets of tests are compared under them."""
+
     def complete(
         self, partial: Cases, count: int, seed: tuple[int, ...], favour: np.ndarray | None = None
     ) -> Completions:
-        """They depend on the seed and the case alone. `favour` asks for each outcome so many times as often as is
-        due."""
+        """`count` completions of each case, which depend on the seed and on that case alone.
+
+        Each outcome is drawn `favour` times as often as it occurs, and the weights undo that.
+        """
+
+    def results(self, partial: Cases, column: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """As `Problem.results`."""
 
 
 class Problem(ABC):
@@ -126,9 +143,9 @@ class Problem(ABC):
         cases[:, [self.features[index] for index in subset]] = values
         return cases
 
-    def untested(self, count: int = 1) -> Cases:
-        """Cases that hold the evidence alone."""
-        return self.cases((), np.empty((count, 0)))
+    def untested(self) -> Cases:
+        """One case that holds the evidence alone."""
+        return self.cases((), np.empty((1, 0)))
 
 
 class Steps(NamedTuple):
@@ -149,14 +166,8 @@ class Steps(NamedTuple):
     def blank(cls, count: int, outcomes: int = 2) -> "Steps":
         """The steps of impossible cases."""
         outcome, guarantee, test = (np.full(count, code) for code in (IMPOSSIBLE, EXACT, STOP))
-        return cls(
-            outcome,
-            np.full(count, np.nan),
-            np.full((count, 3), np.nan),
-            guarantee,
-            test,
-            np.full((count, outcomes), np.nan),
-        )
+        probability, sdp, chances = (np.full(shape, np.nan) for shape in (count, (count, 3), (count, outcomes)))
+        return cls(outcome, probability, sdp, guarantee, test, chances)
 
     def take(self, rows: np.ndarray) -> "Steps":
         return Steps._make(field[rows] for field in self)
@@ -176,7 +187,7 @@ class Steps(NamedTuple):
 class Policy(Protocol):
     """Every case has the tests in `upfront` before its first step. `batch` is a number of cases that takes a moment."""
 
-    problem: Any
+    problem: Problem
     upfront: Subset
     batch: int
 

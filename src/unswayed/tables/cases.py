@@ -7,13 +7,13 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.names import clean_name, loose
-from unswayed.core.schema import Schema, Variable
+from unswayed.core.schema import PlainVariable, Schema, Variable
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_error, is_missing, state_key
 from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_column
 from unswayed.tables.frames import as_frame
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.sources import TableFile, is_path
-from unswayed.tables.ticks import BLANK, NOT_TICKED, TICKED, choice_of, tick_box, with_blanks
+from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED, choice_of, tick_box, with_blanks
 
 
 def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | None = None) -> np.ndarray:
@@ -57,8 +57,8 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
 def _cells(node: Variable, frame: Any, name: str) -> Any:
     """A variable's cells in the column that serves for it."""
     if loose(name) != loose(node.name) and (box := choice_of(node.name, [name])):
-        return tick_box(frame[name], box[1], BLANK if BLANK in node.states else NOT_TICKED)
-    return with_blanks(frame[name]) if BLANK in node.states else frame[name]
+        return tick_box(frame[name], box[1], BLANK_STATE if BLANK_STATE in node.states else NOT_TICKED)
+    return with_blanks(frame[name]) if BLANK_STATE in node.states else frame[name]
 
 
 def _distinct(column: Column, rows: np.ndarray) -> np.ndarray:
@@ -99,6 +99,11 @@ def encode_column(node: Variable, series: Any) -> np.ndarray:
     """The codes of the column that `node` was made from."""
     column = split_column(series)
     return column.spread(encode_entries(node, column)[0])
+
+
+def unbinned(node: Variable, series: Any, codes: np.ndarray) -> np.ndarray:
+    """The numbers behind the `codes` of a binned column. What counts as missing there stays NaN."""
+    return np.where(np.isnan(codes), np.nan, encode_column(PlainVariable(node.name), series))
 
 
 def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarray]:
