@@ -39,7 +39,8 @@ def made():
     network, score = us.fit(ROWS, "y"), us.Score(["a", "b"], cutoffs=[1])
     decision, kept = us.Decision(network, "y", positive=1), us.keep(score, ROWS, precision=0.1)
     plan, kept_plan = decision.plan(stop_at=0.9), kept.plan(stop_at=0.9)
-    return SimpleNamespace(network=network, score=score, decision=decision, kept=kept, plan=plan, kept_plan=kept_plan)
+    plans = {"plan": plan, "kept_plan": kept_plan, "protocol": kept_plan.protocol()}
+    return SimpleNamespace(network=network, score=score, decision=decision, kept=kept, **plans)
 
 
 def usual(call):
@@ -56,6 +57,9 @@ def usual(call):
         "load": {"path": "model.json"},
         "save": {"path": "saved.json"},
         "load_plan": {"path": "plan.json"},
+        "load_protocol": {"path": "protocol.json"},
+        "validate": {"policy": made().protocol, "target": "y", "positive": 1},
+        "write_validation": {"result": us.validate(made().protocol, ROWS)},
         "read_table": {"path": "rows.csv"},
     }
     shared = {"network": made().network, "decision": made().decision, "plan": made().plan, "frame": ROWS, "cases": ROWS}
@@ -75,7 +79,7 @@ def calls():
         if function.__module__ == us.plots.__name__ and name[0] != "_":
             yield pytest.param(partial(getattr, us.plots, name), id=f"plots.{name}")
     kinds = {"network": us.Network, "score": us.Score, "decision": us.Decision, "kept": us.Decision, "plan": us.Plan}
-    for owner, kind in (kinds | {"kept_plan": us.Plan}).items():
+    for owner, kind in (kinds | {"kept_plan": us.Plan, "protocol": us.Protocol}).items():
         for name, _ in inspect.getmembers(kind, inspect.isfunction):
             if name[0] != "_" and name not in ("ancestors", "by_position"):  # which are the package's own
                 yield pytest.param(lambda at=owner, name=name: getattr(getattr(made(), at), name), id=f"{owner}.{name}")
@@ -86,6 +90,7 @@ def test_a_wrong_argument_is_refused_in_words(find, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     us.save(made().network, "model.json")
     made().plan.save("plan.json")
+    made().protocol.save("protocol.json")
     ROWS.to_csv("rows.csv", index=False)
     monkeypatch.setattr("unswayed.report.page.write_page", lambda *_, **__: None)  # which takes a second
     call, raw = find(), []
@@ -99,3 +104,9 @@ def test_a_wrong_argument_is_refused_in_words(find, tmp_path, monkeypatch):
                 raw.append(f"{name}={kind}: {type(error).__name__}: {error}"[:200])
     pyplot.close("all")
     assert not raw, "\n".join(raw)
+
+
+@pytest.mark.parametrize("threshold", [pd.NA, [pd.NA]])
+def test_a_wrong_threshold_without_a_positive_state(threshold):
+    with pytest.raises(us.InputError, match="count as positive"):
+        us.Decision(made().network, "y", threshold=threshold)

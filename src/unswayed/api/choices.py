@@ -46,7 +46,7 @@ def network_problem(
     if positive is not None:
         zones, states = _zones(thresholds, stakes), positive_states(network, position, positive)
         return ChoiceProblem(network, position, states, zones, _few(bin_names(zones.thresholds)), tests, {}, limit)
-    if stakes is not None or thresholds != [0.5]:
+    if stakes is not None or [*map(as_number, thresholds)] != [0.5]:
         other = "Utilities take neither." if utilities is not None else f"{node.name!r} has {listed(node.states)}."
         raise InputError(f"A threshold or stakes need the states that count as positive. {other}")
     table = None if utilities is None else _utilities(node, utilities)

@@ -22,6 +22,7 @@ from unswayed.io.saved import protocols as saved
 from unswayed.io.saved.documents import checked_path, format_of, read_document
 from unswayed.tables import as_frame, encode_cases
 from unswayed.tables.cases import match_columns
+from unswayed.tables.roles import several
 from unswayed.validation.checking import Check, check_in
 
 Path = str | os.PathLike[str]
@@ -189,7 +190,7 @@ def is_protocol_file(path: str) -> bool:
 
 def standing_in(protocol: Protocol, evidence: Mapping[Any, Any] | None, unavailable: Any) -> Standing:
     frozen, questions = frozen_of(protocol), frozen_of(protocol).diagram.questions
-    names = [unavailable] if isinstance(unavailable, str | int) else [*(() if unavailable is None else unavailable)]
+    names = several(unavailable)
     ends = _standing(frozen, codes := questions.encode(evidence), [questions.index(name) for name in names])
     has_stopped = ends.test[0] == STOP
     return Standing(

@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from unswayed import __version__
-from unswayed.core.errors import InputError
+from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import percent
 from unswayed.report.page import page_path
@@ -53,7 +53,7 @@ def write_validation(result: Validation, path: str | os.PathLike[str], *, title:
     """Write what `validate` gave as one .html file that needs no network. It holds no row of the table."""
     if not isinstance(result, Validation):
         raise InputError(f"write_validation takes what validate returns, not a {type(result).__name__}.")
-    destination = page_path(path)
+    destination, title = page_path(path), checked_text("title", title)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("unswayed.report"),
         autoescape=True,
