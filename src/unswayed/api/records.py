@@ -11,6 +11,7 @@ from unswayed.api.choices import network_problem
 from unswayed.api.setting import Origin, Setting, Truth, checked_costs, checked_sampling, threshold_problem
 from unswayed.core.costs import Costs
 from unswayed.core.errors import InputError, checked_number, located
+from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.files import write_atomically
 from unswayed.core.protocols import Problem, Sampling
 from unswayed.core.schema import PlainVariable
@@ -18,7 +19,6 @@ from unswayed.core.spelling import as_typed
 from unswayed.io.limits import check_limit
 from unswayed.io.networks import native
 from unswayed.io.saved import documents, kept
-from unswayed.io.saved.documents import NUMBER
 from unswayed.models.networks import Network
 from unswayed.models.networks.inference import MEMORY_LIMIT
 from unswayed.models.networks.problem import ChoiceProblem, ThresholdProblem
@@ -88,10 +88,10 @@ def setting_in(record: Mapping[str, Any]) -> Setting:
 
 
 def _origin_in(record: dict[str, Any], problem: Problem) -> Origin:
-    documents.check_kinds(record, {"truth": dict, "rows": int, "digest": str, "blanks": list}, optional=["truth"])
+    check_kinds(record, {"truth": dict, "rows": int, "digest": str, "blanks": list}, optional=["truth"])
     blanks, truth = tuple(checked_number("A share of blanks", share, 0, 1) for share in record["blanks"]), None
     if record.get("truth") is not None:
-        documents.check_kinds(record["truth"], {"variable": dict, "outcomes": list})
+        check_kinds(record["truth"], {"variable": dict, "outcomes": list})
         truth = Truth(PlainVariable.from_record(record["truth"]["variable"]), tuple(record["truth"]["outcomes"]))
     codes = range(-1, len(problem.outcomes))
     if len(blanks) != len(problem.features) or (
@@ -156,7 +156,7 @@ def read_plan(document: Any, source: str, rule: Any = None) -> tuple[Setting, di
         name = documents.format_of(document)
         documents.check_head(document, name if name in native.PLAN_FORMATS else native.PLAN_FORMAT, VERSION, "plan")
         nulls = _CHOICE if name == native.CHOICE_PLAN_FORMAT else ()
-        documents.check_kinds(document, _KINDS[name], optional=("budget", "stop_at", *nulls))
+        check_kinds(document, _KINDS[name], optional=("budget", "stop_at", *nulls))
         needs_rule = name == native.KEPT_PLAN_FORMAT and kept.needs_rule(document)
         if needs_rule and rule is None:
             how = as_typed("load_plan(path, rule=model)", "--rule", "module:name")

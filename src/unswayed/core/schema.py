@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, unknown, warn
+from unswayed.core.fields import NUMBER, check_kinds, items_of
 from unswayed.core.names import matching
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_missing, is_unknown_code, state_key
 
@@ -61,7 +62,7 @@ class ColumnFacts:
     def from_record(cls, record: Any, states: tuple[str, ...]) -> "ColumnFacts":
         """The facts in `record`, checked against the variable's `states`."""
         given = _fields(record, {"label": "", "span": [], "codes": [], "count": False, "copies": [], "errors": []})
-        span, codes = (tuple(_items(given, key, int | float, "numbers")) for key in ("span", "codes"))
+        span, codes = (items_of(given, key, NUMBER, "numbers") or () for key in ("span", "codes"))
         if any(isinstance(number, bool) or as_number(number) is None for number in (*span, *codes)):
             raise InputError('"span" and "codes" must hold finite numbers.')
         if span and (len(span) != 2 or span[0] > span[1]):
@@ -71,29 +72,19 @@ class ColumnFacts:
         if given["count"] and (not states or None in map(as_number, states)):
             raise InputError('The states of a "count" must be numbers.')
         ends = (float(span[0]), float(span[1])) if span else None
-        copies, errors = _items(given, "copies", str, "texts"), _items(given, "errors", int | float, "numbers")
+        copies = items_of(given, "copies", str, "texts") or ()
+        errors = items_of(given, "errors", NUMBER, "numbers") or ()
         if len(errors) not in (0, 2) or not all(0 <= share <= 1 for share in errors):
             raise InputError('"errors" must be two shares.')
-        return cls(given["label"], ends, tuple(map(float, codes)), given["count"], tuple(copies), tuple(errors))
+        return cls(given["label"], ends, tuple(map(float, codes)), given["count"], copies, errors)
 
 
 def _fields(record: Any, defaults: dict[str, Any]) -> dict[str, Any]:
     """`record` with the `defaults` filled in, if it has no other keys and its values are of their types."""
     if not isinstance(record, dict):
         raise InputError(f"Expected an object with the keys {', '.join(defaults)}, not {str(record)[:40]}.")
-    for key, value in record.items():
-        if key not in defaults:
-            raise unknown("key", key, defaults)
-        if not isinstance(value, kind := type(defaults[key])):
-            kinds = {str: "a text", list: "a list", bool: "true or false", dict: "an object"}
-            raise InputError(f'"{key}" must be {kinds[kind]}.')
-    return defaults | record
-
-
-def _items(record: dict[str, Any], key: str, kind: Any, kinds: str) -> list[Any]:
-    if not all(isinstance(item, kind) for item in record[key]):
-        raise InputError(f'"{key}" must be a list of {kinds}.')
-    return list(record[key])
+    check_kinds(given := defaults | record, {key: type(value) for key, value in defaults.items()})
+    return given
 
 
 class Variable:
@@ -193,7 +184,7 @@ class PlainVariable(Variable):
     def from_record(cls, record: Any) -> "PlainVariable":
         """The variable that `to_record` gave. A damaged record raises `InputError`."""
         given = _fields(record, {"name": "", "states": [], "missing": [], "column": {}})
-        states, missing = (tuple(_items(given, key, str, "texts")) for key in ("states", "missing"))
+        states, missing = (items_of(given, key, str, "texts") or () for key in ("states", "missing"))
         if not given["name"] or len(set(states)) < len(states):
             raise InputError('A variable needs a "name", and "states" that are all different.')
         return cls(given["name"], states, missing, ColumnFacts.from_record(given["column"], states))

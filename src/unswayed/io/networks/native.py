@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, located, unknown
+from unswayed.core.fields import check_keys, items_of
 from unswayed.core.schema import ColumnFacts
 from unswayed.io.limits import check_limit
 from unswayed.io.networks.export import check_network
 from unswayed.io.saved import protocols
-from unswayed.io.saved.documents import check_head, check_keys, format_of, items_of, parsed
+from unswayed.io.saved.documents import check_head, format_of, parsed
 from unswayed.models.networks import Discrete, Gaussian, Network, Node
 
 FORMAT = "unswayed-network"

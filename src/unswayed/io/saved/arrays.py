@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError
-from unswayed.io.saved.documents import check_kinds
+from unswayed.core.fields import check_kinds
 
 _TYPES = {"int32": "<i4", "float32": "<f4", "float64": "<f8"}
 

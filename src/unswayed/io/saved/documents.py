@@ -1,24 +1,14 @@
-"""Strict JSON with a format and a version, checked key by key."""
+"""Strict JSON with a format and a version."""
 
 import json
 import os
 from collections import Counter
-from collections.abc import Collection, Mapping
 from typing import Any
 
-from unswayed.core.errors import InputError, located, unknown
+from unswayed.core.errors import InputError, located
+from unswayed.core.fields import NUMBER
+from unswayed.core.files import file_errors
 from unswayed.io.limits import check_limit
-
-NUMBER = int | float
-_WORDS = {
-    str: "a text",
-    int: "a whole number",
-    NUMBER: "a number",
-    NUMBER | dict: "a number or an object",
-    list: "a list",
-    dict: "an object",
-    bool: "true or false",
-}
 
 
 def checked_path(path: object, noun: str) -> str:
@@ -52,11 +42,9 @@ def parsed(text: str, source: str, noun: str, **options: Any) -> Any:
 
 def read_document(source: str, noun: str) -> Any:
     try:
-        check_limit(source, "bytes", os.path.getsize(source))
-        with open(source, encoding="utf-8-sig") as stream:
+        with file_errors("read", source), open(source, encoding="utf-8-sig") as stream:
+            check_limit(source, "bytes", os.path.getsize(source))
             return parsed(stream.read(), source, noun)
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
     except UnicodeError:
         raise InputError(f"{source} is not a saved {noun}, which is JSON text in UTF-8.") from None
 
@@ -79,25 +67,3 @@ def check_version(version: Any, newest: int, noun: str) -> None:
             f"The {noun} is in version {version:.0f} of the format, and this unswayed reads up to version {newest}. "
             "Upgrade unswayed to open it."
         )
-
-
-def check_keys(record: Mapping[str, Any], known: Collection[str]) -> None:
-    for key in record:
-        if key not in known:
-            raise unknown("key", key, known)
-
-
-def check_kinds(record: Mapping[str, Any], kinds: Mapping[str, Any], optional: Collection[str] = ()) -> None:
-    """The record has just these keys, with values of these kinds. An `optional` one may be null or absent."""
-    check_keys(record, kinds)
-    for key, kind in kinds.items():
-        if not (isinstance(record.get(key), kind) or (key in optional and record.get(key) is None)):
-            raise InputError(f'"{key}" must be {_WORDS[kind]}{" or null" if key in optional else ""}.')
-
-
-def items_of(record: Mapping[str, Any], key: str, kind: Any, kinds: str) -> tuple[Any, ...] | None:
-    """The list under `key`; None where it is absent or null."""
-    items = record.get(key)
-    if items is not None and not (isinstance(items, list) and all(isinstance(item, kind) for item in items)):
-        raise InputError(f'"{key}" must be a list of {kinds}.')
-    return None if items is None else tuple(items)

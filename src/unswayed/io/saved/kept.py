@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, checked_number
+from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.schema import PlainVariable
 from unswayed.io.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
-from unswayed.io.saved.documents import NUMBER, check_kinds
 from unswayed.models.kept import DRAWS, Columns, KeptProblem
 from unswayed.models.populations.classes import LatentClasses
 from unswayed.models.populations.copula import Copulas

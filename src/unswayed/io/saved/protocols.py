@@ -25,10 +25,11 @@ from unswayed.core.diagrams import (
     Total,
 )
 from unswayed.core.errors import InputError, located
+from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.protocols import GUARANTEES
 from unswayed.core.results import Bounded, plain
 from unswayed.core.schema import PlainVariable
-from unswayed.io.saved.documents import NUMBER, check_head, check_kinds
+from unswayed.io.saved.documents import check_head
 
 FORMAT, VERSION = "unswayed-protocol", 1
 _SHARES = ("observed", "asked", "accuracy", "specificity", "full_accuracy", "full_sensitivity", "threshold")
