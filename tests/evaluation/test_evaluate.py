@@ -14,7 +14,7 @@ from past_cases import TESTS, by_hand, decision_on, patients
 from scipy.stats import binomtest
 
 import unswayed as us
-from unswayed.validation.folds import dealt
+from unswayed.core.folds import dealt
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* does not keep its promise")
 WAYS = ("all_features", "fixed_set", "information_gain", "plan")

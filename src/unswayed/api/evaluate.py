@@ -14,6 +14,7 @@ from unswayed.api.decision import Decision, Level
 from unswayed.api.kept_folds import kept_folding
 from unswayed.api.setting import Truth, any_of, setting_of, threshold_of
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
+from unswayed.core.folds import dealt
 from unswayed.core.parallel import worker_count
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.spelling import options_spelled
@@ -23,7 +24,7 @@ from unswayed.models.networks.learning.misfit import POOR_MODEL
 from unswayed.models.networks.learning.options import Options, checked_options
 from unswayed.models.networks.learning.prevalence import of_positive
 from unswayed.tables.rows import Rows
-from unswayed.validation.folds import dealt, fold_column, fold_model, labelled_cases, named
+from unswayed.validation.folds import fold_column, fold_model, labelled_cases, named
 from unswayed.validation.measures import LABELS, Evaluation, broken_promise, performance
 from unswayed.validation.truth import Truths, weaknesses
 
@@ -122,6 +123,8 @@ def cross_validation(
     setting = setting_of(folding.whole)
     goal = goal._replace(require=setting.spelled(goal.require), exclude=setting.spelled(goal.exclude))
     outcomes = folding.classes if folding.truths is None else folding.truths.codes
+    if not column and int(folds) > len(outcomes):
+        raise InputError(f"There are {len(outcomes):,} rows with a target, too few for {folds:,} folds.")
     fold_of = (
         named(folding.frame, column)
         if column

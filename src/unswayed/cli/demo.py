@@ -37,7 +37,7 @@ def example(seed: int = 0) -> "CrossValidation":
     from sklearn.preprocessing import StandardScaler
 
     from unswayed.api.cross_validation import CrossValidation, Folding, Goal
-    from unswayed.validation.folds import dealt
+    from unswayed.core.folds import dealt
     from unswayed.validation.truth import Truths
 
     bundle = load_breast_cancer(as_frame=True)

@@ -66,14 +66,6 @@ def fold_column(frame: Any, folds: Any) -> str | None:
     return None
 
 
-def dealt(classes: np.ndarray, outcomes: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """Each row's fold. The rows are shuffled and dealt class by class, so that even a rare class is spread evenly."""
-    if count > len(classes):
-        raise InputError(f"There are {len(classes):,} rows with a target, too few for {count:,} folds.")
-    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes, outcomes))
-    return np.argsort(order) % count
-
-
 def named(frame: Any, column: str) -> np.ndarray:
     """Each row's fold, numbered in order of first appearance."""
     keys = frame[column].map(state_key)

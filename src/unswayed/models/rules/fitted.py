@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.folds import dealt
 from unswayed.core.odds import least_reaching
 from unswayed.core.protocols import Verdicts
 from unswayed.core.schema import Cases
@@ -44,18 +45,13 @@ class FittedRule:
         return Verdicts((probabilities[:, 1] >= least_reaching(self.threshold)).astype(np.intp), probabilities)
 
 
-def dealt(classes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Each row's fold. The rows are shuffled and dealt class by class, so that even a rare class is spread evenly."""
-    return np.argsort(np.lexsort((rng.random(len(classes)), classes))) % count
-
-
 def fit_model(values: Cases, classes: np.ndarray, sizes: Sequence[int], kind: str, seed: int) -> Linear | Boosted:
     """`sizes` has each column's number of states, or 0 for a measurement. Every class has rows."""
     rng = np.random.default_rng([seed, 3])
-    rows = np.flatnonzero(dealt(classes, -(-values.size // _MOST_CELLS), rng) == 0)
+    rows = np.flatnonzero(dealt(classes, classes, -(-values.size // _MOST_CELLS), rng) == 0)
     rows = np.union1d(rows, np.unique(classes, return_index=True)[1])
     values, classes = values[rows], classes[rows]
-    fold_of = dealt(classes, _FOLDS if len(rows) < _MANY_ROWS else _FOLDS_OF_MANY, rng)
+    fold_of = dealt(classes, classes, _FOLDS if len(rows) < _MANY_ROWS else _FOLDS_OF_MANY, rng)
     fold_of[np.bincount(classes)[classes] == 1] = -1  # a lone row of its class is always learned from
     folds = [
         (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in np.unique(fold_of[fold_of >= 0])
