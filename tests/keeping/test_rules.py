@@ -3,6 +3,7 @@
 import json
 import pickle
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -118,7 +119,7 @@ def test_a_threshold_and_a_positive_class(pipeline):
 
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_boosters_with_categories_and_three_classes(library):
-    module = pytest.importorskip(library)
+    module = import_module(library)
     frame, classes = (
         X.drop(columns="town").rename(columns={"income": "net income"}),
         np.digitize(X.income - X.debts, [-0.5, 1]),
