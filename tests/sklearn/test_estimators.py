@@ -7,6 +7,8 @@ import polars as pl
 import pytest
 from past_cases import TESTS, decision_on, patients
 from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -159,3 +161,32 @@ def test_an_excluded_column_may_be_blank_and_edges_take_positions():
     selector = RobustSelector(1, exclude=["blank"], structure=[("target", 0), (0, 1)], prevalence=0.4)
     assert list(selector.fit(X, [0, 1, 0, 1] * 10).get_feature_names_out()) == ["a"]
     assert selector.decision_.assess().probability == pytest.approx(0.4)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [RobustSelector, AdaptiveClassifier])
+def test_the_checks_of_weights_pass_with_an_estimator(kind):
+    checks = estimator_checks.estimator_checks_generator(kind(estimator=LogisticRegression()))
+    checks = [(estimator, check) for estimator, check in checks if "sample_weight" in check.func.__name__]
+    assert len(checks) >= 5
+    for estimator, check in checks:
+        check(estimator)
+
+
+@pytest.mark.parametrize("scale", [1, 0.001])
+def test_weights_reach_the_estimator_and_its_population(scale):
+    values = np.repeat([[0.0], [1.0]], 50, axis=0)
+    labels, weights = values[:, 0] > 0, scale * np.where(values[:, 0] > 0, 9, 1)
+    classifier = AdaptiveClassifier(estimator=LogisticRegression(C=1e4)).fit(values, labels, weights)
+    assert classifier.estimator_.coef_ == LogisticRegression(C=1e4).fit(values, labels, weights).coef_
+    assert classifier.decision_.assess().chances[True] == pytest.approx(0.9, abs=0.02)
+    with pytest.raises(us.InputError, match="none of them negative"):
+        clone(classifier).fit(values, labels, -weights)
+
+
+def test_an_estimator_gets_an_arrays_blanks_and_the_categories_of_unnamed_columns():
+    ages = X[["age"]].mask(X.a == X.a[0]).to_numpy()
+    classifier = AdaptiveClassifier(estimator=make_pipeline(SimpleImputer(), LogisticRegression())).fit(ages, Y)
+    assert (classifier.predict(ages[:20]) == classifier.estimator_.predict(ages[:20])).all()
+    table, trees = X[["a", "b"]].astype("category").set_axis([0, 1], axis=1), HistGradientBoostingClassifier(max_iter=3)
+    assert RobustSelector(1, estimator=trees).fit(table, Y).estimator_.is_categorical_.all()

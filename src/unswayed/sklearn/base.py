@@ -9,6 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, validate_data
@@ -22,6 +23,7 @@ from unswayed.models.networks.learning import fit, left_out
 from unswayed.tables import as_frame
 
 DEFAULT_GOAL = 0.95
+_MOST_REPEATS = 100_000  # rows that weights are spelled out into, unless the table has more
 _SIDES = ("negative", "positive")
 _FOR_A_NETWORK = ("structure", "numeric", "bins", "prior", "prevalence", "missing")
 
@@ -33,6 +35,21 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     if not weights.any():
         raise InputError("Sample weights must contain at least one non-zero number.")
     return weights
+
+
+def _repeats(weights: np.ndarray, rows: int) -> np.ndarray:
+    """Each row's position, as often as its weight says. Other weights than whole numbers are kept in proportion."""
+    if weights.shape != (rows,) or (weights < 0).any():
+        raise InputError(f"sample_weight must be {rows:,} numbers, one for each row, and none of them negative.")
+    running = weights.cumsum(dtype=float)
+    count = max(min(running[-1], _MOST_REPEATS), np.count_nonzero(weights))
+    return np.arange(rows).repeat(np.diff(np.rint(running * (count / running[-1])), prepend=0).astype(np.intp))
+
+
+def _may_take_blanks(estimator: Any) -> bool:
+    """The tags of a pipeline do not tell of its imputer."""
+    parts = estimator, *estimator.get_params().values()
+    return get_tags(estimator).input_tags.allow_nan or any(isinstance(part, Pipeline) for part in parts)
 
 
 class DecisionEstimator(BaseEstimator):
@@ -56,7 +73,7 @@ class DecisionEstimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.estimator is None or get_tags(self.estimator).input_tags.allow_nan
+        tags.input_tags.allow_nan = self.estimator is None or _may_take_blanks(self.estimator)
         tags.target_tags.required = True
         return tags
 
@@ -137,18 +154,18 @@ class DecisionEstimator(BaseEstimator):
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         if self.estimator is not None:
-            self._check_estimator(sample_weight)
+            self._check_estimator()
         frame, target = self._table(X, reset=True), str(getattr(y, "name", None) or "target")
         y = column_or_1d(y, warn=True)
         assert_all_finite(y, input_name="y")
         check_consistent_length(frame, y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
+        weights = None if sample_weight is None else _weights(sample_weight, len(frame))
         if self.estimator is not None:
-            self._keep(X, frame, y)
+            self._keep(X, frame, y, weights)
             return frame, np.asarray(getattr(self.estimator_, "classes_", classes))
         sides = np.array(_SIDES)[self._positive_classes(classes)[codes].astype(int)]
-        weights = None if sample_weight is None else _weights(sample_weight, len(frame))
         while (target := " ".join(target.split())) in self._names:
             target += "_"
         network = fit(
@@ -174,19 +191,24 @@ class DecisionEstimator(BaseEstimator):
         )
         return frame, classes
 
-    def _check_estimator(self, sample_weight: Any) -> None:
-        if isinstance(self.estimator, type) or not all(hasattr(self.estimator, name) for name in ("fit", "predict")):
+    def _check_estimator(self) -> None:
+        needed = "fit", "predict", "get_params", "__sklearn_tags__"
+        if isinstance(self.estimator, type) or not all(hasattr(self.estimator, name) for name in needed):
             raise InputError(f"estimator takes a classifier, such as LogisticRegression(); not {self.estimator!r}.")
-        if sample_weight is not None:
-            raise InputError("With an estimator, each row counts once, so there is no sample_weight.")
         for name in _FOR_A_NETWORK:
             value, default = getattr(self, name), inspect.signature(fit).parameters[name].default
             if not (np.isscalar(value) or value is None) or value != default:
                 raise InputError(f"{name} says how to fit a network, so it does not go with an estimator.")
 
-    def _keep(self, X: Any, frame: Any, y: np.ndarray) -> None:
-        cases = X if hasattr(self, "feature_names_in_") else np.asarray(frame)
-        self.estimator_ = clone(self.estimator).fit(cases, y)
+    def _keep(self, X: Any, frame: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
+        has_categories = (frame.dtypes == "category").any()  # which an array would lose
+        cases = X if hasattr(self, "feature_names_in_") else frame if has_categories else np.asarray(frame)
+        if weights is None:
+            self.estimator_ = clone(self.estimator).fit(cases, y)
+        else:
+            rows = _repeats(weights, len(y))
+            self.estimator_ = clone(self.estimator).fit(cases, y, sample_weight=weights)
+            cases = cases.iloc[rows] if isinstance(cases, pd.DataFrame) else cases[rows]
         options = {"costs": self._costs(), "seed": self.seed, "n_jobs": self.n_jobs, "positive": self.positive}
         options |= {"threshold": None if self.threshold == 0.5 and self.positive is None else self.threshold}
         self.decision_ = keep(self.estimator_, cases, categorical=self._named(self.categorical), **options)
