@@ -199,3 +199,49 @@ def test_a_plan_for_a_score_asks_the_telling_items_and_keeps_its_promise():
     assert played.cost.mean() == pytest.approx(plan.expected_cost, rel=0.1)
     best = max(itertools.combinations(rows, 2), key=decision.expected_sdp)
     assert decision.select(budget=2).expected_sdp > decision.expected_sdp(best) - 0.004
+
+
+@pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+@pytest.mark.parametrize(
+    ("points", "forces", "usual", "rare"),
+    [
+        (5, None, 0, 1),
+        (5, None, False, True),
+        (5, None, "FALSE", "TRUE"),
+        (0.1, {">1": "high"}, 0, 2),
+        (0.1, {"<0": "high"}, 0, -1),
+        (0.1, {True: "high"}, 0, 1),
+        ({True: 5, False: 0}, None, 0, 1),
+        (None, {"yes": "high"}, "no", "yes"),
+        ({"no": 0}, {"yes": "high"}, "no", "yes"),
+        ({"<45": 5, "45-64": 0}, None, "45-64", "<45"),
+        ({"45-64": 0, "65+": 5, "<45": 0}, None, "<45", "65+"),
+    ],
+)
+def test_an_answer_that_the_key_foresees_is_possible_though_no_row_has_it(points, forces, usual, rare):
+    points, forces = {"q0": 1} | ({} if points is None else {"x": points}), forces and {"x": forces}
+    score = us.Score(points, cutoffs=[5], labels=["low", "high"], forces=forces)
+    cases = pd.DataFrame({"q0": [0, 0], "x": [usual, rare]})
+    played = us.keep(score, questionnaire(60, 1).assign(x=usual)).plan(stop_at=1).apply(cases)
+    assert played.decision.tolist() == score.predict(cases).tolist() == ["low", "high"] and played.reached.all()
+
+
+def test_answers_that_nothing_foresaw_and_a_forcing_answer_that_never_occurs_are_warned_of():
+    rows = questionnaire(60, 2)
+    with pytest.warns(us.InputWarning, match="answers to 'q1' go beyond"):
+        us.keep(us.Score(list(rows), cutoffs=3), rows).plan(stop_at=1).apply(rows.assign(q1=4))
+    for answers, found in [("yes", "'yes'"), (1, "numbers")]:
+        with pytest.warns(us.InputWarning, match=f"forcing answer 'y' for 'x'. They have {found}"):
+            us.keep(us.Score(list(rows), cutoffs=3, forces={"x": {"y": ">=3"}}), rows.assign(x=answers))
+
+
+def test_a_score_may_name_an_arrays_columns_in_any_order():
+    rows, score = questionnaire(60, 2).to_numpy(), us.Score({1: 3, 0: -1}, cutoffs=3)
+    assert (us.keep(score, rows).plan(stop_at=1).apply(rows).decision == score.predict(rows)).all()
+
+
+def test_a_keys_row_of_totals_and_its_dashed_ranges_are_named():
+    with pytest.raises(us.InputError, match=r"'Total' .* is the sum of the points above"):
+        us.Score({"feature": ["a", "b", "Total"], "points": [1, 2, 3]}, cutoffs=1)
+    with pytest.raises(us.InputError, match=r"A range is written 45\.\.64"):
+        us.Score({"age": {"18-64": 0, "65+": 1}}, cutoffs=1).total({"age": [30]})

@@ -27,11 +27,24 @@ def _cases(setting: Setting, planner: Planner, frame: Any, variables: Sequence[i
         raise InputError(f"The table has no column for any test ({listed(names)}). It has {listed(frame.columns)}.")
     if absent := [name for name in compress(names, planner.rules.allowed) if name not in columns]:
         warn(f"The table has no column for {listed(absent)}. These tests count as {absent_are}.")
-    return encode_cases(schema, frame, variables)
+    cases = encode_cases(schema, frame, variables)
+    _warn_of_wider_scales(setting, cases)
+    return cases
 
 
-def replayed(setting: Setting, planner: Planner, table: Any) -> Any:
-    frame, names = setting.frame_of(table), setting.features
+def _warn_of_wider_scales(setting: Setting, cases: Cases) -> None:
+    """A score's stops are certain only for the answers that it knows of."""
+    scales = getattr(getattr(setting.problem, "rule", None), "answers", ())
+    items = zip(setting.features, scales, cases.T, strict=False)
+    if wider := [name for name, known, cells in items if known and ((cells < known[0]) | (cells > known[-1])).any()]:
+        warn(
+            f"The answers to {listed(wider)} go beyond those of the past cases. A case may stop as if there were none "
+            "such, so even an SDP of 1 can be wrong. If they are real, give the score points for each answer."
+        )
+
+
+def replayed(setting: Setting, planner: Planner, frame: Any) -> Any:
+    names = setting.features
     cases = _cases(setting, planner, frame, setting.problem.features, "unavailable")
     last, turns = replay(planner, cases[:, planner.columns])
     firsts, kinds = distinct(turns)
@@ -41,9 +54,8 @@ def replayed(setting: Setting, planner: Planner, table: Any) -> Any:
     return _frame(setting, planner, frame, last, turns > 0, {}, {"tests": paths[kinds]})
 
 
-def advice(setting: Setting, planner: Planner, table: Any) -> Any:
-    """The columns that `Plan.predict` adds."""
-    frame, names, stop = setting.frame_of(table), setting.features, "stop"
+def advice(setting: Setting, planner: Planner, frame: Any) -> Any:
+    names, stop = setting.features, "stop"
     context = [at for at, node in enumerate(setting.problem.schema.nodes) if node.name != setting.target]
     cases = _cases(setting, planner, frame, context, "not yet run")
     steps, bars = advise(planner, cases), setting.error_bars(cases)

@@ -11,14 +11,15 @@ import numpy as np
 
 from unswayed.api import user_rules
 from unswayed.api.decision import Decision, decision_of
+from unswayed.api.keys import interval_of
 from unswayed.api.score import Score, key_of
 from unswayed.api.scoring import bound
 from unswayed.api.setting import MAX_FEATURES, Origin, Setting, Truth, checked_sampling, priced
-from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, warn
+from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, listed, warn
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Cases, PlainVariable
 from unswayed.core.spelling import options_spelled
-from unswayed.core.values import as_number
+from unswayed.core.values import as_number, state_key
 from unswayed.models.kept import Columns, KeptProblem
 from unswayed.models.populations.mixture import learn
 from unswayed.models.rules.external import Layout
@@ -26,6 +27,7 @@ from unswayed.models.rules.fitted import FITTERS, FittedRule, fit_model
 from unswayed.models.scored import ScoreProblem, convolution_size
 from unswayed.tables import read_cases
 from unswayed.tables.columns import clean_names
+from unswayed.tables.frames import is_bare
 from unswayed.tables.roles import Header
 from unswayed.validation.recognition import digest_of
 
@@ -100,13 +102,17 @@ def keep(
 
 @dataclass(frozen=True)
 class Keeper(ABC):
-    """A rule with its table read and its options checked, so that it can be kept on all the rows or on a fold's."""
+    """A rule with its table read and its options checked, so that it can be kept on all the rows or on a fold's.
+
+    A function is known to have the `outcomes`, though a fold's rows may lack one.
+    """
 
     table: Table
     rule: Any
     threshold: Any = None
     positive: Any = None
     truth: Truth | None = None
+    outcomes: tuple[Any, ...] = ()
 
     @staticmethod
     def of(rule: Any, cases: Any, features: Any, threshold: Any, positive: Any, model: Any, *options: Any) -> "Keeper":
@@ -175,9 +181,16 @@ def _filled(values: Cases, rng: np.random.Generator) -> Cases:
 class _ScoreKeeper(Keeper):
     @classmethod
     def reading(cls, score: Score, cases: Any, read: dict[str, Any]) -> Keeper:
-        table = read_cases(cases, only=score.features, **read)
-        order = [*map(Columns(table.variables).index, score.features)]
-        variables, rule, values = bound(key_of(score), [table.variables[at] for at in order], table.values[:, order])
+        table, key = read_cases(cases, only=score.features, **read), key_of(score)
+        place = Columns(table.variables).index
+        if is_bare(cases):  # Later arrays are read by position, so the features keep the order of the columns.
+            key = key._replace(lines=sorted(key.lines, key=lambda line: place(line.feature)))
+        order = [*map(place, key.features)]
+        variables, rule, values = bound(key, [table.variables[at] for at in order], table.values[:, order])
+        for line in (line for line in key.lines if line.points is None and not interval_of(line.answer)):
+            if state_key(line.answer) not in map(state_key, states := table.variables[place(line.feature)].states):
+                found = listed(states) if states else "numbers"
+                warn(f"No case has the forcing answer {line.answer!r} for {line.feature!r}. They have {found}.")
         return cls(Table(variables, values, list(table.unread)), rule)
 
     def decided(self, rows: Any, filled: Cases, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -265,6 +278,6 @@ class _UserKeeper(Keeper):
         takes_blank = user_rules.blanks_taken(model, layout, values, filled)
         cases = np.where(np.isnan(values) & takes_blank, BLANK, filled)
         rule, outcomes = user_rules.user_rule(
-            model, layout, cases, self.threshold, self.positive, np.random.default_rng([seed, 5])
+            model, layout, cases, self.threshold, self.positive, self.outcomes, np.random.default_rng([seed, 5])
         )
         return rule, takes_blank, outcomes

@@ -10,7 +10,7 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, located, unknown
 from unswayed.core.names import clean_name, loose, matching
-from unswayed.core.values import as_number, state_key, state_name
+from unswayed.core.values import TRUTH_VALUES, as_number, state_key, state_name
 from unswayed.models.rules.points import UNFORCED, Span
 from unswayed.tables import as_frame
 from unswayed.tables.records import read_records
@@ -75,6 +75,10 @@ def lines_in(points: Any, labels: tuple[Any, ...]) -> list[Line]:
         answer = None if row["answer"] is None else state_name(row["answer"])
         with located(f"The outcome that {name!r} forces in {where}"):
             lines.append(Line(name, answer, number, UNFORCED if forces is None else outcome_code(forces, labels)))
+    if len(lines) > 2 and loose(lines[-1].feature) in ("total", "sum"):
+        *others, last = (line.points or 0.0 for line in lines)
+        if math.isclose(last, sum(others)):
+            raise InputError(f"{lines[-1].feature!r} in {rows[-1][0]} is the sum of the points above it. Remove it.")
     return lines
 
 
@@ -104,6 +108,18 @@ def outcome_code(label: Any, labels: Sequence[Any]) -> int:
     raise unknown("outcome", label, labels)
 
 
+def number_of(answer: str | None) -> float | None:
+    """The one number that an answer stands for. True and False are 1 and 0."""
+    truth = TRUTH_VALUES.get(state_key(answer))
+    return as_number(answer) if truth is None else float(truth)
+
+
+def example_in(low: float, high: float) -> float:
+    """A number from `low` on and below `high`, one of which is finite. It is whole if it can be."""
+    whole = float(math.ceil(low) if math.isfinite(low) else math.ceil(high) - 1)
+    return whole if whole < high else low
+
+
 def interval_of(answer: str | None, starts: Iterable[float] = ()) -> tuple[float, float] | None:
     """The numbers that an answer stands for, without the upper end; None for a word.
 
@@ -111,7 +127,7 @@ def interval_of(answer: str | None, starts: Iterable[float] = ()) -> tuple[float
     """
     if answer is None:
         return ANY
-    if (number := as_number(answer)) is not None:
+    if (number := number_of(answer)) is not None:
         return number, math.nextafter(number, math.inf)
     if limit := _LIMIT.fullmatch(answer):
         edge = math.nextafter(float(limit[2]), math.inf) if limit[1] in (">", "<=", "≤") else float(limit[2])
@@ -165,6 +181,6 @@ def of_state(key: list[Line], spans: list[Span], state: str, number: float | Non
     )
     if number is not None and (span := next((span for span in spans if span.low <= number < span.high), None)):
         return span.points + span.slope * number if points is None else points, max(force, span.force)
-    if points is None and all(line.points is None for line in key):
+    if points is None and (force != UNFORCED or all(line.points is None for line in key)):
         points = 0.0
     return None if points is None else (points, force)

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from unswayed.api import flowcharts, frames, records
 from unswayed.api.floors import checked_stop_at
 from unswayed.api.freezing import frozen_plan
 from unswayed.api.held_out import Asked
+from unswayed.api.new_values import widened
 from unswayed.api.protocol import Protocol
 from unswayed.api.serving import Run, Standing, by_partition, joined
 from unswayed.api.setting import Described, Setting, any_of, checked_budget, setting_of
@@ -168,7 +169,7 @@ class Plan(Result, Described):
         The `evidence` may be on any variables but the target, in any order; its tests count against the budget.
         `unavailable` tests are not asked for, though the decision to agree with is still the one with all of them.
         """
-        test = _step(self, evidence, unavailable, reported=False)[1].test[0]
+        test = _step(plan_for(self, evidence), evidence, unavailable, reported=False)[1].test[0]
         return None if test == STOP else self.features[test]
 
     def run(self, fetch: Callable[[str], Any], evidence: Mapping[Any, Any] | None = None) -> Run:
@@ -176,12 +177,14 @@ class Plan(Result, Described):
         unavailable."""
         if not callable(fetch):
             raise InputError(f"run takes a function from a feature's name to its value, not a {type(fetch).__name__}.")
-        setting, given = self._setting, self._setting.question(evidence)
-        known, tests, unavailable = dict(evidence or {}), list[str](), list[str]()
-        while (test := (step := _step(self, known, unavailable, reported=False)[1]).test[0]) != STOP:
+        setting, plan = self._setting, plan_for(self, evidence)
+        given = setting_of(plan).question(evidence)
+        known, tests, unavailable = {} if evidence is None else dict(evidence), list[str](), list[str]()
+        while (test := (step := _step(plan, known, unavailable, reported=False)[1]).test[0]) != STOP:
             value = fetch(name := self.features[test])
             known = {key: old for key, old in known.items() if matching(key, self.features) != name}
-            if math.isnan(setting.problem.schema.nodes[setting.problem.features[test]].exact_code(value)):
+            plan = plan_for(plan, {name: value})
+            if math.isnan(setting_of(plan).problem.schema.nodes[setting.problem.features[test]].code(value)):
                 unavailable.append(name)
             else:
                 known[name], tests = value, [*tests, name]
@@ -197,7 +200,7 @@ class Plan(Result, Described):
         `sdp`, `sdp_lower`, `sdp_upper`, `sdp_guarantee`, `tests` (a tuple, in the order run), `cost` and, with a
         `stop_at`, `reached`.
         """
-        return by_partition(self.apply, frame, partial(frames.replayed, self._setting, self._planner))
+        return by_partition(self.apply, frame, lambda table: frames.replayed(*_following(self, table)))
 
     def predict(self, frame: Any) -> Any:
         """Advise on open cases: each row's cells are its evidence, and a blank is a test not yet run.
@@ -206,8 +209,7 @@ class Plan(Result, Described):
         `probability_upper`, `sdp`, `sdp_lower`, `sdp_upper`, `sdp_guarantee`, `next_test` (a feature or "stop"),
         `cost` (so far) and, with a `stop_at`, `reached`. A name that the table has already gets the prefix `unswayed_`.
         """
-        advice = partial(frames.advice, self._setting, self._planner)
-        return by_partition(self.predict, frame, lambda table: joined(table, advice(table)))
+        return by_partition(self.predict, frame, lambda table: joined(table, advice_on_rows(self, table)))
 
     def protocol(
         self,
@@ -253,10 +255,26 @@ def planner_of(plan: Plan) -> Planner:
     return plan._planner  # noqa: SLF001 (its own module)
 
 
+def plan_for(plan: Plan, table: Any) -> Plan:
+    """The plan that can follow a frame, or one case's evidence, with the values there that no past case had."""
+    setting = widened(setting_of(plan), table)
+    return plan if setting is setting_of(plan) else replace(plan, _setting=setting)
+
+
+def _following(plan: Plan, table: Any) -> tuple[Setting, Planner, Any]:
+    plan = plan_for(plan, frame := setting_of(plan).frame_of(table))
+    return setting_of(plan), planner_of(plan), frame
+
+
+def advice_on_rows(plan: Plan, table: Any) -> Any:
+    """The columns that `Plan.predict` adds."""
+    return frames.advice(*_following(plan, table))
+
+
 def chances_of(plan: Plan, frame: Any) -> np.ndarray:
     """For each row and outcome, at the row's stop. The frame has a column for every feature."""
-    problem = setting_of(plan).problem
-    return replay(planner_of(plan), encode_cases(problem.schema, frame)[:, list(problem.features)]).last.chances
+    setting, planner, frame = _following(plan, frame)
+    return replay(planner, encode_cases(setting.problem.schema, frame)[:, planner.columns]).last.chances
 
 
 def flowchart_of(plan: Plan, max_nodes: int, late: Late = never) -> flowcharts.Box:

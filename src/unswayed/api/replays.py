@@ -7,7 +7,7 @@ import numpy as np
 
 from unswayed.api.floors import typical_cases
 from unswayed.api.past_cases import PastCases, recognised, usual_in
-from unswayed.api.plan import Plan, planner_of
+from unswayed.api.plan import Plan, plan_for, planner_of
 from unswayed.api.protocol import Protocol, frozen_of
 from unswayed.api.score import Score, laid_over
 from unswayed.api.setting import Setting, Truth, setting_of
@@ -43,10 +43,10 @@ def _refuse_if_blank(is_blank: np.ndarray, names: tuple[str, ...], frame: Any) -
 
 
 def of_plan(plan: Plan, frame: Any) -> Replay:
-    setting = setting_of(plan)
-    rows = PastCases(setting, frame)
+    setting, wider = setting_of(plan), plan_for(plan, frame)
+    rows = PastCases(setting_of(wider), frame)
     _refuse_if_blank(np.isnan(rows.values), plan.features, frame)
-    last, turns = replay(planner_of(plan), rows.values)
+    last, turns = replay(planner_of(wider), rows.values)
     ran, has_probability = _spread(turns > 0, rows.usable, False), not np.isnan(last.probability).all()
     played = Played(
         _described(plan),
@@ -87,7 +87,8 @@ def _differences(setting: Setting, values: np.ndarray) -> Iterator[str]:
         node = problem.schema.nodes[feature]
         here, there = (part[np.isfinite(part)] for part in (column, typical[:, feature]))
         if node.states and len(there):
-            counts, drawn = (np.bincount(part.astype(np.intp), minlength=len(node.states)) for part in (here, there))
+            size = len(node.states)  # past which are the values that no past case had
+            counts, drawn = (np.bincount(part.astype(np.intp), minlength=size)[:size] for part in (here, there))
             yield from shifts.shares_note(node.name, [*map(repr, node.states)], counts, drawn / len(there), usual)
         else:
             yield from (shifts.mean_note if origin is None else shifts.numbers_note)(node.name, here, there, usual)

@@ -1,5 +1,6 @@
 """A score's key laid over the columns of a table, which makes it a rule."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.keys import ANY, Key, Line, interval_of, of_state, spans_of
+from unswayed.api.keys import ANY, Key, Line, example_in, interval_of, number_of, of_state, spans_of
 from unswayed.core.errors import InputError, listed
 from unswayed.core.schema import PlainVariable
-from unswayed.core.values import as_number, state_key, state_name
+from unswayed.core.values import TRUTH_VALUES, state_key, state_name
 from unswayed.models.rules.points import PointsRule, Span, single
 from unswayed.tables.columns import place
 
-_TRUTHS = {"False": 0.0, "True": 1.0}
+_DASHED = re.compile(r"\d\s*([-–+]|to\b)")  # as people write a range: 45-64, 45 to 64, 65+
 FEW_ANSWERS = 12  # an item with more different numbers is a measurement, which could have any value
 
 
@@ -42,7 +43,7 @@ Bound = tuple[PlainVariable, tuple[Span, ...], tuple[float, ...] | None]
 def _lists_answers(lines: list[Line]) -> bool:
     """Whether the key names each answer, with no range and no coefficient."""
     named = [line.answer for line in lines if line.points is not None]
-    return bool(named) and all(as_number(answer) is not None or not interval_of(answer) for answer in named)
+    return bool(named) and all(number_of(answer) is not None or not interval_of(answer) for answer in named)
 
 
 def _as_numbers(lines: list[Line], variable: PlainVariable, column: np.ndarray, frame: Any) -> Bound:
@@ -50,9 +51,11 @@ def _as_numbers(lines: list[Line], variable: PlainVariable, column: np.ndarray, 
     is_covered = np.any([(span.low <= distinct) & (distinct < span.high) for span in spans], axis=0)
     for number in distinct[~is_covered][:1]:
         raise _lacking(variable.name, f"{number:g}", column == number, lines, frame)
-    is_scale = 0 < len(distinct) <= FEW_ANSWERS and (distinct == np.rint(distinct)).all() and spans[-1][:2] == ANY
-    forcing = [span.low for span in spans[:-1] if span.low.is_integer()]
-    return variable, tuple(spans), tuple(np.union1d(distinct, forcing).tolist()) if is_scale else None
+    if distinct.tolist() == [0]:  # a finding that none of these rows has
+        distinct = np.array([0.0, 1.0])
+    is_scale = 1 < len(distinct) <= FEW_ANSWERS and (distinct == np.rint(distinct)).all() and spans[-1][:2] == ANY
+    forced = [example_in(*span[:2]) for span in spans[:-1] if is_scale]
+    return variable, tuple(spans), tuple(np.union1d(distinct, forced).tolist()) if is_scale else None
 
 
 def _as_states(lines: list[Line], variable: PlainVariable, column: np.ndarray, frame: Any) -> Bound:
@@ -61,11 +64,9 @@ def _as_states(lines: list[Line], variable: PlainVariable, column: np.ndarray, f
     distinct = np.unique(column[seen])
     states = list(variable.states or map(state_name, distinct.tolist()))
     codes = (column[seen] if variable.states else np.searchsorted(distinct, column[seen])).astype(np.intp)
-    numbers: list[Any] = [*variable.facts.codes] or [_TRUTHS.get(state, as_number(state)) for state in states]
+    numbers: list[Any] = [*variable.facts.codes] or [*map(number_of, states)]
     named = [str(line.answer) for line in lines if line.points is not None] if _lists_answers(lines) else []
-    known = {*map(state_key, states), *(state_name(number) for number in numbers if number is not None)}
-    unseen = [answer for answer in named if state_key(answer) not in known]
-    states, numbers = [*states, *unseen], [*numbers, *map(as_number, unseen)]
+    _add_unseen(lines, states, numbers)
     scored = {
         code: found for code, state in enumerate(states) if (found := of_state(lines, spans, state, numbers[code]))
     }
@@ -79,6 +80,19 @@ def _as_states(lines: list[Line], variable: PlainVariable, column: np.ndarray, f
     facts = replace(variable.facts, span=None, codes=tuple(numbers[code] for code in order if has_codes))
     made = replace(variable, states=tuple(states[code] for code in order), facts=facts)
     return made, tuple(single(at, *scored[code]) for at, code in enumerate(order)), tuple(map(float, range(len(order))))
+
+
+def _add_unseen(lines: list[Line], states: list[str], numbers: list[Any]) -> None:
+    """Whatever the key names is possible, though the rows may lack it, and so are both truth values."""
+    truths = ["False", "True"] * any(state_key(state) in TRUTH_VALUES for state in states)
+    for answer in [*truths, *(line.answer for line in lines if line.answer is not None)]:
+        low, high = interval_of(answer) or (0.0, 0.0)
+        if state_key(answer) in map(state_key, states) or any(low <= at < high for at in numbers if at is not None):
+            continue
+        if low < high and not truths and None not in numbers:  # among numbers it is one too
+            answer = state_name(example_in(low, high))
+        states.append(answer)
+        numbers.append(number_of(answer))
 
 
 def _on_one_scale(variables: list[PlainVariable], items: list[tuple[Span, ...]], answers: list[Any]) -> list[Any]:
@@ -103,7 +117,10 @@ def _lacking(name: str, answer: str, rows: np.ndarray, key: list[Line], frame: A
         if known == [None]
         else f"The key has {listed(known)}. Add it"
     )
+    has_ranges = number_of(answer) is not None and any(_DASHED.search(str(text)) for text in known)
     return InputError(
         f"The score has no points for the answer {answer!r} of {name!r}, which {rows.sum():,} row(s) have{where}. "
         f"{remedy} or, if it stands for no answer, name it in missing."
+        + " A range is written 45..64 or >=65."
+        * has_ranges
     )

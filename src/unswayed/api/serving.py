@@ -58,7 +58,8 @@ def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any],
     import dask
     import pandas as pd
 
-    return pd.concat(dask.compute(*(dask.delayed(method, pure=False)(part) for part in table.to_delayed())))
+    parts = dask.compute(*(dask.delayed(method, pure=False)(part) for part in table.to_delayed()))
+    return pd.concat([part for part in parts if len(part)] or parts)  # an empty one would change the dtypes
 
 
 def labelled(labels: Sequence[Any], outcomes: np.ndarray) -> np.ndarray:

@@ -10,12 +10,12 @@ import numpy as np
 
 from unswayed.api.keys import outcome_code, plain_value
 from unswayed.api.setting import any_of
-from unswayed.core.errors import InputError, TooLarge, checked_number, listed
+from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.names import clean_name, matching
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Cases, ColumnFacts, PlainVariable
 from unswayed.core.values import state_key
-from unswayed.models.rules.external import ColumnType, Layout, UserRule, codes_of, labels_from
+from unswayed.models.rules.external import OBJECT_NUMBERS, ColumnType, Layout, UserRule, codes_of, labels_from
 from unswayed.tables import as_frame, read_table
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
@@ -25,6 +25,8 @@ from unswayed.tables.sources import is_path
 MOST_LEVELS = 1000  # of a column of categories
 _PROBES = 2000  # rows on which the rule is tried in further ways
 MOST_OUTCOMES = 50
+_FEW_LEVELS = 100  # which no column of identifiers has
+_EXACT_WHOLE = 2**53  # beyond which a float skips whole numbers
 
 
 def _kind_of(cases: Any) -> str:
@@ -37,12 +39,35 @@ def _read(cases: Any, reading: Any) -> Any:
     return read_table(cases, **checked_reading(reading)) if is_path(cases) else as_frame(cases)
 
 
+def _typed_as(frame: Any, polars: Any) -> Any:
+    """With dtypes from which those of the Polars frame can be made again. An Enum is an ordered category."""
+    import narwhals as nw
+    import pandas as pd
+
+    def like(dtype: Any) -> Any:
+        if isinstance(dtype, nw.Enum):
+            return pd.CategoricalDtype(dtype.categories, ordered=True)
+        return str(dtype) if dtype.is_integer() else {"Boolean": "boolean", "Categorical": "category"}.get(str(dtype))
+
+    dtypes = zip(frame.columns, map(like, nw.from_native(polars).collect_schema().values()), strict=True)
+    return frame.astype({name: dtype for name, dtype in dtypes if dtype is not None})
+
+
+def _own_names(model: Any) -> list[str]:
+    names = [str(name) for name in getattr(model, "feature_names_in_", ())]
+    return [] if all(name.startswith("Column_") for name in names) else names  # LightGBM's names for an array
+
+
 def own_table(model: Any, cases: Any, features: Any, ignore: Any, reading: Any) -> tuple[Any, str, list[str]]:
     """The columns that the rule takes, under their own labels; the kind of table that it takes; and all names."""
     import pandas as pd
 
     kind = _kind_of(cases)
+    if isinstance(cases, np.ndarray) and cases.dtype == object and cases.ndim == 2:
+        cases = pd.DataFrame(cases, dtype=object)  # or pandas would turn None into NaN
     frame = cases if isinstance(cases, pd.DataFrame) else _read(cases, reading)
+    if kind == "polars":
+        frame = _typed_as(frame, cases)
     if kind == "numpy":
         frame = frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
     places = {name: place for place, name in enumerate(clean_names(frame.columns))}
@@ -55,15 +80,16 @@ def own_table(model: Any, cases: Any, features: Any, ignore: Any, reading: Any) 
 
     left_out = {place(name, "is named in ignore") for name in any_of(ignore)}
     wanted = [place(name, "is named in features") for name in any_of(features)]
-    own = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    if own and kind != "numpy" and not all(name.startswith("Column_") for name in own):  # LightGBM's names for an array
+    if (own := _own_names(model)) and kind != "numpy":
         columns = [place(name, "the rule was fitted with") for name in own]
-        if odd := [list(places)[at] for at in columns if at in left_out or (features is not None and at not in wanted)]:
-            raise InputError(
-                f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude."
-            )
     else:
-        columns = [at for at in sorted({*wanted} if features is not None else places.values()) if at not in left_out]
+        columns = list(places.values())
+        if hasattr(model, "n_features_in_") and not own and wanted != sorted(wanted):
+            raise InputError(
+                "The rule takes its columns by position, and features has them in another order than the cases. Put "
+                "both in the order that it was fitted with."
+            )
+    columns = [at for at in columns if at not in left_out and (features is None or at in wanted)]
     if not columns or not len(frame):
         raise InputError(f"The cases have no {'rows' if columns else 'columns'} for the rule.")
     names = Counter(clean_name(frame.columns[at]) for at in columns)
@@ -76,6 +102,8 @@ def described(
     frame: Any, categorical: Any, missing: dict[str, tuple[str, ...]]
 ) -> tuple[list[PlainVariable], list[ColumnType], Cases]:
     """Each column as it is: no spelling is mended, since the rule knows the values as they are."""
+    from pandas.api.types import infer_dtype
+
     variables, types, values = [], [], np.empty(frame.shape, order="F")
     for at, (label, series) in enumerate(frame.items()):
         name, dtype = clean_name(label), series.dtype
@@ -88,13 +116,15 @@ def described(
             )
         levels, markers = None, missing.get(name, ())
         is_blank = series.isna().to_numpy() | _is_marked(series, markers)
-        if dtype.kind in "iuf" and name not in categorical:
-            values[:, at], facts = _numbers(name, series.mask(is_blank))
+        is_numbers = dtype.kind in "iuf" or (dtype == "O" and infer_dtype(series[~is_blank]) in OBJECT_NUMBERS)
+        if is_numbers and name not in categorical:
+            numbers = series.mask(is_blank)
+            values[:, at], facts = _numbers(name, numbers.astype(float) if dtype == "O" else numbers)
         else:
             levels, facts = _levels(name, series[~is_blank]), ColumnFacts(codes=(0.0, 1.0) * (dtype.kind == "b"))
             values[:, at] = np.where(is_blank, np.nan, _places(series, levels))
         variables.append(PlainVariable(name, tuple(map(str, levels or ())), markers, facts))
-        types.append(ColumnType.of(label, dtype, levels))
+        types.append(ColumnType.of(label, series, levels))
     return variables, types, values
 
 
@@ -107,6 +137,8 @@ def _numbers(name: str, series: Any) -> tuple[np.ndarray, ColumnFacts]:
     if np.isinf(series.to_numpy(float, na_value=np.nan)).any():
         raise InputError(f"Column {name!r} holds an infinite number. Make it a blank or a finite one.")
     numbers = split_column(series).numbers
+    if series.dtype.kind in "iu" and (np.abs(numbers) > _EXACT_WHOLE).any():
+        warn(f"Column {name!r} holds whole numbers of 16 digits or more. The rule gets them rounded.")
     span = None if np.isnan(numbers).all() else (float(np.nanmin(numbers)), float(np.nanmax(numbers)))
     return numbers, ColumnFacts(span=span)
 
@@ -123,6 +155,11 @@ def _levels(name: str, cells: Any) -> tuple[Any, ...]:
         raise TooLarge(
             f"Column {name!r} has {len(levels):,} different values, past the limit of {MOST_LEVELS:,}. If the rule "
             "does without it, name it in ignore."
+        )
+    if len(levels) > max(_FEW_LEVELS, len(cells) / 2):
+        warn(
+            f"Column {name!r} has {len(levels):,} different values in {len(cells):,} rows, so what it tells is "
+            "overrated, and a saved plan lists them all. If the rule does without it, name it in ignore."
         )
     if len({*map(str, levels)}) < len(levels):
         raise InputError(f"Column {name!r} holds values that are spelled alike but differ in type.")
@@ -167,21 +204,35 @@ def blanks_taken(model: Any, layout: Layout, values: Cases, filled: Cases) -> np
 
 
 def user_rule(
-    model: Any, layout: Layout, cases: Cases, threshold: Any, positive: Any, rng: np.random.Generator
+    model: Any,
+    layout: Layout,
+    cases: Cases,
+    threshold: Any,
+    positive: Any,
+    known: tuple[Any, ...],
+    rng: np.random.Generator,
 ) -> tuple[UserRule, np.ndarray]:
-    """The rule, and its outcome in each of these complete cases."""
-    answers = labels_from(model, layout.table(cases))
+    """The rule, and its outcome in each of these complete cases. A function has the `known` outcomes too."""
+    try:
+        answers = labels_from(model, layout.table(cases))
+    except InputError as error:
+        given = [clean_name(column.label) for column in layout.columns]
+        if layout.kind == "numpy" or not (odd := [name for name in _own_names(model) if not matching(name, given)]):
+            raise
+        raise InputError(
+            f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude."
+        ) from error
     rows = rng.permutation(len(cases))[: min(_PROBES, (len(cases) + 1) // 2)]
     if (changed := labels_from(model, layout.table(cases[rows])) != answers[rows]).any():
         raise InputError(
             f"The rule answers differently when it is asked again, in {changed.sum():,} of {len(rows):,} cases. A "
             "case's outcome must depend on that case alone: not on chance, and not on the other rows."
         )
-    labels = _labels(model, answers)
+    labels = _labels(model, answers, known if threshold is None else ())
     if len(labels) > MOST_OUTCOMES or any(isinstance(label, float) and not label.is_integer() for label in labels):
         raise InputError(
             f"The rule gives {len(labels):,} different answers, such as {listed(labels[:3])}. It must give "
-            "outcomes, not numbers: compare them with a cut-off."
+            "outcomes, not numbers: compare them with a cut-off, as in lambda table: model.predict(table) >= 0.5."
         )
     rule = UserRule(model, layout, tuple(labels))
     has_probabilities = hasattr(model, "predict_proba")
@@ -215,13 +266,13 @@ def _mixed(cases: Cases, rng: np.random.Generator) -> Cases:
     return np.where(rng.random(first.shape) < 0.5, first, second)
 
 
-def _labels(model: Any, answers: np.ndarray) -> list[Any]:
+def _labels(model: Any, answers: np.ndarray, known: tuple[Any, ...]) -> list[Any]:
     """A classifier's classes. Those of a function are both truth values, or all that it gives on the cases."""
     if getattr(model, "classes_", None) is not None:
         return [*map(plain_value, model.classes_)]
     if answers.dtype.kind == "b":
         return [False, True]
-    labels = list(dict.fromkeys(map(plain_value, answers.tolist())))
+    labels = list(dict.fromkeys(map(plain_value, [*answers.tolist(), *known])))
     return sorted(labels, key=None if all(isinstance(label, int | float) for label in labels) else str)
 
 

@@ -65,12 +65,11 @@ def _advice(planning: Planning, cases: Any, as_json: bool) -> tuple[Any, str]:
         added, goal = advice_of(protocol, cases), f"They follow protocol {protocol.fingerprint}."
         outcomes, says_true = protocol.outcomes, frozen_of(protocol).says_true
     else:
-        from unswayed.api import frames
-        from unswayed.api.plan import planner_of
+        from unswayed.api.plan import advice_on_rows
         from unswayed.api.setting import setting_of
 
         plan = planning.plan(USUAL_STOP_AT)
-        added, goal = frames.advice(setting_of(plan), planner_of(plan), cases), goal_of(plan)
+        added, goal = advice_on_rows(plan, cases), goal_of(plan)
         outcomes, says_true = plan.outcomes, setting_of(plan).is_threshold
     if says_true and not as_json:
         added["decision"] = added["decision"].map(dict(zip((False, True), outcomes, strict=True)))

@@ -1,8 +1,9 @@
 """A user's own classifier or function as a rule. It is only ever called, with tables like the one that it came with."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -15,29 +16,51 @@ from unswayed.core.schema import Cases
 
 _NUMBER_TYPES = {f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)}
 _TEXT_TYPES = ("string[python]", "string[pyarrow]", "utf8[pyarrow]")  # which all print as another of them
+OBJECT_NUMBERS: dict[str, Callable[[float], Any]] = {  # by pandas' word for what a column of objects holds
+    "floating": float,
+    "mixed-integer-float": float,
+    "integer": lambda number: int(number) if number.is_integer() else number,
+    "decimal": lambda number: Decimal(repr(number)),
+}
 
 
 @dataclass(frozen=True)
 class ColumnType:
-    """A column's `label` and `dtype` as the rule knows them. The `levels` of categories are the values of its codes."""
+    """A column's `label` and `dtype` as the rule knows them. The `levels` of categories are the values of its codes.
+
+    A column of objects also has the kind of number that it `holds`, if any, and the name of its `blank`. These matter:
+    to scikit-learn, None is a category and NaN is missing.
+    """
 
     label: Any
     dtype: str
     levels: tuple[Any, ...] | None = None
     is_ordered: bool = False
+    holds: str = ""
+    blank: str = "nan"
 
     @classmethod
-    def of(cls, label: Any, dtype: Any, levels: tuple[Any, ...] | None) -> "ColumnType":
+    def of(cls, label: Any, series: Any, levels: tuple[Any, ...] | None) -> "ColumnType":
         """The dtype is held by a name from which pandas makes it again. One without such a name becomes object."""
         import pandas as pd
 
-        if dtype.name == "category":
+        if (dtype := series.dtype).name == "category":
             return cls(label, dtype.name, levels, bool(dtype.ordered))
+        if dtype == "O":
+            blank = next(iter(series[series.isna()]), np.nan)
+            return cls(label, "object", levels, holds=pd.api.types.infer_dtype(series.dropna()), blank=str(blank))
         for name in (str(dtype), *_TEXT_TYPES):
             with suppress(TypeError, NotImplementedError, ImportError):
                 if pd.api.types.pandas_dtype(name) == dtype:
                     return cls(label, name, levels)
         return cls(label, "float64" if levels is None else "object", levels)
+
+    def _objects(self, cells: Iterable[Any]) -> Any:
+        """With the column's own blank for each NaN."""
+        import pandas as pd
+
+        blank = {"None": None, "<NA>": pd.NA}.get(self.blank, np.nan)
+        return pd.Series([cell if cell == cell else blank for cell in cells], dtype=object)
 
     @cached_property
     def _levels(self) -> Any:
@@ -47,6 +70,8 @@ class ColumnType:
         levels = list(self.levels or ())
         if self.dtype == "category":
             return (pd.Categorical.from_codes([*range(len(levels)), -1], levels, self.is_ordered),) * 2
+        if self.dtype == "object":
+            return (self._objects([*levels, np.nan]).array,) * 2
         plain = pd.Series(levels, dtype=self.dtype)
         return plain.array, plain.reindex(range(len(levels) + 1)).array
 
@@ -62,6 +87,8 @@ class ColumnType:
         values = np.where(np.isfinite(values), values, np.nan) if has_blanks else values
         if self.dtype == "float64":
             return values
+        if self.dtype == "object":
+            return self._objects(map(OBJECT_NUMBERS.get(self.holds, float), values.tolist()))
         try:
             with np.errstate(invalid="ignore"):
                 cells = values.astype(self.dtype) if self.dtype in _NUMBER_TYPES else pd.array(values, self.dtype)
@@ -113,16 +140,21 @@ class Layout:
         if self.kind == "polars":
             import narwhals as nw
 
-            return nw.from_dict({name: _plain(cells) for name, cells in frame.items()}, backend="polars").to_native()
+            return nw.from_dict({name: _for_polars(cells) for name, cells in frame.items()}).to_native()
         return np.array(frame) if self.kind == "numpy" else frame
 
 
-def _plain(cells: Any) -> Any:
-    return (
-        cells.to_numpy()
-        if cells.dtype.kind in "iufb" and not cells.hasnans
-        else cells.astype(object).where(cells.notna(), None).tolist()
-    )
+def _for_polars(cells: Any) -> Any:
+    """The pandas column as one of the like type, which holds even where it is all blank."""
+    import narwhals as nw
+
+    if (name := cells.dtype.name.title().replace("Uint", "UInt")) == "Category":
+        dtype: Any = nw.Enum(cells.dtype.categories) if cells.dtype.ordered else nw.Categorical
+    else:
+        dtype = None if name == "Object" else nw.String if name == "Str" else getattr(nw, name, None)
+    is_plain = cells.dtype.kind in "iufb" and not cells.hasnans
+    values = cells.to_numpy() if is_plain else cells.astype(object).where(cells.notna(), None).tolist()
+    return nw.new_series("", values, dtype, backend="polars")
 
 
 def called(function: Any, table: Any) -> np.ndarray:
