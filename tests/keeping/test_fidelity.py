@@ -53,6 +53,15 @@ def test_objects_that_are_numbers_are_a_measurement_of_their_own_type(kind):
     assert (played.decision == (X.a[100:110] > 0)).all() and played.reached.all()
 
 
+def test_a_rule_that_takes_blanks_only_together_gets_them():
+    def rule(frame):
+        assert (frame.a.isna() == frame.twice.isna()).all()
+        return frame.a.isna()
+
+    cases = X[["a"]].mask(X.town == "Ely").assign(twice=lambda frame: 2 * frame.a, other=X.a**2)
+    assert (us.keep(rule, cases).plan(stop_at=1).apply(cases[:9]).decision == (X.town[:9] == "Ely")).all()
+
+
 def test_an_array_of_numbers_and_text():
     rows = X.to_numpy()
     rows[X.town == "Ely", 1] = None

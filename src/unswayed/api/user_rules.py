@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -191,7 +192,11 @@ def check_fitted(model: Any) -> None:
 
 def blanks_taken(model: Any, layout: Layout, values: Cases, filled: Cases) -> np.ndarray:
     """The columns in which the cases have blanks that the rule decides on, where it would decide `filled` rows."""
-    takes = np.isnan(values).any(axis=0)
+    if not (takes := np.isnan(values).any(axis=0)).any():
+        return takes
+    with suppress(InputError):  # The rows as they are, since a filled one may be an impossible mix.
+        labels_from(model, layout.table(values[np.isnan(values).any(axis=1)]))
+        return takes
     for column in np.flatnonzero(takes):
         rows = np.flatnonzero(np.isnan(values[:, column]))[:_PROBES]
         probes = filled[rows]
