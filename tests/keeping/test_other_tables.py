@@ -12,6 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import unswayed as us
 from unswayed.engines.sets.kept import KeptEngine
+from unswayed.models.rules.fitted import FittedRule
+from unswayed.models.rules.linear import Linear
 from unswayed.sklearn import AdaptiveClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
@@ -178,3 +180,32 @@ def test_ctrl_c_in_a_kernel_reaches_the_caller_as_itself(monkeypatch):
     monkeypatch.setattr("unswayed.models.populations.mixture._decoded", interrupted)
     with pytest.raises(KeyboardInterrupt):
         plan.apply(X)
+
+
+def test_an_empty_text_is_a_category_to_a_rule_that_has_it():
+    cases = pd.DataFrame({"note": ["", "late", "paid"] * 20, "sum": np.arange(60.0)})
+    found = us.keep(lambda rows: rows.note == "", cases).plan(stop_at=1).apply(cases)
+    assert found.decision.tolist() == [True, False, False] * 20
+
+
+def test_an_array_with_an_ignored_column_is_read_as_it_was_kept():
+    cases = np.random.default_rng(0).normal(size=(60, 3))
+    plan = us.keep(lambda rows: rows[:, 0] > 0, cases, ignore=[0]).plan(stop_at=1)
+    assert plan.apply(cases).decision.tolist() == plan.apply(cases[:, 1:]).decision.tolist() == [*(cases[:, 1] > 0)]
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_a_rule_is_kept_on_a_dask_frame():
+    cases = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    spread = pytest.importorskip("dask.dataframe").from_pandas(cases, npartitions=2)
+    assert us.keep(lambda rows: rows.a > 0, spread).assess().sdp == us.keep(lambda rows: rows.a > 0, cases).assess().sdp
+
+
+def test_a_score_is_named_as_the_source_of_an_unknown_column():
+    with pytest.raises(us.InputError, match="given in the score"):
+        us.keep(us.Score(["a", "c"], cutoffs=[1]), pd.DataFrame({"a": [0, 1], "b": [1, 0]}))
+
+
+def test_a_fitted_rule_gives_a_tie_to_the_later_outcome():
+    even = Linear(np.zeros(1, int), np.full(1, -1), np.zeros(1), np.zeros((1, 3)), np.array([1.0, 1.0, 0.0]))
+    assert FittedRule(even, ("a", "b", "c"), None).decide(np.zeros((1, 1))).outcomes.tolist() == [1]

@@ -14,7 +14,7 @@ from unswayed import plots
 from unswayed.api.cross_validation import Goal
 from unswayed.api.evaluate import cross_validation
 from unswayed.api.setting import setting_of
-from unswayed.models.kept import likeliest
+from unswayed.core.odds import likeliest
 from unswayed.report import comparison, observed
 from unswayed.report.study import study_of
 

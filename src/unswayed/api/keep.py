@@ -181,7 +181,7 @@ def _filled(values: Cases, rng: np.random.Generator) -> Cases:
 class _ScoreKeeper(Keeper):
     @classmethod
     def reading(cls, score: Score, cases: Any, read: dict[str, Any]) -> Keeper:
-        table, key = read_cases(cases, only=score.features, **read), key_of(score)
+        table, key = read_cases(cases, only=score.features, named_in="the score", **read), key_of(score)
         place = Columns(table.variables).index
         if is_bare(cases):  # Later arrays are read by position, so the features keep the order of the columns.
             key = key._replace(lines=sorted(key.lines, key=lambda line: place(line.feature)))

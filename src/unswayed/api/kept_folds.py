@@ -8,7 +8,7 @@ import numpy as np
 from unswayed.api.cross_validation import Folding
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.keep import Keeper, is_column_name
-from unswayed.api.setting import Setting, any_of, checked_sampling, priced
+from unswayed.api.setting import Setting, any_of, checked_sampling, priced, setting_of
 from unswayed.api.truths import truths_in
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
@@ -45,9 +45,8 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     whole, named = decision(slice(None)), None if is_column else target
     truths = truths_in(frame, whole.outcomes, keeper.truth, named, None if named is None else deciding["positive"])
     keeper = replace(keeper, outcomes=whole.outcomes)
+    frame = setting_of(whole).frame_of(table) if is_bare(table) else frame
     if is_column and truths is not None:
         frame, truths = frame[truths.is_known], truths.take(truths.is_known)
-    if is_bare(table):
-        frame = frame.rename(columns=lambda name: f"x{name}" if f"x{name}" in whole.features else name)
     classes = np.zeros(len(frame), int) if truths is None else truths.codes
     return Folding(frame, classes, truths, np.ones(len(frame)), whole, decision), column

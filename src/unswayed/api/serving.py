@@ -9,7 +9,7 @@ import numpy as np
 from unswayed.core.errors import listed, public, warn
 from unswayed.core.results import Result
 from unswayed.tables import as_frame
-from unswayed.tables.rows import is_dask
+from unswayed.tables.frames import is_dask
 
 _PREFIX = "unswayed_"
 

@@ -188,10 +188,13 @@ class Setting:
         return getattr(self.problem.rule if self.origin else self.problem, "threshold", None)
 
     def frame_of(self, table: Any) -> Any:
-        """For a kept rule, the columns of an array are its features in order."""
+        """For a kept rule, the columns of an array are its features in order, or else those of the past cases."""
         frame = as_frame(table)
-        is_in_order = self.origin is not None and is_bare(table) and frame.shape[1] == len(self.features)
-        return frame.set_axis(list(self.features), axis=1) if is_in_order else frame
+        if self.origin is None or not is_bare(table):
+            return frame
+        if frame.shape[1] == len(self.features):
+            return frame.set_axis(list(self.features), axis=1)
+        return frame.rename(columns=lambda name: f"x{name}" if f"x{name}" in self.features else name)
 
     def by_outcome(self, values: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self.outcomes, values, strict=True))

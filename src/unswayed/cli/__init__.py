@@ -41,6 +41,7 @@ _COMMANDS = (
 )
 
 _BAD_INPUT, _CLOSED_PIPE, _INTERRUPTED = 2, 1, 130
+_YOUNG_OBJECTS = 100_000  # between collections; Python's 700 makes thousands of them while the libraries load
 
 
 @options_spelled("flag")
@@ -48,6 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command that `arguments` name, by default those of this process, and return the exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
+        gc.set_threshold(_YOUNG_OBJECTS)
         atexit.register(gc.freeze)  # Collecting Numba's and pandas's objects at exit is a quarter of a small run.
     arguments = [*arguments] or ["--help"]
     with plain_streams():

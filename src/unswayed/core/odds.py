@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 TIE = 1e-9  # log-odds this near a threshold count as on it, so the order of a sum never flips a decision
+_TIED_CHANCES = 1e-12  # the rounding of a sum of weights
 
 
 def cut_of(threshold: float) -> float:
@@ -32,6 +33,12 @@ def logistic(log_odds: Any) -> Any:
 def shares_of(log_odds: float) -> tuple[float, float]:
     """Pr(positive) and Pr(negative)."""
     return float(logistic(log_odds)), float(logistic(-log_odds))
+
+
+def likeliest(chances: np.ndarray) -> np.ndarray:
+    """Along the last axis, the last of the greatest chances: a tie goes to the later outcome, as on a threshold."""
+    is_greatest = chances[..., ::-1] >= chances.max(axis=-1, keepdims=True) - _TIED_CHANCES
+    return chances.shape[-1] - 1 - is_greatest.argmax(axis=-1)
 
 
 def last_least(losses: np.ndarray) -> np.ndarray:

@@ -143,6 +143,8 @@ class Variable:
         """`code` without its allowances and warnings."""
         if isinstance(value, str) and value in self.states:
             return self.states.index(value)
+        if type(value) is float and math.isfinite(value) and not (self.states or self.missing or self.facts.codes):
+            return value
         if value is None or any(state_key(value) == state_key(marker) for marker in self.missing):
             return math.nan
         if len(matches := self._codes.get(state_key(value), [])) == 1:

@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from unswayed.core.kernels import kernel
+from unswayed.core.odds import likeliest
 from unswayed.core.protocols import BLANK, Codes, Population, Problem, Rule
 from unswayed.core.schema import Cases, Evidence, Schema
 
@@ -18,7 +19,6 @@ RESULT_BINS = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])  # shares of the dr
 _CALL_CELLS = 2**21  # in one table for the rule
 _ONLY = 1e9  # a favour that leaves hardly a draw to the other outcomes
 _MOST_BRANCHES = 12
-_TIED = 1e-12  # chances this near are equal, and the later outcome is taken, as on a threshold
 
 
 class Look(NamedTuple):
@@ -32,10 +32,6 @@ class Look(NamedTuple):
     probability: np.ndarray
     draws: np.ndarray
     tables: np.ndarray
-
-
-def likeliest(chances: np.ndarray) -> Codes:
-    return chances.shape[-1] - 1 - (chances[..., ::-1] >= chances.max(axis=-1, keepdims=True) - _TIED).argmax(axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.kernels import kernel
+from unswayed.core.odds import likeliest
 from unswayed.core.schema import Cases
-from unswayed.models.kept import DRAWS, KeptProblem, Look, likeliest
+from unswayed.models.kept import DRAWS, KeptProblem, Look
 from unswayed.models.rules.points import UNFORCED, PointsRule
 
 MOST_MOVES = 40_000  # from one running total to the next, over all items; beyond, a score's SDP is sampled

@@ -121,6 +121,8 @@ def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarr
     known = (*node.states, *node.missing, *node.facts.codes)
     special = np.array(sorted({number for text in known if (number := as_number(text)) is not None}))
     entries = column.words.tolist()
+    if "" in node.states and column.texts is not None:  # a category of a user's rule, as after fillna("")
+        entries += np.flatnonzero(column.texts[:-1] == "").tolist()
     if special.size:
         hits = np.flatnonzero(np.isin(numbers, special))
         if column.texts is None:

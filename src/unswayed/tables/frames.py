@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -98,9 +99,15 @@ def as_frame(source: Any) -> Any:
         frame, unknown = _typed_frame(TableFile(source).whole().values)
         frame.attrs.update({"unknown": unknown} if unknown else {})  # in a tick box, a ? is no blank
         return frame
+    source = source.compute() if is_dask(source) else source
     frame = source if isinstance(source, pd.DataFrame) else _converted(source)
     names = clean_names(frame.columns)
     return frame if names == list(frame.columns) else frame.set_axis(names, axis=1)
+
+
+def is_dask(source: object) -> bool:
+    """Without importing Dask, which whoever has such a frame has done."""
+    return "dask.dataframe" in sys.modules and isinstance(source, sys.modules["dask.dataframe"].DataFrame)
 
 
 def _converted(source: Any) -> Any:

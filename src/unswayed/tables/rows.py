@@ -1,7 +1,6 @@
 """One pass over the rows of any table: summarise each piece, and merge the summaries."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ import numpy as np
 from unswayed.core.errors import InputError, TooLarge, unknown
 from unswayed.core.progress import progress
 from unswayed.tables.columns import clean_names, place, split_column
-from unswayed.tables.frames import as_frame, read_table
+from unswayed.tables.frames import as_frame, is_dask, read_table
 from unswayed.tables.layout import MAX_COLUMNS
 from unswayed.tables.packed import PIECE_CELLS
 from unswayed.tables.parsed import Parsed
@@ -20,11 +19,6 @@ from unswayed.tables.sources import TableFile, add_each, is_path
 from unswayed.tables.ticks import Ticks, find_ticks
 
 Summary = TypeVar("Summary")
-
-
-def is_dask(source: object) -> bool:
-    """Without importing Dask, which whoever has such a frame has done."""
-    return "dask.dataframe" in sys.modules and isinstance(source, sys.modules["dask.dataframe"].DataFrame)
 
 
 def checked_reading(reading: Any) -> Mapping[str, Any]:

@@ -33,6 +33,7 @@ def read_cases(
     *,
     target: Any = None,
     only: Iterable[Any] | None = None,
+    named_in: str = "features",
     ignore: Iterable[Any] = (),
     categorical: Iterable[Any] = (),
     missing: Any = None,
@@ -41,6 +42,7 @@ def read_cases(
     """Any table that `fit` takes. Plain numbers stay numbers, however few, unless they are the target or categorical.
 
     With `only`, just those columns and the target are read, and none is left out. Rows without the target are.
+    A message says that they were `named_in` this.
 
     >>> table = read_cases({"flu": ["yes", "no", "no"], "days": [2, 0, None]}, target="flu")
     >>> [variable.states for variable in table.variables], table.values.tolist()
@@ -49,7 +51,7 @@ def read_cases(
     rows = Rows(source, reading)
     header = Header(rows.names, rows.title)
     target = None if target is None else header.column(target, "as the target")
-    wanted, ignored = header.columns(only, "features"), header.columns(ignore, "ignore")
+    wanted, ignored = header.columns(only, named_in), header.columns(ignore, "ignore")
     if clash := [name for name in rows.names if name in ignored and (name in wanted or name == target)]:
         role = "the target" if clash[0] == target else "needed"
         raise InputError(f"{clash[0]!r} is {role}, so it cannot be ignored.")

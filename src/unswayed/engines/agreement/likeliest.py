@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from unswayed.core.odds import likeliest
 from unswayed.core.protocols import EXACT, POSITIVE, SAMPLED, STOP, Steps
 from unswayed.core.schema import Cases
 from unswayed.engines.agreement.shares import wilson
-from unswayed.models.kept import DRAWS, KeptProblem, Look, likeliest
+from unswayed.models.kept import DRAWS, KeptProblem, Look
 
 _MOST_AT_ONCE = 16 * DRAWS
 

@@ -13,7 +13,7 @@ from unswayed.core.schema import PlainVariable
 from unswayed.io.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
 from unswayed.models.kept import DRAWS, Columns, KeptProblem
 from unswayed.models.populations.classes import LatentClasses
-from unswayed.models.populations.copula import Copulas
+from unswayed.models.populations.copula import MOST_CAUSES, Copulas
 from unswayed.models.populations.mixture import Mixture
 from unswayed.models.populations.support import Support
 from unswayed.models.rules.boosted import LEAVES, Boosted
@@ -120,6 +120,8 @@ def _population(record: Mapping[str, Any], columns: Columns, sizes: dict[str, in
     copulas = record.get("copulas") and Copulas(support, **unpacked_fields(record["copulas"], _COPULAS, sizes))
     if not all(sizes.get(axis, 1) for axis in "cm"):
         raise InputError("The population has no components.")
+    if sizes.get("q", 0) > MOST_CAUSES:
+        raise InputError(f"A copula has {MOST_CAUSES} causes at most.")
     return Mixture(support, classes, copulas or None)
 
 

@@ -134,7 +134,10 @@ class Layout:
             if len(block) > 1 and str(cells.dtype) != first.dtype:  # only the columns that must change their type do
                 cells = {at: first.cells(column) for at, column in enumerate(values.T)}
             parts.append(pd.DataFrame(cells, copy=False))
-        frame, order = pd.concat(parts, axis=1) if len(parts) > 1 else parts[0], np.concatenate(self._blocks)
+        frame, order = (
+            pd.concat(parts, axis=1, ignore_index=True) if len(parts) > 1 else parts[0],
+            np.concatenate(self._blocks),
+        )
         frame = frame if (np.diff(order) > 0).all() else frame.take(np.argsort(order), axis=1)
         frame.columns = self._labels
         if self.kind == "polars":

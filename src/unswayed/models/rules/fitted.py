@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.folds import dealt
-from unswayed.core.odds import least_reaching
+from unswayed.core.odds import least_reaching, likeliest
 from unswayed.core.protocols import Verdicts
 from unswayed.core.schema import Cases
 from unswayed.models.rules.boosted import Boosted, fit_boosted, softmax
@@ -41,7 +41,7 @@ class FittedRule:
     def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
         probabilities = softmax(self.model.scores(complete))
         if self.threshold is None:
-            return Verdicts(probabilities.argmax(axis=1), probabilities)
+            return Verdicts(likeliest(probabilities), probabilities)
         return Verdicts((probabilities[:, 1] >= least_reaching(self.threshold)).astype(np.intp), probabilities)
 
 
