@@ -20,11 +20,13 @@ from unswayed.api.selection import Selection
 from unswayed.api.setting import setting_of
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import write_atomically
+from unswayed.core.percentages import percent
 from unswayed.report import figures, verdicts, wording
 from unswayed.report.flowchart import draw_flowchart, flowchart_height
 from unswayed.report.study import Study, study_of
 from unswayed.report.timetable import for_caller
 from unswayed.validation.measures import Evaluation
+from unswayed.validation.replayed import with_interval
 
 _WIDTHS = {"wide": 520.0, "narrow": 275.0}  # points; a phone gets a figure laid out for it, not a shrunken one
 _STYLE = {
@@ -88,16 +90,9 @@ def write_page(
     credit: str | None = None,
 ) -> None:
     """`command` is what made the report, and `credit` says where its data is from."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("unswayed.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if isinstance(value, Markup) else wording.printable(value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["chance"] = wording.chance
-    page = environment.get_template("page.html").render(
+    write_filled(
+        "page.html",
+        path,
         **vars(study),
         **vars(study.parts),
         study=study,
@@ -107,11 +102,23 @@ def write_page(
         title=title or verdicts.title(study.decision),
         command=command,
         credit=credit,
-        version=__version__,
         pictures=_pictures(study, evaluation),
         tests_drawn=max(_TESTS_DRAWN, len(study.best.features)),
     )
-    write_atomically(path, page.encode())
+
+
+def write_filled(template: str, path: str, /, **values: Any) -> None:
+    """A page on `layout.html`. Whatever is filled in stays text."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("unswayed.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else wording.printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(chance=wording.chance, percent=percent, interval=with_interval, count="{:,}".format)
+    write_atomically(path, environment.get_template(template).render(**values, version=__version__).encode())
 
 
 def _pictures(study: Study, evaluation: Evaluation | None) -> dict[str, dict[str, str]]:

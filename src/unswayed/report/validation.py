@@ -3,18 +3,10 @@
 import math
 import os
 from collections.abc import Sequence
-from typing import Any
 
-import jinja2
-from markupsafe import Markup
-
-from unswayed import __version__
 from unswayed.core.errors import InputError, checked_text
-from unswayed.core.files import write_atomically
-from unswayed.core.percentages import percent
-from unswayed.report.page import page_path
-from unswayed.report.wording import printable
-from unswayed.validation.replayed import Validation, figures_of, with_interval
+from unswayed.report.page import page_path, write_filled
+from unswayed.validation.replayed import Validation, figures_of
 
 # A chart's plotting area, in the units of its drawing.
 _LEFT, _RIGHT, _TOP, _BOTTOM = 52, 308, 10, 226
@@ -53,24 +45,14 @@ def write_validation(result: Validation, path: str | os.PathLike[str], *, title:
     """Write what `validate` gave as one .html file that needs no network. It holds no row of the table."""
     if not isinstance(result, Validation):
         raise InputError(f"write_validation takes what validate returns, not a {type(result).__name__}.")
-    destination, title = page_path(path), checked_text("title", title)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("unswayed.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    filters: dict[str, Any] = {"percent": percent, "interval": with_interval, "count": "{:,}".format}
-    environment.filters.update(filters)
-    page = environment.get_template("validation.html").render(
+    write_filled(
+        "validation.html",
+        page_path(path),
         result=result,
-        title=title or "Validation" + (f" against {result.target}" if result.target else ""),
-        version=__version__,
+        title=checked_text("title", title) or "Validation" + (f" against {result.target}" if result.target else ""),
+        command=None,
         labelled=sum(sum(row.values()) for row in (result.counts or {}).values()),
         figures_of=figures_of,
         calibration=_Chart([0, 0.25, 0.5, 0.75, 1]),
         benefit=_benefit_chart(result),
     )
-    write_atomically(destination, page.encode())
