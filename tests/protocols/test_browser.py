@@ -112,6 +112,9 @@ def test_numbers_are_checked_and_the_keyboard_is_enough(opened):
     ladder = decision_and_rows("points")[0].plan(stop_at=1, require="age").protocol(shape="ladder")
     page = opened(ladder.to_html, wording=[{"feature": "age", "text": "How old?", "unit": "years"}])
     field = page.get_by_role("textbox", name="How old? years")
+    ages = decision_and_rows("points")[1]["age"]
+    low, high = map(float, re.fullmatch("usually (.*) to (.*)", field.get_attribute("placeholder")).groups())
+    assert low < ages.median() < high
     for text, problem in [
         ("", "Enter a"),
         ("5x", "Enter a"),

@@ -67,7 +67,7 @@ function submit(event) {
 }
 
 function ask(test, earlier) {
-  const { text, unit, answers, is_typed: isTyped } = words.questions[test];
+  const { text, unit, span, answers, is_typed: isTyped } = words.questions[test];
   [asked, confirmed] = [test, null];
   part("count").textContent = say("question", { n: given.length + 1 });
   part("question").textContent = text;
@@ -83,7 +83,8 @@ function ask(test, earlier) {
   part("typed").hidden = !isTyped;
   part("other").hidden = answers.length === 0;
   part("number").setAttribute("aria-labelledby", answers.length ? "other unit" : "question unit");
-  part("number").inputMode = (words.questions[test].span ?? [-1])[0] < 0 ? "text" : "decimal"; // that keypad has no minus
+  part("number").inputMode = (span ?? [-1])[0] < 0 ? "text" : "decimal"; // that keypad has no minus
+  part("number").placeholder = span && !answers.length && span[0] < span[1] ? say("usual", { low: span[0], high: span[1] }) : "";
   part("number").value = earlier ? earlier.typed : "";
   part("unit").textContent = unit;
   complain("");
