@@ -54,7 +54,7 @@ def test_levels_by_outcome_are_saved_and_served(cli):
     )
 
 
-@pytest.mark.parametrize("command", ["select --budget 3", "plan --budget 3"])
+@pytest.mark.parametrize("command", ["select --budget 3", "plan --budget 3", "export --budget 1 -o page.html"])
 def test_naive_bayes_on_thyroid_is_called_poor(cli, shared, command):
     table = shared / "data" / "tables" / "thyroid.csv"
     run = cli(*command.split(), table, "--target", "diagnosis=compensated,primary", "--json")
@@ -75,6 +75,34 @@ def test_validate_is_the_librarys(cli, scored):
         )
     run = cli("validate", "scored.csv", *SCORE, "--target", "outcome=ill", "-o", "page.html")
     assert "sensitivity" in run.out and "decided refer" in run.out and "Flow of cases" in Path("page.html").read_text()
+
+
+def test_too_few_rows_are_told_how_many_it_takes_in_all(cli):
+    arguments = "plan", *MODEL, "--agreement", "ill=0.98", "--held-out", "25%"
+    rows = cli(*arguments, "--json").json["held_out"]["among"]["ill"]["rows"]
+    assert f"it takes 149 such rows, or about {round(149 * 60 / rows)} held-out rows in all" in cli(*arguments).out
+
+
+def test_a_validation_gives_the_rule_and_names_the_flag(cli, scored):
+    cli("plan", "scored.csv", *SCORE, "--stop-at", "0.9", "-o", "plan.json")
+    out = cli("validate", "plan.json", "scored.csv").out
+    assert "once it is 90% sure of its decision. The decision is clear at a total below 3" in out
+    assert "Say in --target outcome=VALUE" in cli("validate", "plan.json", "scored.csv", "--target", "outcome").err
+
+
+def test_a_screen_that_finds_a_rare_class_is_not_just_called_poor(cli):
+    rows = {"a": [1] * 40 + [0] * 160, "b": [0] * 200, "ill": [1] * 20 + [0] * 180}
+    pd.DataFrame(rows).to_csv("screen.csv", index=False)
+    out = cli("validate", "screen.csv", "--sum", "a,b", "--score-cutoffs", "1", "--target", "ill").out
+    assert "would be right in 90.0%. But it finds most of each class" in out
+
+
+def test_an_agreement_that_leaves_rows_out_is_qualified_in_the_lead(cli):
+    assert "It was right in" in cli("export", *MODEL, "--stop-at", "0.9", "-o", "protocol.json").out
+    for table, is_qualified in ((clinic(100), False), (clinic(100).assign(scan=None), True)):
+        table.to_csv("later.csv", index=False)
+        assert cli("validate", "protocol.json", "later.csv", "-o", "page.html").status == 0
+        assert ("with a caveat noted below" in Path("page.html").read_text()) == is_qualified
 
 
 @pytest.mark.parametrize(

@@ -132,3 +132,26 @@ def test_figures_take_a_kept_decision_or_say_why_not():
     for draw, argument in ((plots.weights, ["a"]), (plots.error_bars, ["a"]), (plots.thresholds, {"one": ["a"]})):
         with pytest.raises(us.InputError, match="is for one threshold on a network"):
             draw(decision, argument)
+
+
+@pytest.mark.filterwarnings("ignore:The decision with all tests is itself poor")
+def test_a_poor_full_decision_is_a_caution_at_the_top(capsys):
+    frame = clinic()[["swab"]].assign(outcome=(["ill", "worse"] + ["well"] * 8) * 24)
+    frame.to_csv("cases.csv", index=False)
+    poor, flags = "it finds only 0% of the 24 rows where 'outcome' is 'ill'", ("cases.csv", "--target", "outcome")
+    done = run(capsys, "report", *flags)
+    assert poor in done.out and "It was right in 80.0% (all tests: 80.0%)" in done.out
+    assert poor in page().text.partition("Does it hold")[0] and "top 0" not in done.out + page().text
+    assert poor in run(capsys, "report", *flags, "--json").err
+    decision = us.Decision(us.fit(frame, "outcome"), "outcome")
+    us.write_report(decision, "report.html", evaluation=us.evaluate(frame, "outcome", budget=1))
+    assert poor in page().text
+
+
+def test_a_sensitivity_says_which_outcome_is_positive(capsys):
+    frame = answers(60)
+    frame.assign(truth=SCORE.predict(frame)).to_csv("answers.csv", index=False)
+    flags = ("answers.csv", "--sum", "a..e", "--score-cutoffs", "4,8", "--labels", "low,<b>mid,high", "--budget", "1")
+    assert run(capsys, "report", *flags, "--target", "truth=high").status == 0
+    assert "Positive means high." in page().text
+    assert "Positive means low." in run(capsys, "evaluate", *flags, "--target", "truth=low", "--folds", "2").out

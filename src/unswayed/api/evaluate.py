@@ -26,7 +26,7 @@ from unswayed.models.networks.learning.prevalence import of_positive
 from unswayed.tables.rows import Rows
 from unswayed.validation.folds import fold_column, fold_model, labelled_cases, named
 from unswayed.validation.measures import LABELS, Evaluation, broken_promise, performance
-from unswayed.validation.truth import Truths, weaknesses
+from unswayed.validation.truth import Truths
 
 _FIT_DEFAULTS = {name: part.default for name, part in list(inspect.signature(fit).parameters.items())[2:]}
 
@@ -205,9 +205,7 @@ def _summary(done: Sequence[Fold], folding: Folding) -> Evaluation:
             f"{ruled_out:,} of {count:,} rows are impossible under the model of the other folds, and are left "
             "out. A prior above 0 keeps them."
         )
-    if truths is not None:
-        full = np.concatenate([trial.decided for trial in trials["all_features"]])
-        notes += weaknesses(truths.take(rows), full, folding.shares[rows])
+    notes += parts["all_features"].weaknesses
     for note in notes:
         warn(note)
     caveats = Counter(caveat for fold in done for caveat in fold.caveats)

@@ -69,12 +69,14 @@ def of_plan(plan: Plan, frame: Any) -> Replay:
 def _described(plan: Plan) -> str:
     if plan.stop_at is None:
         goal = f"spends at most {plan.budget:g} on a case"
-    elif isinstance(plan.stop_at, dict):
-        goal = "stops at an SDP of " + ", ".join(f"{level:g} for {label}" for label, level in plan.stop_at.items())
     else:
-        goal = f"stops at an SDP of {plan.stop_at:g}"
-    threshold = "" if plan.threshold is None else f", at the threshold {plan.threshold}"
-    return f"A plan over {len(plan.features)} tests that {goal}{threshold}."
+        levels = plan.stop_at.items() if isinstance(plan.stop_at, dict) else [("its decision", plan.stop_at)]
+        goal = "stops a case once it is " + " or ".join(f"{100 * level:g}% sure of {what}" for what, level in levels)
+    if (setting := setting_of(plan)).is_threshold:
+        rule = f"The decision is positive from a probability of {plan.threshold:.4g} on."
+    else:
+        rule = setting.problem.description(setting.target)
+    return f"A plan over {len(plan.features)} tests that {goal}. {rule}"
 
 
 def _differences(setting: Setting, values: np.ndarray) -> Iterator[str]:

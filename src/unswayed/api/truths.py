@@ -9,6 +9,7 @@ from unswayed.api.setting import Truth, any_of
 from unswayed.core.errors import InputError, listed, unknown
 from unswayed.core.names import matching
 from unswayed.core.protocols import POSITIVE, Codes
+from unswayed.core.spelling import as_typed
 from unswayed.core.values import is_missing, state_key, state_name
 from unswayed.models.kept import Columns
 from unswayed.tables import encode_cases
@@ -67,8 +68,9 @@ def truths_in(frame: Any, labels: Sequence[Any], own: Truth | None, target: Any,
     if len(labels) != 2:
         raise InputError(f"Column {column!r} holds {listed(values)}, which are not the outcomes {listed(labels)}.")
     if not (chosen := chosen or [yes for no, yes in _NO_AND_YES if {*keys} <= {no, yes}]):
+        where = as_typed("positive", "--target", f"{column}=VALUE")
         raise InputError(
-            f"Column {column!r} holds {listed(values)}. Say in positive which of these make {str(labels[1])!r} right."
+            f"Column {column!r} holds {listed(values)}. Say in {where} which of these make {str(labels[1])!r} right."
         )
     if positive is not None and len(keys) > 1 and (strangers := [key for key in chosen if key not in keys]):
         raise unknown("value", strangers[0], values, where=f"of {column!r}")

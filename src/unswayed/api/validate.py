@@ -16,7 +16,7 @@ from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import options_spelled
 from unswayed.tables.rows import Rows
 from unswayed.validation.replayed import Validation, validation_of
-from unswayed.validation.truth import UNKNOWN, weaknesses
+from unswayed.validation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
 
 _KINDS: dict[type, Any] = {Plan: replays.of_plan, Protocol: replays.of_protocol, Score: replays.of_score}
 _MOST_GROUPS = 50
@@ -65,7 +65,7 @@ def validate(
     if truths is not None:
         known, full = truths.take(is_decided), played.decided if isinstance(policy, Score) else played.full
         if full is None or (full[is_decided] < 0).any():
-            weak = [*weaknesses(known, played.decided[is_decided], lead="The protocol's decision is poor")]
+            weak = [*weaknesses(known, played.decided[is_decided], lead=POOR_PROTOCOL)]
         else:
             weak = [*weaknesses(known, full[is_decided])]
         for sentence in weak:

@@ -9,7 +9,7 @@ from unswayed.cli.options import Choosing, Deciding, Json, TimeLimit
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
-from unswayed.report.wording import joined
+from unswayed.report.wording import joined, positive_means
 
 if TYPE_CHECKING:
     from unswayed.validation.measures import Evaluation
@@ -80,11 +80,13 @@ def describe(result: "Evaluation", by_label: bool) -> None:
 
     say(f"Each of {result.rows:,} rows was decided by a model that had not seen it ({result.folds} folds).", "")
     say_table(table_of(result), "<>>>>")
-    say("", "Agreement is how often the decision is the same as with all tests. Accuracy is how often it is right.")
+    accuracy = "" if result.plan.accuracy is None else " Accuracy is how often it is right."
+    positive = "" if result.plan.positive is None else f" {positive_means(result.plan.positive)}"
+    say("", f"Agreement is how often the decision is the same as with all tests.{accuracy}{positive}")
     for label, part in (("fixed set", result.fixed_set), ("plan", result.plan)):
         if by_label or len(part.among or ()) > 2:
             shares = [
-                f"{percent(share)} of those that all tests decide {name}"
+                f"{percent(share)} of the cases that all tests decide {name}"
                 for name, share in (part.among or {}).items()
                 if share is not None
             ]

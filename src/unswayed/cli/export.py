@@ -8,7 +8,7 @@ import unswayed as us
 from unswayed.cli.groups import option
 from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
-from unswayed.cli.past_cases import Checking, shown
+from unswayed.cli.past_cases import Checking, flattered, shown
 from unswayed.cli.plan import Planning
 from unswayed.cli.terminal import say, say_json, tell
 from unswayed.core.errors import InputError
@@ -61,7 +61,7 @@ def run(
     for path in paths:
         if not path.lower().endswith(_PAGES if path == paper else (*_PAGES, ".json")):
             raise InputError(f"Cannot write {path}: a page or a sheet ends in '.html', and a protocol in '.json'.")
-    protocol = saved_protocol(planning, shape=shape, max_nodes=max_nodes, held_out=held_out)
+    protocol, training = saved_protocol(planning, shape=shape, max_nodes=max_nodes, held_out=held_out), None
     if protocol is None:
         if paper and shape == "diagram":
             raise InputError("Only a ladder fits on a sheet. Export the diagram and the sheet one after the other.")
@@ -69,7 +69,8 @@ def run(
         options |= {} if max_nodes is None else {"max_nodes": max_nodes}
         past = Checking(held_out=held_out).past_cases(planning.deciding)
         options |= {name: value for name, value in past.options().items() if value is not None}
-        protocol = planning.plan(past=replace(past, held_out=None)).protocol(**options)
+        plan = planning.plan(past=replace(past, held_out=None))
+        protocol, training = plan.protocol(**options), past.check_on_training(plan)
     # What can be refused comes first, so that an error leaves no file behind.
     for path in sorted(paths, key=lambda path: (path != paper, not path.lower().endswith(_PAGES))):
         if path.lower().endswith(_PAGES):
@@ -80,7 +81,8 @@ def run(
         say_json(protocol)
     else:
         _describe(protocol)
-        say("", _PROMISE if protocol.held_out is None else shown(protocol.held_out))
+        say("", *([] if training is None else [flattered(training, "the plan's")]))
+        say(_PROMISE if protocol.held_out is None else shown(protocol.held_out))
     for path in paths:
         tell(f"Wrote {path}.")
 

@@ -165,15 +165,30 @@ def closing(held_out: "Check | None", training: "Check | None", model: Model) ->
         yield shown(held_out)
         return
     if training is not None:
-        yield (
-            f"On {counted(training.rows, 'row')} that the model was learned from, which flatter it, the decision was "
-            f"the same in {percent(training.observed)}. {_truth(training)}"
-        )
+        yield flattered(training)
     yield promise(model.has_cases)
+
+
+def flattered(training: "Check", whose: str = "the") -> str:
+    """What the rows that were learned from say."""
+    return (
+        f"On {counted(training.rows, 'row')} that the model was learned from, which flatter it, {whose} decision was "
+        f"the same in {percent(training.observed)}. {_truth(training)}"
+    )
 
 
 def _lowest(check: "Check") -> str:
     return f"one-sided 95% lower bound {span(check.lower, 1.0).partition(' to ')[0]}"
+
+
+def _rows_needed(part: "Check", held_out: int) -> str:
+    """A floor counts only the rows of its kind, and the user has to bring whole tables."""
+    if part.rows_needed is None:
+        return ""
+    if part.rows in (0, held_out):
+        return f" At this rate it takes {counted(part.rows_needed, 'row')}."
+    in_all = round(part.rows_needed * held_out / part.rows)
+    return f" At this rate it takes {counted(part.rows_needed, 'such row')}, or about {in_all:,} held-out rows in all."
 
 
 def shown(check: "Check") -> str:
@@ -192,8 +207,7 @@ def shown(check: "Check") -> str:
         if check.passed:
             lines[-1] += f" With 95% confidence, the {noun.split()[1]} on such cases is at least {asked}."
         elif part.lower < (part.asked or 0):
-            more = "" if part.rows_needed is None else f" At this rate it takes {counted(part.rows_needed, 'row')}."
-            lines[-1] += f" That does not show {asked}.{more}"
+            lines[-1] += f" That does not show {asked}.{_rows_needed(part, check.rows)}"
     if check.threshold is not None:
         lines.append(f"That is with the threshold or cut-off at {check.threshold:g}.")
     return " ".join(lines if check.accuracy is None else [*lines, _truth(check)])

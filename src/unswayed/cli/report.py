@@ -10,7 +10,7 @@ from unswayed.cli.groups import option
 from unswayed.cli.options import Agreement, Budget, Choosing, Deciding, Json, TimeLimit, variables_of
 from unswayed.cli.parsing import check_output
 from unswayed.cli.terminal import say, say_json, warn_of_blind_spots
-from unswayed.core.errors import InputError, InputWarning
+from unswayed.core.errors import InputError, InputWarning, warn
 from unswayed.report import wording
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ def run(
     It is one HTML file that works offline: a plan and a fixed set, beside all tests and the top few, and how each did
     on held-out rows. With neither --budget nor --agreement, it leads with the plan.
     """
+    from unswayed.report import verdicts
     from unswayed.report.page import page_path, write_page
     from unswayed.report.study import checked, study_of
     from unswayed.report.timetable import for_caller
@@ -68,6 +69,8 @@ def run(
     if study.plan is not None:
         warn_of_blind_spots(study.plan, "step-by-step plan", decision)
     if as_json:
+        for sentence in verdicts.cautions(study):
+            warn(sentence)
         say_json(for_caller(study.best))
     else:
         describe(study, model.has_cases)
@@ -106,4 +109,7 @@ def describe(study: "Study", has_cases: bool) -> None:
     else:
         way = study.observed.ways[key]
         say(verdicts.promise("the plan" if study.plan_leads else "a set chosen this way", way))
-        say(*verdicts.weak_outcomes(decision, way, "plan" if study.plan_leads else "set"))
+        own, of_all = way.observed, study.observed.ways["all_features"].observed
+        if own is not None and of_all is not None and own.accuracy is not None:
+            say(f"It was right in {verdicts.figure(own.accuracy)} (all tests: {verdicts.figure(of_all.accuracy)}).")
+    say(*verdicts.cautions(study))

@@ -13,6 +13,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output, items, target_of
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.errors import InputError
+from unswayed.report.wording import positive_means
 
 
 def run(
@@ -37,7 +38,7 @@ def run(
     """
     from unswayed.report.page import page_path
     from unswayed.validation.replayed import table_of
-    from unswayed.validation.truth import POOR
+    from unswayed.validation.truth import POOR, POOR_PROTOCOL
 
     if keeping.flag == "--keep":
         raise InputError("validate fits nothing, so it takes no --keep. Save a plan first, with `unswayed plan -o`.")
@@ -51,7 +52,7 @@ def run(
     policy = keeping.arguments(table)["rule"] if len(files) == 1 else _saved(files[0], keeping)
     column, states = (None, None) if target is None else target_of(target, table.columns())
     if not as_json:  # the notes under the table say it
-        warnings.filterwarnings("ignore", POOR)
+        warnings.filterwarnings("ignore", f"{POOR}|{POOR_PROTOCOL}")
     positive = items([states or ""]) or None
     result = us.validate(policy, table.source, column, positive=positive, by=by, reading=reading.options())
     if path is not None:
@@ -86,4 +87,4 @@ def _say_counts(result: "us.Validation") -> None:
     header = (f"true {result.target}", *(f"decided {outcome}" for outcome in result.decisions))
     say_table([header, *rows], "<" + ">" * len(result.decisions))
     if result.positive is not None:
-        say(f"Positive means {' or '.join(map(str, result.positive))}.")
+        say(positive_means(result.positive))

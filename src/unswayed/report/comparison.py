@@ -61,7 +61,6 @@ class Comparison(NamedTuple):
     rows: int = 0
     total: int = 0
     folds: int = 0
-    notes: tuple[str, ...] = ()
 
 
 def way_of(part: Performance) -> Way:
@@ -125,11 +124,12 @@ def expected(
     counts = top_counts(decision, order, len(require), plan.expected_cost)
     tops = {count: top(count) for count in sorted(counts[:1] if setting.is_threshold else counts)}
     curve = {one.stop_at: Way(one.expected_cost, one.expected_sdp, one.among) for one in plans}
+    occurring = [label for label, share in plan.among.items() if share is not None]
     ways = {
         "plan": curve[plan.stop_at],
         "fixed_set": Way(best.cost, best.expected_sdp, best.among or {}),
         "top": tops[counts[0]],
-        "all_features": Way(decision.cost(), exact(1.0), dict.fromkeys(decision.outcomes, exact(1.0))),
+        "all_features": Way(decision.cost(), exact(1.0), dict.fromkeys(occurring, exact(1.0))),
     }
     return Comparison(ways, curve, tops, counts[0])
 

@@ -131,7 +131,7 @@ def _pictures(study: Study, evaluation: Evaluation | None) -> dict[str, dict[str
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        if (curves := study.curves) is not None:
+        if (curves := study.curves) is not None and curves.top:
             label = "Cost per case, on average" if wording.has_costs(study.decision) else "Tests per case, on average"
             add("tradeoff", lambda ax: figures.draw_tradeoff(ax, curves, label), lambda width: 250 + 35 * (width < 400))
         if parts.frontiers:

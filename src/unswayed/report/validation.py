@@ -52,6 +52,7 @@ def write_validation(result: Validation, path: str | os.PathLike[str], *, title:
         title=checked_text("title", title) or "Validation" + (f" against {result.target}" if result.target else ""),
         command=None,
         labelled=sum(sum(row.values()) for row in (result.counts or {}).values()),
+        is_agreement_qualified=any(note.startswith("Agreement ") for note in result.notes),
         figures_of=figures_of,
         calibration=_Chart([0, 0.25, 0.5, 0.75, 1]),
         benefit=_benefit_chart(result),

@@ -20,9 +20,14 @@ _WEAK, _WELL_BELOW = 0.9, 0.05  # an outcome gets a caution if kept less often t
 
 
 def title(decision: "Decision") -> str:
-    if setting_of(decision).is_threshold:
+    if decision.network is not None and decision.threshold is not None:
         return f"Which tests to run for {wording.event(decision)}"
-    return f"Which tests to run to decide {decision.target or joined(map(str, decision.outcomes), 'or')}"
+    topic = decision.target if _utilities(decision) is None else None
+    return f"Which tests to run to decide {topic or joined(map(str, decision.outcomes), 'or')}"
+
+
+def _utilities(decision: "Decision") -> dict[str, dict[str, float]] | None:
+    return getattr(setting_of(decision).problem, "utilities", None)
 
 
 def figure(share: Any) -> str:
@@ -70,7 +75,7 @@ def plan_result(decision: "Decision", comparison: "Comparison") -> str:
 
 def against_top(decision: "Decision", comparison: "Comparison") -> str:
     """What the top tests do for the plan's money, and how many it takes to do as well."""
-    if comparison.top is None or comparison.top == len(decision.features):
+    if not comparison.top or comparison.top == len(decision.features):
         return ""
     plan, top = comparison.ways["plan"], comparison.ways["top"]
     price = f", at a cost of {mean(top.cost)}," if has_costs(decision) else ""
@@ -95,11 +100,22 @@ def promise(noun: str, way: "Way") -> str:
     )
 
 
-def weak_outcomes(decision: "Decision", way: "Way", noun: str) -> Iterator[str]:
-    """A high agreement can hide that a rare outcome is often missed."""
+def weak_outcomes(decision: "Decision", way: "Way", noun: str, least: float = 0.0) -> Iterator[str]:
+    """A high agreement can hide that a rare outcome is often missed. Shares below `least` are passed over."""
     for label, name in sides(decision):
-        if (share := way.among.get(label)) is not None and share < min(_WEAK, way.agreement - _WELL_BELOW):
-            yield f"Of the cases that all tests decide {name}, the {noun} keeps only {figure(share)}."
+        if (share := way.among.get(label)) is not None and least <= share < min(_WEAK, way.agreement - _WELL_BELOW):
+            kept = f"only {figure(share)}" if share else "not one"
+            yield f"Of the cases that all tests decide {name}, the {noun} keeps {kept}."
+
+
+def cautions(study: "Study") -> Iterator[str]:
+    """What the agreement of the leading way hides: a poor full decision, or an outcome that is often lost."""
+    if study.leading is None:
+        return
+    key, noun = ("plan", "plan") if study.plan_leads else ("fixed_set", "set")
+    if (way := study.leading.ways[key]).observed is not None:
+        yield from way.observed.weaknesses
+    yield from weak_outcomes(study.decision, way, noun, 0.0 if study.observed else wording.BLIND)
 
 
 def assumptions(study: "Study") -> Iterator[str]:
@@ -143,6 +159,9 @@ def _of_network(decision: "Decision") -> Iterator[str]:
         )
     else:
         yield "Future cases are like those that the model describes."
+    for action, payoffs in (_utilities(decision) or {}).items():
+        worths = joined(f"{amount(payoff)} if {target} = {state}" for state, payoff in payoffs.items())
+        yield f"The utility of {action} is {worths}."
     if wording.has_bins(decision):
         yield "Measurements are cut into ranges, and all values in a range count the same."
     if not all(variables[name] for name in decision.features):

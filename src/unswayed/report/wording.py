@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from unswayed.core.results import Bounded
 
 CRITERIA = {"robustness": "agreement", "information": "information gain", "utility": "expected utility"}
+BLIND = 0.5 - ROUNDING  # an outcome that is kept less often than this is mostly missed
 _SLIGHT_GAIN = 5e-4  # which would print as no gain
 NO_COUNTS = "There are no error bars: the model does not say how many cases it rests on. --sample-size tells it."
 # Control codes, what is no character, and the marks that reverse the direction of the text after them.
@@ -109,6 +110,11 @@ def event(decision: "Described") -> str:
     """What counts as positive, as in "outcome = die"."""
     names = joined(map(str, decision.positive or decision.outcomes), "or")
     return f"{decision.target} = {names}" if decision.target else names
+
+
+def positive_means(outcomes: Iterable[Any]) -> str:
+    """What a sensitivity is about."""
+    return f"Positive means {joined(map(str, outcomes), 'or')}."
 
 
 def chance(probability: float) -> str:
@@ -228,7 +234,7 @@ def blind_spots(result: Any, noun: str, decision: "Described | None" = None) -> 
     """A sentence for each full decision that a set or a plan, called `noun`, mostly gets otherwise."""
     for side, among in (shares := sides(result, decision)):
         other = joined((name for name, _ in shares if name != side), "or") if len(shares) == 2 else "otherwise"
-        if among is not None and among < 0.5 - ROUNDING:
+        if among is not None and among < BLIND:
             about = "" if among.guarantee == "exact" else "about "
             missed = "every one" if among.upper <= ROUNDING else f"{about}{percent(1 - among)}"
             yield (

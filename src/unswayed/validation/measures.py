@@ -11,7 +11,7 @@ from unswayed.core.percentages import percent
 from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.results import Bounded, Result
 from unswayed.validation.accuracy import Accuracy, Curve, accuracy_of, observed_share
-from unswayed.validation.truth import Truths
+from unswayed.validation.truth import Truths, weaknesses
 
 BROKEN = "does not keep its promise"
 LABELS = {
@@ -35,7 +35,7 @@ class Performance(Result):
     plan.
 
     The fields from `counts` on are as in `Validation`, but plain numbers: `intervals` has the 95% interval of each
-    measure against the target, by its name.
+    measure against the target, by its name. `weaknesses` say where the decision with all features is itself poor.
     """
 
     mean_cost: float
@@ -61,6 +61,8 @@ class Performance(Result):
     calibration: Curve | None = field(default=None, hash=False, repr=False)
     net_benefit: Curve | None = field(default=None, hash=False, repr=False)
     intervals: dict[str, tuple[float, float]] | None = field(default=None, hash=False, repr=False)
+    positive: tuple[Any, ...] | None = field(default=None, compare=False)
+    weaknesses: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 @public
@@ -164,6 +166,8 @@ def performance(
         among=dict(zip(outcomes, among, strict=True)),
         **{name: plain(figure) for name, figure in figures},
         intervals={name: (figure.lower, figure.upper) for name, figure in figures if isinstance(figure, Bounded)},
+        positive=None if truths is None else truths.positive_among(outcomes),
+        weaknesses=() if truths is None else tuple(weaknesses(truths.take(rows), reference, weights)),
     )
 
 

@@ -102,7 +102,7 @@ def validation_of(played: Played, truths: Truths | None, among: np.ndarray) -> V
         if full is None
         else {label: observed_share(decided[full == code] == code) for code, label in enumerate(labels)},
         target=None if truths is None else truths.column,
-        positive=tuple(labels[code] for code in truths.positive) if truths is not None and truths.positive else None,
+        positive=None if truths is None else truths.positive_among(labels),
         **own._asdict(),
         full_accuracy=of_all.accuracy,
         full_sensitivity=of_all.sensitivity,

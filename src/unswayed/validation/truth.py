@@ -9,8 +9,9 @@ from unswayed.core.percentages import percent
 from unswayed.core.protocols import Codes
 
 UNKNOWN = -1
-POOR = "The decision with all tests is itself poor"
+POOR, POOR_PROTOCOL = "The decision with all tests is itself poor", "The protocol's decision is poor"
 _FEWEST_ROWS, _FEWEST_OF_A_CLASS = 30, 10  # with fewer, a poor showing may well be chance
+_MOST_FOUND = 0.75  # of each class: a rule that finds so many tells them apart, whatever its accuracy
 _LEAST_GAIN = 0.1  # of the mistakes of always saying the commonest class: to mend fewer is no better to speak of
 
 
@@ -35,6 +36,9 @@ class Truths(NamedTuple):
     def is_positive(self, outcomes: Codes) -> np.ndarray:
         return np.isin(outcomes, self.positive)
 
+    def positive_among(self, outcomes: tuple[Any, ...]) -> tuple[Any, ...] | None:
+        return tuple(outcomes[code] for code in self.positive) or None
+
 
 def weaknesses(
     truths: Truths, full: Codes, weights: np.ndarray | None = None, *, by_accuracy: bool = True, lead: str = POOR
@@ -51,12 +55,16 @@ def weaknesses(
     end = " Agreeing with it does not make a decision right." if lead == POOR else ""
     is_no_better = found.sum() - sizes.max() < _LEAST_GAIN * (sizes.sum() - sizes.max())
     if by_accuracy and is_no_better and len(codes) - rows.max() >= _FEWEST_OF_A_CLASS:
+        if (found >= _MOST_FOUND * sizes).all():
+            end = " But it finds most of each class, so this may be a fair price for finding a rare one."
         yield (
             f"{lead}: it is right in {percent(found.sum() / sizes.sum())} of {len(codes):,} rows, and always saying "
             f"{str(truths.names[sizes.argmax()])!r} would be right in {percent(sizes.max() / sizes.sum())}.{end}"
         )
+        end = ""
     for code in np.flatnonzero((2 * found < sizes) & (rows >= _FEWEST_OF_A_CLASS)):
         yield (
             f"{lead}: it finds only {percent(found[code] / sizes[code])} of the {rows[code]:,} rows where "
             f"{truths.column!r} is {str(truths.names[code])!r}.{end}"
         )
+        end = ""
