@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.core.protocols import STOP
 from unswayed.engines.planner import Planner
-from unswayed.engines.plans import compiled
+from unswayed.engines.plans import compiled, pieces
+from unswayed.engines.plans.objective import Request
 from unswayed.models.networks import inference
 from unswayed.models.networks import problem as problems
 from unswayed.models.networks.inference import parts
@@ -121,6 +122,26 @@ def test_steps_without_a_lattice_hold_the_truth(problem, most_cases, is_compiled
         assert found.upper - found.lower <= 0.04 and (steps.test[row] == STOP) == (found.lower >= 0.9 - 1e-12)
         if truth.count > 2:
             assert steps.chances[row] == pytest.approx(truth.masses(case)[1] / mass, abs=2 * slack)
+
+
+@settings(max_examples=80)
+@given(networks(max_nodes=6), st.sampled_from([1e-9, 0.25, 0.5, 2 / 3]), st.integers(0, 999), st.booleans())
+def test_the_sdp_of_small_pieces_is_that_of_the_joint_table(network, threshold, seed, is_summed_whole):
+    features = list(range(1, len(network.nodes)))
+    truth = ChoiceTruth(network, features, dict.fromkeys(features, (1.0, (None, 0.0))), thresholds=[threshold])
+    own = (
+        us.Decision(network, "v0", positive="s0", threshold=threshold, features=names(features))
+        .plan(stop_at=0.9)
+        ._planner
+    )
+    cases = [some_case(truth, np.random.default_rng([seed, turn])) for turn in range(4)]
+    rows = np.array([[case.get(variable, np.nan) for variable in range(len(network.nodes))] for case in cases])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(compiled, "has_small_tables", lambda problem: False)
+        patch.setattr(pieces, "STEP_WORK", np.inf if is_summed_whole else 0)
+        engine = compiled.Compiled(Request(own.problem, own.rules, own.sampling, 0, 0))
+        steps = engine.steps(rows[:, 1:], np.isnan(rows[:, 1:]), True)
+    assert steps.sdp[:, 0] == pytest.approx([truth.state(case)[3] for case in cases], abs=1e-9)
 
 
 @settings(max_examples=80)

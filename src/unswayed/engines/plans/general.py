@@ -19,12 +19,13 @@ from unswayed.engines.plans.objective import Request
 from unswayed.models.networks.problem import NetworkProblem, ThresholdProblem
 
 QUICK_CELLS = 2**15  # of a table or a lattice that is made for a single step
+STEP_WORK = FULL_WORK / 16  # for the SDP of a single step
 LOOK = 2048  # draws at a time; the first so many choose the test
 _BINS = 8
 
 
 def sampled_chances(
-    request: Request, now: int, first: Codes, more: Iterator[Codes], reported: bool
+    request: Request, now: int, goal: float, first: Codes, more: Iterator[Codes], reported: bool
 ) -> tuple[Bounded, np.ndarray]:
     """The SDP, and the chance of each outcome, from the `first` full decisions and as many `more` as it takes."""
     counts = np.bincount(first, minlength=len(request.problem.outcomes))
@@ -34,14 +35,16 @@ def sampled_chances(
             counts[:] += np.bincount(next(more), minlength=len(counts))
         return int(counts[now]), int(counts.sum())
 
-    goal = float(request.rules.goal_for(np.array([now]))[0])
     return sampled_sdp(look, LOOK, goal, request.sampling.precision, reported), counts / counts.sum()
 
 
 def summed_chances(blocks: Blocks, now: int) -> tuple[Bounded, np.ndarray]:
     """The same, exact or certified."""
-    sdp = agreement(blocks, (), FULL_WORK / 16).overall
-    return sdp, np.where(np.arange(2) == now, sdp, 1 - sdp)
+    return two_chances(agreement(blocks, (), STEP_WORK).overall, now)
+
+
+def two_chances(sdp: Bounded, now: int) -> tuple[Bounded, np.ndarray]:
+    return sdp, np.array([1 - sdp, sdp] if now else [sdp, 1 - sdp])
 
 
 class OneCase:
@@ -71,7 +74,9 @@ class OneCase:
             sdp = exact(steps.chances[0, now])
         else:
             more = (problem.decide(problem.draw(4 * LOOK, rng)) for _ in count())
-            sdp, steps.chances[0] = sampled_chances(request, now, draws.ends, more, reported)
+            sdp, steps.chances[0] = sampled_chances(
+                request, now, rules.goal_for(steps.outcome)[0], draws.ends, more, reported
+            )
         steps.set_sdp(0, sdp)
         if not rules.is_met(steps)[0]:
             usable = available[0] & np.isin(range(values.size), bearing)

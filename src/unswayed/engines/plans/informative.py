@@ -31,7 +31,9 @@ class Draws(NamedTuple):
 
 def best_test(draws: Draws, choice: Choice, rules: Rules, now: int, seen: np.ndarray, available: np.ndarray) -> int:
     """Of the `available` tests, for a case with the outcome `now` that has `seen` some others; or STOP."""
-    if not (usable := np.flatnonzero(available & rules.affordable(seen[None])[0])).size:
+    if rules.stop_at is None:
+        available = available & rules.affordable(seen[None])[0]
+    if not (usable := available.nonzero()[0]).size:
         return STOP
     rows, prices = draws.rows[usable], rules.costs.prices(seen[None])[0, usable]
     by_end = _counts(draws.results, rows, draws.size, draws.ends, len(choice.payoffs))

@@ -29,14 +29,18 @@ class Zones:
             [is_reached.mean(axis=1), ((1 - is_reached) * thresholds / (1 - thresholds)).mean(axis=1)]
         )
 
+    @cached_property
+    def _least_odds(self) -> list[float]:
+        return [math.exp(cut_of(threshold)) for threshold in self.thresholds]
+
     def decide(self, masses: np.ndarray) -> Codes:
-        positive, negative = masses
-        zones = np.zeros(positive.shape, np.intp)
-        for threshold in self.thresholds:
-            zones += positive >= math.exp(cut_of(threshold)) * negative
-        if (is_open := positive > 0).all():
+        positive, negative = masses[0], masses[1]
+        zones = (positive >= self._least_odds[0] * negative).astype(np.intp)
+        for odds in self._least_odds[1:]:
+            zones += positive >= odds * negative
+        if positive.min(initial=1) > 0:
             return zones
-        return np.where(is_open, zones, np.where(negative > 0, 0, IMPOSSIBLE))
+        return np.where(positive > 0, zones, np.where(negative > 0, 0, IMPOSSIBLE))
 
     def probability(self, masses: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -41,6 +42,8 @@ class NetworkProblem(Problem):
         """Fold a table's first axis, the target's states, into the classes."""
         if not self.positive:
             return table
+        if len(table) == 2:
+            return table.take((self.positive[0], 1 - self.positive[0]), 0)
         return (self._folding @ table.reshape(len(table), -1)).reshape(2, *table.shape[1:])
 
     @cached_property
@@ -48,9 +51,9 @@ class NetworkProblem(Problem):
         return np.array([self.is_positive, ~self.is_positive], float)
 
     @cached_property
-    def _sure_outcomes(self) -> Codes:
+    def _sure_outcomes(self) -> list[int]:
         """The outcome where each class is certain."""
-        return self.choice.decide(np.eye(self.choice.payoffs.shape[1]))
+        return self.choice.decide(np.eye(self.choice.payoffs.shape[1])).tolist()
 
     def joint(self, subset: Subset) -> np.ndarray:
         """Pr(class, subset | evidence), with the class first."""
@@ -66,7 +69,7 @@ class NetworkProblem(Problem):
         step.outcome[:], step.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
         if step.outcome[0] == IMPOSSIBLE:
             return step, True
-        if is_settled := bool((self._sure_outcomes[classes[:, 0] > 0] == step.outcome).all()):
+        if is_settled := {*compress(self._sure_outcomes, classes[:, 0].tolist())} == {step.outcome[0]}:
             step.sdp[0], step.chances[0] = 1.0, np.arange(len(self.outcomes)) == step.outcome
         return step, is_settled
 

@@ -19,7 +19,6 @@ from unswayed.models.networks.inference.contraction import log
 from unswayed.models.networks.inference.paths import Scope, check_memory, elimination_orders
 
 _MOST_LINKS = 2**22  # cells of buckets, once for each message in; past this, pruning for each case is quicker
-_CERTAIN = 1e4  # stands in for an infinite log ratio; the other state's probability underflows to 0
 _CODE = np.uint32  # unsigned, so that compiled code indexes by it without a check for negatives
 
 
@@ -180,13 +179,14 @@ def _locate(tables: Tables, table: Any, case: np.ndarray, states: np.ndarray, co
     fixed, varies = np.int64(0), False
     for at in range(tables.firsts[table], tables.firsts[table + 1]):
         fixed += max(case[tables.members[at]], 0) * np.int64(tables.strides[at])
-    for draw in range(len(columns)):
-        columns[draw] = fixed
     for at in range(tables.firsts[table], tables.firsts[table + 1]):
         if case[tables.members[at]] < 0:
-            own, stride, varies = states[tables.members[at]], tables.strides[at], True
+            own, stride = states[tables.members[at]], tables.strides[at]
             for draw in range(len(columns)):
-                columns[draw] += own[draw] * stride
+                columns[draw] = (columns[draw] if varies else _CODE(fixed)) + own[draw] * stride
+            varies = True
+    for draw in range(0 if varies else len(columns)):
+        columns[draw] = fixed
     return varies
 
 
@@ -204,12 +204,12 @@ def drawn(buckets: Buckets, case: np.ndarray, cumulative: np.ndarray, levels: np
             levels[bucket],
             (starts[bucket + 1] - starts[bucket]) // buckets.sizes[bucket],
         )
-        own[:] = 0
-        for state in range(0, buckets.sizes[bucket] - 1, 2):  # two at a time; the last is 1, which no level exceeds
+        for state in range(0, max(buckets.sizes[bucket] - 1, 1), 2):  # two at a time; no level exceeds the last, of 1
             first = cumulative[starts[bucket] + state * width :]
-            second = first[width:]
+            second = first[min(buckets.sizes[bucket] - 1, 1) * width :]
             for draw in range(len(own)):
-                own[draw] += _CODE(first[columns[draw]] < level[draw]) + _CODE(second[columns[draw]] < level[draw])
+                passed = _CODE(first[columns[draw]] < level[draw]) + _CODE(second[columns[draw]] < level[draw])
+                own[draw] = own[draw] + passed if state else passed
     return states
 
 
@@ -229,8 +229,13 @@ def full_posteriors(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> n
                 continue
             for draw in range(count):
                 own[draw] += row[columns[draw]]
-    for state in range(size):
+    if size == 2:
         for draw in range(count):
-            logs[state, draw] = min(logs[state, draw] + shared[state], _CERTAIN)
-    _normalise(logs, np.empty(count), np.empty(count))
+            odds = math.exp(logs[0, draw] + shared[0])
+            logs[0, draw], logs[1, draw] = 1 / (1 + 1 / odds), 1 / (1 + odds)  # right at 0 and infinity too
+    else:
+        for state in range(size):
+            for draw in range(count):
+                logs[state, draw] += shared[state]
+        _normalise(logs, np.empty(count), np.empty(count))
     return logs

@@ -68,17 +68,27 @@ def completed(network: Network, target: int, variables: Sequence[int], evidence:
     Every table that holds one of the `variables` must hold only them, the target and the evidence, or else be barren.
     """
     axes = {variable: axis for axis, variable in enumerate((target, *variables))}
-    logs = np.zeros([network.sizes[variable] for variable in axes])
+    sizes, terms = [network.sizes[variable] for variable in axes], []
     for node, parents in enumerate(network.parents):
-        free = [member for member in (*parents, node) if member not in evidence]
-        if free and free != [target] and all(member in axes for member in free):
-            table = cast(Discrete, network.nodes[node]).table
-            table = table[
-                tuple(int(evidence[member]) if member in evidence else slice(None) for member in (*parents, node))
-            ]
-            shape = [size if variable in free else 1 for variable, size in zip(axes, logs.shape, strict=True)]
-            logs += log(table).transpose(np.argsort([axes[member] for member in free])).reshape(shape)
-    return np.nan_to_num(normalised(logs.reshape(len(logs), -1), 1)).reshape(logs.shape)
+        free = [axes.get(member, -1) for member in (*parents, node) if member not in evidence]
+        if any(free) and min(free) >= 0:
+            at = tuple(int(evidence[member]) if member in evidence else slice(None) for member in (*parents, node))
+            table = (
+                cast(Discrete, network.nodes[node]).table[at].transpose(sorted(range(len(free)), key=free.__getitem__))
+            )
+            terms.append(
+                (
+                    min(filter(None, free)),
+                    table.reshape([size if axis in free else 1 for axis, size in enumerate(sizes)]),
+                )
+            )
+    logs = np.zeros([sizes[0], *[1] * len(variables)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for _, table in sorted(terms, key=lambda term: -term[0]):  # last axes first, so that the sum grows in long runs
+            logs = logs + np.log(table)
+    rows = normalised(logs.reshape(len(logs), -1), 1)
+    rows[np.isnan(rows[:, 0])] = 0.0
+    return rows.reshape(sizes)
 
 
 def with_sample_size(network: Network, sample_size: float) -> Network:
