@@ -10,6 +10,7 @@ from commands import run
 
 import unswayed as us
 from unswayed.api import cross_validation
+from unswayed.api.selection import Chooser
 from unswayed.core import clock
 
 
@@ -32,6 +33,24 @@ def test_past_the_limit_a_sampled_set_has_wider_bounds(structure, monkeypatch):
         later = decision.expected_sdp(hasty.features)
         fresh = us.Decision(network, "ill", positive="True", precision=0.01).expected_sdp(hasty.features)
         assert later.to_dict() == fresh.to_dict() and hasty.expected_sdp.lower < later < hasty.expected_sdp.upper
+
+
+@pytest.mark.parametrize("positive", [None, "a"])
+@pytest.mark.parametrize("most_work", [0, 1e8, 2e8, np.inf])
+def test_a_sampled_search_that_is_cut_short_gives_few_tests_that_reach_the_agreement(positive, most_work):
+    def sign(*shares):
+        return {state: {"yes": share, "no": 1 - share} for state, share in zip("abc", shares, strict=True)}
+
+    tables = {f"weak{at} | fault": sign(0.52, 0.5, 0.48) for at in range(16)}
+    tables |= {f"strong{at} | fault": sign(*np.roll([0.9, 0.1, 0.1], at)) for at in range(6)}
+    network = us.from_tables({"fault": {"a": 0.4, "b": 0.3, "c": 0.3}, **tables})
+    decision = us.Decision(network, "fault", positive=positive, precision=0.02)
+    engines, setting = decision._engines(None), decision._setting
+    chooser = Chooser(setting, engines, [], [], "robustness", "sampling", 1e-9, None, None, most_work)
+    best = chooser.reaching(0.92)
+    assert best.reached and best.expected_sdp > 0.92 and all(name.startswith("strong") for name in best.features)
+    assert (best.stopped is None) == (most_work == np.inf)
+    assert most_work == np.inf or any(step.expected_sdp > 0.92 and step.cost < 12 for step in chooser.frontier())
 
 
 def test_past_the_limit_a_plan_is_scored_on_fewer_rows(monkeypatch):

@@ -105,13 +105,12 @@ class _BudgetSweep:
                 return
 
     def greedy_sets_left(self) -> list[Subset]:
-        """Prefixes of the greedy order for the budgets not searched. Only the last, if scores are sampled."""
+        """Prefixes of the greedy order for the budgets not searched."""
         if self.done == self.limit:
             return []
         menu, order = self.searcher.menu, self.searcher.greedy_order(self.limit)
         first, last = len(within(order, menu, self.done)) + 1, len(within(order, menu, self.limit))
-        counts = range(first, last + 1)
-        return [menu.with_required(order[:count]) for count in (counts if self.searcher.has_proof else counts[-1:])]
+        return [menu.with_required(order[:count]) for count in range(first, last + 1)]
 
 
 def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pick]:
@@ -140,10 +139,49 @@ def cheapest_reaching(
     def proven() -> float | None:
         return sweep.proven if searcher.has_proof else None
 
+    greedy = None if searcher.has_proof else _first_greedy(searcher, reaches)
+    if greedy is not None and agreement_of is None:
+        return Pick(_cheapened(searcher, greedy, goal))
     for pick in sweep.improvements(TIED):
         if agreement_of is None or reaches(pick.candidate.subset):
             return Pick(pick.candidate, least_cost=proven())
-    steps = sweep.greedy_sets_left() or [menu.with_required(menu.optional)]
-    if reaches(steps[-1]):
-        return Pick(searcher.scored(steps[bisect_left(steps[:-1], True, key=reaches)]), least_cost=proven())
+    if greedy is None:
+        greedy = _first_reaching(sweep.greedy_sets_left() or [menu.with_required(menu.optional)], reaches)
+    if greedy is not None:
+        return Pick(searcher.scored(greedy), least_cost=proven())
     return best_within(searcher, math.inf, tolerance)._replace(reached=False)
+
+
+def _first_reaching(sets: list[Subset], reaches: Callable[[Subset], bool]) -> Subset | None:
+    """Of ever larger sets, by bisection."""
+    return sets[bisect_left(sets[:-1], True, key=reaches)] if reaches(sets[-1]) else None
+
+
+def _first_greedy(searcher: Searcher, reaches: Callable[[Subset], bool]) -> Subset | None:
+    """The shortest start of the greedy order that `reaches`.
+
+    Where nothing can be proven, a search under each small budget would use up the time before any set is found.
+    """
+    menu, subset = searcher.menu, searcher.menu.required
+    for count in range(1, len(menu.optional) + 1):
+        if reaches(subset):
+            return subset
+        if searcher.clock.stopped():
+            order = searcher.greedy_order(menu.most_cost)
+            return _first_reaching([menu.with_required(order[:end]) for end in range(count, len(order) + 1)], reaches)
+        subset = menu.with_required(searcher.greedy_order(menu.costs.total(subset))[:count])
+    return subset if reaches(subset) else None
+
+
+def _cheapened(searcher: Searcher, subset: Subset, goal: float) -> Candidate:
+    """Drop the tests that the `goal` can do without, dearest first. Then search under the cost, and at it."""
+    menu, stopped, best = searcher.menu, searcher.clock.stopped, searcher.scored(subset)
+    for test in sorted({*subset} - {*menu.required}, key=lambda test: (-menu.costs.own[test], test)):
+        if not stopped() and (fewer := searcher.scored(tuple(sorted({*best.subset} - {test})))).score.lower >= goal:
+            best = fewer
+    while best.cost > menu.least_cost and not stopped():
+        if (cheaper := searcher.best(max(menu.costs.below(best.cost), menu.least_cost), goal).best) is None:
+            break
+        best = cheaper
+    rival = None if stopped() else searcher.best(best.cost, goal).best
+    return min(best, rival or best, key=lambda candidate: (candidate.cost, -candidate.score))

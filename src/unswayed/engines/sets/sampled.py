@@ -36,16 +36,23 @@ def sampled_score(sample: OddsSample, criterion: Criterion, subset: Subset, late
 class ScoredLosses:
     def __init__(self, score: Callable[[Subset], Bounded], top: float, clock: Clock) -> None:
         self.score, self._top, self._clock = cache(score), top, clock
+        self._gains: dict[int, float] = {}
 
     def of(self, subset: Subset) -> float:
         return self._top - self.score(subset)
 
     def after_adding(self, subset: Subset, options: list[int]) -> np.ndarray:
-        """Once the clock has stopped, each option is judged by itself, as was done at the start."""
+        """Once the clock has stopped, each option gains what it did when last compared, or else what it does alone."""
         self._clock.show(f"comparing sets of {len(subset) + 1} on sampled cases")
-        losses = [
-            self.of((option,) if self._clock.stopped() else tuple(sorted((*subset, option)))) for option in options
-        ]
+        loss, losses = self.of(subset), []
+        for option in options:
+            if not self._clock.stopped():
+                losses.append(self.of(tuple(sorted((*subset, option)))))
+                self._gains[option] = loss - losses[-1]
+            else:
+                losses.append(
+                    loss - (self._gains[option] if option in self._gains else self.of(()) - self.of((option,)))
+                )
         self._clock.spend(_WORK_A_SET * len(options))
         return np.array(losses)
 
