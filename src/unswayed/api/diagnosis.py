@@ -1,17 +1,18 @@
 """`diagnose`: faults ranked by probability, and tests by what they would tell about them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from unswayed.api.ranking import TIED_DIGITS, largest_first, ranked_tests
 from unswayed.api.setting import as_list, costs_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, public, warn
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
-from unswayed.core.results import Bounded, Guarantee, Result, plain
+from unswayed.core.results import Guarantee, Result, plain
 from unswayed.core.schema import Evidence
 from unswayed.engines.diagnosis import Target, marginals, total_information
 from unswayed.engines.errorbars import error_bars
@@ -20,7 +21,6 @@ from unswayed.models.networks.findings import state_code, with_findings
 from unswayed.models.networks.inference import MEMORY_LIMIT, has_closed_form
 
 _SHOWN = 5  # faults and tests in the repr
-_TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
 # Faults times the numbers in the model. Up to here each fault's error bars may be sampled, in about a second in all.
 _MOST_FOR_SAMPLING = 2_000
 
@@ -111,20 +111,6 @@ def diagnose(
     return Diagnosis(ranked, tests, "exact" if has_closed_form(extended, codes) else "sampled", method)
 
 
-def ranked_tests(names: Sequence[str], costs: np.ndarray, values: Sequence[Bounded]) -> pd.DataFrame:
-    """The best for its cost first. A free test that tells anything is infinitely good, and goes by its value."""
-    bits = np.array(values, float)
-    with np.errstate(divide="ignore"):
-        rates = np.divide(bits, costs, out=np.zeros(len(bits)), where=bits > 0)
-    columns = {"feature": names, "cost": costs, "value": bits, "value_per_cost": rates}
-    return _largest_first(pd.DataFrame({**columns, "guarantee": [value.guarantee for value in values]}), rates, bits)
-
-
-def _largest_first(frame: pd.DataFrame, *keys: Any) -> pd.DataFrame:
-    rounded = [[-float(f"{value:.{_TIED_DIGITS}g}") for value in key] for key in reversed(keys)]
-    return frame.take(np.lexsort(rounded)).reset_index(drop=True)
-
-
 def _classes(size: int, faulty: list[int]) -> list[int]:
     """Each fault is a class of its own, and the other states are one."""
     return [faulty.index(state) if state in faulty else len(faulty) for state in range(size)]
@@ -159,7 +145,7 @@ def _drop_usual_states(network: Network, faults: Faults, variables: list[int], m
     """Among several variables, the states that say "all is well" would head the list."""
     usual = []
     for variable, shares in zip(variables, marginals(network, {}, variables, memory_limit=memory_limit), strict=True):
-        node, state = network.nodes[variable], int(shares.round(_TIED_DIGITS).argmax())
+        node, state = network.nodes[variable], int(shares.round(TIED_DIGITS).argmax())
         faults[variable].remove(state)
         usual.append(f"{node.name}={node.states[state]}")
     warn(
@@ -188,4 +174,4 @@ def _ranked_faults(
                 methods.add(bars.method)
             rows.append((node.name, node.states[state], shares[state], *ends))
     frame = pd.DataFrame(rows, columns=["variable", "state", "probability", "lower", "upper"])
-    return _largest_first(frame, frame["probability"]), ", ".join(sorted(methods)) or "plug-in"
+    return largest_first(frame, frame["probability"]), ", ".join(sorted(methods)) or "plug-in"

@@ -1,43 +1,56 @@
-"""`Decision.rank`: the tests one by one, by what each would tell."""
+"""Tests ranked one by one, by what each would tell for its cost: for `Decision.rank` and for `diagnose`."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from unswayed.api.setting import Setting
-from unswayed.core.costs import per_price
-from unswayed.engines.diagnosis.information import information
+from unswayed.core.results import Bounded
+from unswayed.engines.diagnosis.information import NOISE, information
 from unswayed.models.kept import DRAWS, KeptProblem
 
+TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
 _RANKING_DRAWS = 32 * DRAWS
 
 
 def ranked(setting: Setting, problem: Any) -> Any:
-    import pandas as pd
-
+    """The frame of `Decision.rank`, which has one guarantee for all its rows."""
     if isinstance(problem, KeptProblem):
         case = problem.untested()
         look = problem.look(case, 0, _RANKING_DRAWS, np.isnan(case))
-        values, is_exact = _bits(look.tables[0, list(problem.features)]), bool(np.isinf(look.draws[0]))
+        bits = _bits(look.tables[0, list(problem.features)]).tolist()
+        values = [Bounded(value, value, value, "exact" if np.isinf(look.draws[0]) else "sampled") for value in bits]
     else:
         states = range(problem.network.sizes[problem.target])
         classes = problem.is_positive.astype(int).tolist() if problem.positive else list(states)
         options = {"seed": setting.sampling.seed, "memory_limit": problem.memory_limit}
-        bits = information(problem.network, problem.evidence, problem.target, classes, problem.features, **options)
-        values, is_exact = np.array(bits, float), all(value.guarantee == "exact" for value in bits)
-    costs = setting.menu(problem, (), ()).costs.alone()
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.where(values > 0, values / costs, 0.0)
-    frame = pd.DataFrame(
-        {"feature": setting.names(problem.features), "cost": costs, "value": values, "value_per_cost": ratios}
-    )
-    frame = frame.iloc[np.argsort(-per_price(values, costs) * (values > 0), kind="stable")].reset_index(drop=True)
-    frame.attrs["guarantee"] = "exact" if is_exact else "sampled"
+        values = information(problem.network, problem.evidence, problem.target, classes, problem.features, **options)
+    frame = ranked_tests(setting.names(problem.features), setting.menu(problem, (), ()).costs.alone(), values)
+    frame.attrs["guarantee"] = "exact" if (frame.pop("guarantee") == "exact").all() else "sampled"
     return frame
+
+
+def ranked_tests(names: Sequence[str], costs: np.ndarray, values: Sequence[Bounded]) -> Any:
+    """The best for its cost first. A free test that tells anything is infinitely good, and goes by its value."""
+    import pandas as pd
+
+    bits = np.array(values, float)
+    with np.errstate(divide="ignore"):
+        rates = np.divide(bits, costs, out=np.zeros(len(bits)), where=bits > 0)
+    columns = {"feature": names, "cost": costs, "value": bits, "value_per_cost": rates}
+    return largest_first(pd.DataFrame({**columns, "guarantee": [value.guarantee for value in values]}), rates, bits)
+
+
+def largest_first(frame: Any, *keys: Any) -> Any:
+    """The rows by the first key, then by the next."""
+    rounded = [[-float(f"{value:.{TIED_DIGITS}g}") for value in key] for key in reversed(keys)]
+    return frame.take(np.lexsort(rounded)).reset_index(drop=True)
 
 
 def _bits(tables: np.ndarray) -> np.ndarray:
     """The mutual information of the last two axes."""
     expected = tables.sum(axis=-1, keepdims=True) * tables.sum(axis=-2, keepdims=True)
     ratios = np.divide(tables, expected, out=np.ones(tables.shape), where=tables * expected > 0)
-    return (tables * np.log2(ratios)).sum(axis=(-2, -1)).clip(0)
+    bits = (tables * np.log2(ratios)).sum(axis=(-2, -1))
+    return np.where(bits > NOISE, bits, 0.0)

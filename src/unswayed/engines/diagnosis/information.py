@@ -16,7 +16,7 @@ from unswayed.models.networks.inference import MEMORY_LIMIT, has_closed_form, po
 _DRAWS = 10_000  # cases for a sampled value, which puts its 99% interval at about 0.01 bits either way
 _DEAR_DRAWS = 1_000  # where a Gaussian stays hidden, since each posterior is then itself a mean over draws
 _Z = NormalDist().inv_cdf(0.995)
-_NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it were free, they would rank it first
+NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it were free, they would rank it first
 
 
 class Target(NamedTuple):
@@ -64,7 +64,7 @@ def total_information(
             discrete, joints(network, evidence, variables, discrete, memory_limit=memory_limit), strict=True
         ):
             bits = sum(_mutual(target.by_class(table)) for target, table in zip(targets, tables, strict=True))
-            found[test] = exact(bits if bits > _NOISE else 0)
+            found[test] = exact(bits if bits > NOISE else 0)
     if others := sorted({*tests} - {*found}):
         found |= zip(others, _sampled(network, evidence, targets, others, seed, memory_limit), strict=True)
     return [found[test] for test in tests]
@@ -102,6 +102,6 @@ def _sampled(
             bits += rel_entr(after[before > 0], before[before > 0, None]).sum(axis=0) / math.log(2)
         cases[:, test] = np.nan
         mean, margin = float(bits.mean()), _Z * float(bits.std()) / math.sqrt(count)
-        mean = mean if mean > _NOISE else 0.0
+        mean = mean if mean > NOISE else 0.0
         found.append(Bounded(mean, max(mean - margin, 0.0), mean + margin, "sampled"))
     return found
