@@ -1,6 +1,10 @@
-"""Selection far past 20 features: the worst of five seeds, on one thread; then two threads, and two Dask workers."""
+"""Selection far past 20 features: the worst of five seeds, on one thread; then two threads, and two Dask workers.
+
+python benchmarks/scale.py [independent] [dependent] [many] [parallel]
+"""
 
 import heapq
+import sys
 from contextlib import contextmanager
 
 import distributed
@@ -109,13 +113,16 @@ def parallel():
 
 
 if __name__ == "__main__":
+    parts = sys.argv[1:] or ["independent", "dependent", "many", "parallel"]
     synthetic("random", 12, threshold=0.1).select(budget=4)
-    print_table(("work", "to a gap", "to optimality"), searches())
-    paired("random", 30, 10).select(budget=10)
-    print_table(("work", "gap", "seconds"), dependent())
-    print_table(
-        ("500 features, choose 20, limit 10 s", "seconds", "gap", "expected SDP", "greedy by information"),
-        five_hundred(),
-    )
+    if "independent" in parts:
+        print_table(("work", "to a gap", "to optimality"), searches())
+    if "dependent" in parts:
+        paired("random", 30, 10).select(budget=10)
+        print_table(("work", "gap", "seconds"), dependent())
+    if "many" in parts:
+        header = ("500 features, choose 20, limit 10 s", "seconds", "gap", "expected SDP", "greedy by information")
+        print_table(header, five_hundred())
     print(f"Peak memory: {peak_megabytes():.0f} MB\n")
-    print_table(("48 like, choose 16, threshold 0.3", "seconds", "speed-up", "same answer"), parallel())
+    if "parallel" in parts:
+        print_table(("48 like, choose 16, threshold 0.3", "seconds", "speed-up", "same answer"), parallel())
