@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from commands import clinic, run
 from enumeration import naive_network, networks
@@ -150,6 +151,8 @@ def test_error_bars_are_those_of_query():
         ({"faults": []}, "No fault is named"),
         ({"faults": {"A": []}}, "No state of 'A'"),
         ({"faults": {"A": "yess"}}, "Did you mean 'yes'"),
+        ({"faults": "yes"}, "no variable, but a state of 'A'"),
+        ({"evidence": pd.DataFrame({"B": ["yes"]})}, "one row"),
         ({"faults": "X"}, "continuous"),
         ({"features": "W"}, "Unknown variable 'W'"),
         ({"evidence": {"B": ["yes", "no"]}}, "give a set"),

@@ -80,6 +80,7 @@ def test_beside_a_gaussian():
         ({"cough": [0.8, 0.2]}, r"looks like likelihoods.*\{'cough': \{'present': 0.8, 'absent': 0.2\}\}"),
         ({"fever": "mild", "cough": (1, 0)}, "looks like likelihoods"),
         ({"cough": np.array([0.8, 0.2])}, "looks like likelihoods"),
+        ({"cough": pd.Series({"absent": 0.2, "present": 0.8})}, "'absent': 0.2, 'present': 0.8"),
         ({"cough": {"present": 0.8}}, "leave out 'absent'"),
         ({"cough": {"presnt": 0.8, "absent": 0.2}}, "Did you mean 'present'"),
         ({"cough": {"yes": 0.8, "no": 0.2}}, "Unknown state 'yes'"),
@@ -105,6 +106,9 @@ def test_columns_stay_columns():
     binary = us.from_tables({"flu": TABLES["flu"], "x | flu": {"yes": {0: 0.5, 1: 0.5}, "no": {0: 1, 1: 0}}})
     assert us.query(binary, FLU, evidence={"x": [1, 0]}).probability == pytest.approx([1, 1 / 9])
     assert us.query(binary, FLU, evidence={"x": {0: 0.2, 1: 0.8}}).probability == pytest.approx(0.1 / 0.26)
+    with pytest.warns(us.InputWarning, match="taken as a column"):
+        assert us.query(binary, FLU, evidence={"x": {0: 1, 1: 0}}).probability == pytest.approx([1, 1 / 9])
+    assert us.query(binary, "x", evidence={"x": {0: 0, 1: 1}, "flu": "yes"})["1"].probability == 1
 
 
 @pytest.fixture
@@ -119,6 +123,7 @@ def query(tmp_path, capsys):
         ("flu=yes", "fever=high|mild", 0.2 / 0.36),
         ("flu=yes", "cough=present:0.8 | Absent: 20%", 0.124 / 0.332),
         ("odd=a|b", "odd=a|b", 1),
+        ("fever=high|mild", "flu=no", 0.2),
         ("odd=a", "odd=a|1:2", 1 / 3),
         ("odd=1:2", "odd=1:2", 1),
     ],

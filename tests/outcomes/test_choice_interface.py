@@ -36,6 +36,12 @@ def cases():
     return pd.DataFrame({"fault": np.array(network.nodes[0].states)[faults], **tests})
 
 
+@pytest.mark.parametrize("weight", [0.1, 0.2, 0.3, 0.7])
+def test_an_outcome_that_is_ruled_out_has_no_chance(weight):
+    case = {"fault": {"seal", "bearing"}, "leak": {"yes": weight, "no": 0.8}}
+    assert us.Decision(pump(), "fault").assess(case).chances["none"] == 0
+
+
 @pytest.mark.parametrize(
     ("kind", "outcomes", "loud"),
     [
@@ -124,7 +130,9 @@ def cli(cases, capsys, tmp_path, monkeypatch):
 def test_the_commands(cli, flags, label, stop, monkeypatch):
     case = ["-e", "leak=no", "-e", "noise=yes", "-e", "heat=yes"]
     assert cli("assess", "cases.csv", *flags, *case, "--json").json["decision"] == label
-    assert f"So far it is {label}." in cli("assess", "cases.csv", *flags, *case).out
+    assert f"It is {label}, and no test is left." in cli("assess", "cases.csv", *flags, *case).out
+    so_far = cli("assess", "cases.csv", *flags, *case[2:]).out
+    assert f"So far it is {label}." in so_far and ("The probability is" in so_far) == ("--threshold" in flags)
     assert stop in cli("plan", "cases.csv", *flags, "--stop-at", 0.99, "-o", "plan.json").out
     Path("open.csv").write_text("leak,noise,heat\nno,yes,yes\n")
     assert cli("predict", "plan.json", "open.csv", "--json").json["rows"][0]["decision"] == label

@@ -10,6 +10,7 @@ import pandas as pd
 from unswayed.api.ranking import TIED_DIGITS, largest_first, ranked_tests
 from unswayed.api.setting import as_list, costs_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, public, warn
+from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
 from unswayed.core.results import Guarantee, Result, plain
@@ -122,7 +123,11 @@ def _faults(network: Network, faults: Any, memory_limit: float) -> Faults:
             "The model marks no faults. Name a variable whose states are the faults, or several variables with their "
             f"faulty states. The variables are {listed(network.variables)}."
         )
-    named = network.by_position(faults if isinstance(faults, Mapping) else dict.fromkeys(map(str, as_list(faults))))
+    faults = faults if isinstance(faults, Mapping) else dict.fromkeys(map(str, as_list(faults)))
+    for name in (name for name in faults if matching(name, network.variables) is None):
+        if owners := [variable for variable, states in network.variables.items() if name in states]:
+            raise InputError(f"{name!r} is no variable, but a state of {listed(owners)}. Name the variable with it.")
+    named = network.by_position(faults)
     if not named:
         raise InputError(f"No fault is named. The variables are {listed(network.variables)}.")
     found, unmarked = {}, []

@@ -168,7 +168,15 @@ def _is_table(network: Network, evidence: Any) -> bool:
         }
         columns = [name for name, value in several.items() if _is_column(network, name, value)]
         findings = [name for name in several if name not in columns]
-        if columns and (len(several) < len(evidence) or any(matching(name, network.variables) for name in findings)):
+        is_one_case = len(several) < len(evidence) or any(matching(name, network.variables) for name in findings)
+        if columns and all(_weighs_each_state(network, name, several[name]) for name in columns):
+            if is_one_case:
+                return False
+            warn(
+                f"The mapping for {str(columns[0])!r} is taken as a column of cases, with its keys as row labels. To "
+                "give likelihoods, write the states as text."
+            )
+        if columns and is_one_case:
             raise InputError(
                 f"In the evidence {str(columns[0])!r} has several values. One case has one value a variable, and a "
                 "table has a list for every variable."
@@ -190,6 +198,16 @@ def _is_column(network: Network, name: Any, values: Any) -> bool:
         return False
     cells = values.values()
     return bool(cells) and (all(is_value(node, cell) for cell in cells) or any(isinstance(cell, str) for cell in cells))
+
+
+def _weighs_each_state(network: Network, name: Any, values: Any) -> bool:
+    """Whether a column could as well be likelihoods: where states are numbers, they look like row labels."""
+    states = network.variables.get(matching(name, network.variables) or "", ())
+    return (
+        isinstance(values, Mapping)
+        and {*map(state_key, values)} == {*map(state_key, states)}
+        and all(isinstance(cell, Real) for cell in values.values())
+    )
 
 
 def _cases(network: Network, event: Mapping[int, Any], table: Any) -> np.ndarray:

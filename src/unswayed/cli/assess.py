@@ -36,16 +36,20 @@ def run(
         say_json(found)
         return
     left = len(wording.remaining(decision, case))
+    about = "about " if found.probability_guarantee == "sampled" else ""
     if decision.network is None or found.threshold is None or found.is_positive is None:
-        say(
-            wording.rule(decision),
-            f"So far it is {found.decision}. After the {counted(left, 'remaining test')} it would be:",
-        )
+        say(wording.rule(decision))
+        if decision.network is not None and found.probability is not None:
+            nearest = min(found.threshold, key=lambda threshold: abs(threshold - found.probability))
+            say(f"The probability is {about}{wording.beside(found.probability, nearest)}.")
+        if not left:
+            say(f"It is {found.decision}, and no test is left.")
+            return
+        say(f"So far it is {found.decision}. After the {counted(left, 'remaining test')} it would be:")
         say_table([(label, share(value)) for label, value in (found.chances or {}).items()], "<>")
         say("", f"{found.advice} {wording.guarantee(found.sdp)}")
         return
     bars = "" if found.interval is None else f" (95% interval {span(*found.interval)})"
-    about = "about " if found.probability_guarantee == "sampled" else ""
     say(
         f"The decision is {'positive' if found.is_positive else 'negative'}: the probability of "
         f"{wording.event(decision)} is {about}{wording.beside(found.probability, found.threshold)}{bars}, "

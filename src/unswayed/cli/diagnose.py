@@ -9,6 +9,7 @@ from unswayed.cli.groups import option
 from unswayed.cli.models import Model
 from unswayed.cli.options import Computing, Evidence, Json, evidence_of
 from unswayed.cli.parsing import items, named
+from unswayed.cli.query import states_in
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, checked_whole
 from unswayed.core.percentages import percent
@@ -62,7 +63,7 @@ def _faults(texts: list[str], variables: Mapping[str, tuple[str, ...]]) -> dict[
         if states is None:
             found = dict.fromkeys(items([text], variables)) | found
         else:
-            found[name] = [*(found.get(name) or ()), *items([states], variables.get(name, ()))]
+            found[name] = [*(found.get(name) or ()), *states_in(states, variables.get(name, ()))]
     return found
 
 

@@ -1,13 +1,13 @@
 """`unswayed query`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
 import unswayed as us
 from unswayed.cli.groups import option
 from unswayed.cli.models import Model
 from unswayed.cli.options import Computing, Evidence, Json, evidence_of
-from unswayed.cli.parsing import items, named, number, pairs
+from unswayed.cli.parsing import finding, items, named, number, pairs
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.percentages import percent
@@ -88,11 +88,17 @@ def _say_states(subject: str, estimates: Mapping[str, "Estimate"]) -> None:
     say("", NO_COUNTS if first.interval is None else f"The intervals are by {methods}.")
 
 
+def states_in(text: str, known: Collection[str]) -> list[str]:
+    """States with commas between them, or with bars as in --evidence."""
+    found = finding(text, known) if "|" in text and "," not in text else None
+    return sorted(found) if isinstance(found, frozenset) else items([text], known)
+
+
 def _states(name: str, text: str, variables: Mapping[str, tuple[str, ...]]) -> Any:
     if name not in variables:
         raise unknown("variable", name, variables)
     if variables[name]:
-        return items([text], variables[name])
+        return states_in(text, variables[name])
     low, is_range, high = text.partition("..")
     if not is_range:
         raise InputError(f"{name!r} is continuous, so its event is a range such as 1..5, ..5 or 1..; not {text!r}.")

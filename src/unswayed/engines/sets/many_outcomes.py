@@ -90,8 +90,10 @@ class JointEngine(_Engine):
         self._problem, self._joint, self._n_jobs = problem, joint_of(problem), sampling.n_jobs
 
     def chances(self) -> list[Bounded]:
-        """Of each outcome being the full decision."""
-        return [exact(min(chance, 1)) for chance in split(self._joint.seen(()), self._joint.choice)[1][:, 0]]
+        """Of each outcome being the full decision. Each is summed by itself, so that a 0 stays 0."""
+        classes = split(self._joint.seen(self._joint.features), self._joint.choice)[0]
+        ends = self._joint.choice.decide(classes).clip(0)  # what is impossible has no mass
+        return [exact(min(chance, 1)) for chance in np.bincount(ends, classes.sum(axis=0), len(self._problem.outcomes))]
 
     def agreement(self, subset: Subset, late: Late = never) -> Agreement:
         return agreement_of(self._joint.seen(subset), self._joint.choice)

@@ -33,6 +33,8 @@ def with_findings(network: Network, evidence: Any) -> tuple[Network, dict[int, f
     """
     if not hasattr(evidence, "items"):
         return network, network.encode(evidence)
+    if getattr(evidence, "ndim", 1) > 1:
+        raise InputError("The evidence is one case, not a table. Give one row of it, as in frame.iloc[0].")
     codes: dict[int, float] = {}
     uncertain = {}
     for position, value in network.by_position(evidence).items():
@@ -82,7 +84,8 @@ def refuse_listed_likelihoods(node: Variable, values: Any) -> None:
     if all(isinstance(value, Real) and float(value) >= 0 for value in values) and not all(
         is_value(node, v) for v in values
     ):
-        weights = {state: float(value) for state, value in zip(node.states, values, strict=True)}
+        labels = [*map(str, values.keys())] if hasattr(values, "keys") else []  # of a Series, in an order of its own
+        weights = dict(zip(labels if {*labels} == {*node.states} else node.states, map(float, values), strict=True))
         raise InputError(
             f"The list for {node.name!r} looks like likelihoods, but a list is a column of cases. Give each state its "
             f"likelihood by name, as in { {node.name: weights}!r}."
