@@ -17,7 +17,7 @@ from unswayed.engines.plans.objective import Request
 from unswayed.models.networks import inference
 from unswayed.models.networks import problem as problems
 from unswayed.models.networks.inference import parts
-from unswayed.models.networks.inference.buckets import buckets_of, conditioned, drawn, full_posteriors
+from unswayed.models.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
 
 criteria = st.sampled_from(["robustness", "information", "utility"])
 goals = st.sampled_from([{"stop_at": 0.7}, {"stop_at": 0.9}, {"stop_at": 1.0}, {"budget": 1}, {"budget": 2.5}])
@@ -139,13 +139,14 @@ def test_the_sdp_of_small_pieces_is_that_of_the_joint_table(network, threshold, 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(compiled, "has_small_tables", lambda problem: False)
         patch.setattr(pieces, "STEP_WORK", np.inf if is_summed_whole else 0)
+        patch.setattr(pieces, "_THIRD_CELLS", seed % 5)
         engine = compiled.Compiled(Request(own.problem, own.rules, own.sampling, 0, 0))
         steps = engine.steps(rows[:, 1:], np.isnan(rows[:, 1:]), True)
     assert steps.sdp[:, 0] == pytest.approx([truth.state(case)[3] for case in cases], abs=1e-9)
 
 
 @settings(max_examples=80)
-@given(networks(max_nodes=6, max_states=4), st.integers(0, 999))
+@given(networks(max_nodes=6, max_states=4) | networks(max_nodes=3, max_states=7), st.integers(0, 999))
 def test_compiled_draws_follow_the_joint_table(network, seed):
     rng, count, table = np.random.default_rng(seed), 20_000, joint_table(network)
     target = int(rng.integers(table.ndim))
@@ -165,7 +166,9 @@ def test_compiled_draws_follow_the_joint_table(network, seed):
     shares = np.bincount(np.ravel_multi_index(cells, table.shape), minlength=table.size) / count
     assert table[cells].all() and shares == pytest.approx(table.ravel() / table.sum(), abs=0.018)
     rows = np.broadcast_to(table[cells[:-1]], (count, len(posterior)))
-    assert np.allclose(full_posteriors(buckets, case, states).T, rows / rows.sum(axis=1, keepdims=True), atol=1e-12)
+    assert np.allclose(
+        full_posteriors(full_logs(buckets, case, states)).T, rows / rows.sum(axis=1, keepdims=True), atol=1e-12
+    )
 
 
 @given(choices(), st.sampled_from([0, 8, 2**14]))
@@ -181,3 +184,16 @@ def test_posteriors_by_parts(problem, table_cells):
         patch.setattr(problems, "_MANY_STATES", 0)
         found = own.posteriors(cases)
     assert "_parts" in vars(own) and np.allclose(found, inference.posteriors(truth.network, 0, cases), equal_nan=True)
+
+
+@pytest.mark.parametrize("positive", ["s0", "s1"])
+def test_either_state_of_a_compiled_target_may_be_the_positive_one(positive, monkeypatch):
+    monkeypatch.setattr(compiled, "has_small_tables", lambda problem: False)
+    monkeypatch.setattr(pieces, "QUICK_CELLS", 0)
+    tests = {f"v{at} | v0": {"s0": {"a": 0.7, "b": 0.3}, "s1": {"a": at / 10, "b": 1 - at / 10}} for at in range(1, 5)}
+    network = us.from_tables({"v0": {"s0": 0.4, "s1": 0.6}, **tests})
+    decision = us.Decision(network, "v0", positive=positive, threshold=0.2)
+    own = decision.plan(stop_at=0.9)._planner
+    engine = compiled.Compiled(Request(own.problem, own.rules, own.sampling, 0, 0))
+    sdp = engine.steps(np.full((1, 4), np.nan), np.ones((1, 4), bool), True).bounded(0)
+    assert sdp.guarantee == "sampled" and sdp == pytest.approx(decision.assess().sdp, abs=0.01)

@@ -5,11 +5,13 @@ Every case is completed from the same random numbers, so its move depends on the
 
 from functools import lru_cache, partial
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.protocols import STOP, Steps
+from unswayed.core.results import Bounded
 from unswayed.core.schema import Evidence
 from unswayed.engines.agreement.joint import Joint
 from unswayed.engines.agreement.shares import cases_for, sampled_share
@@ -18,11 +20,25 @@ from unswayed.engines.plans.informative import Draws, best_test
 from unswayed.engines.plans.lattice import Lattice
 from unswayed.engines.plans.objective import Request
 from unswayed.engines.plans.pieces import Pieces
-from unswayed.models.networks.inference.buckets import buckets_of, conditioned, drawn, full_posteriors
+from unswayed.models.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
+from unswayed.models.networks.problem import ThresholdProblem
 
 _LAST_MASSES = 3 * 2**15  # of a case's own lattice, which takes over from sampling once it is this small
 _KEPT_LEVELS, _REMEMBERED_CELLS = 2**23, 2**22
+_HELD_CELLS = 2**17  # of the buckets of all the cases in hand
 _FIRST_ROWS = 8
+
+Move = tuple[Bounded, np.ndarray, int]  # the SDP, the chance of each outcome, and the next test
+
+
+class _Case(NamedTuple):
+    """`states` are as the buckets take them. `bears` and `available` are masks over the tests."""
+
+    states: np.ndarray
+    bears: np.ndarray
+    available: np.ndarray
+    posterior: np.ndarray
+    cumulative: np.ndarray
 
 
 class Compiled:
@@ -57,7 +73,9 @@ class Compiled:
         self._last_cases = max(min(request.most_cases, _LAST_MASSES // (sum(problem.choice.payoffs.shape) - 1)), 1)
         levels = partial(_levels, request.sampling.seed, len(ranks))
         self._levels = lru_cache(max(_KEPT_LEVELS // (len(ranks) * LOOK), 1))(levels)
-        self._remembered = lru_cache(_REMEMBERED_CELLS // (len(ranks) + len(problem.outcomes) + 100))(self._step)
+        self._moves: dict[tuple[bytes, bytes, bool], Move] = {}
+        self._most_moves = _REMEMBERED_CELLS // (len(ranks) + len(problem.outcomes) + 100)
+        self._most_rows = max(_HELD_CELLS // len(self._buckets.tables.logs), 1)
 
     def _cases(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cases as the buckets take them, and the tests that no evidence cuts off from the target."""
@@ -76,60 +94,67 @@ class Compiled:
         return np.ones(len(values), bool) if self._is_whole else ~self._is_last(self._cases(values)[1])
 
     def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
+        steps = Steps.blank(len(values), len(self._problem.outcomes))
+        for start in range(0, len(values), self._most_rows):
+            rows = slice(start, start + self._most_rows)
+            steps.put(rows, self._steps(values[rows], available[rows], reported))
+        return steps
+
+    def _steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
         cases, bears = self._cases(values)
-        as_bytes = (map(np.ndarray.tobytes, rows) for rows in (cases, bears, available & bears))
-        keys = zip(*as_bytes, (self._is_whole & self._is_last(bears)).tolist(), strict=True)
-        return Steps._make(map(np.concatenate, zip(*(self._remembered(*key, reported) for key in keys), strict=True)))
+        available, is_last = available & bears, self._is_whole & self._is_last(bears)
+        posteriors, cumulatives = zip(*(conditioned(self._buckets, case) for case in cases), strict=True)
+        steps, is_settled = self._problem.standing(np.array(posteriors))
+        for row in np.flatnonzero(~is_settled).tolist():
+            if (move := self._moves.get(key := (cases[row].tobytes(), available[row].tobytes(), reported))) is None:
+                if len(self._moves) >= self._most_moves:
+                    self._moves.clear()
+                case = _Case(cases[row], bears[row], available[row], posteriors[row], cumulatives[row])
+                move = self._best_move(case) if is_last[row] else self._move(case, int(steps.outcome[row]), reported)
+                self._moves[key] = move
+            sdp, steps.chances[row], steps.test[row] = move
+            steps.set_sdp(row, sdp)
+        return steps
 
-    def _step(
-        self, case_bytes: bytes, bears_bytes: bytes, available_bytes: bytes, is_last: bool, reported: bool
-    ) -> Steps:
-        problem, rules, case = self._problem, self._rules, np.frombuffer(case_bytes, np.int64)
-        bears, available = np.frombuffer(bears_bytes, bool), np.frombuffer(available_bytes, bool)
-        posterior, cumulative = conditioned(self._buckets, case)
-        step, is_settled = problem.standing(posterior)
-        if is_settled:
-            return step
-        if is_last:
-            return self._best_step(case, posterior, bears, available)
-        now, draws = int(step.outcome[0]), self._draws(case, cumulative, 0)
-        may_stop = sampled_share(np.count_nonzero(draws.ends == now), LOOK).upper >= self._goals[now]
-        summed = None
+    def _move(self, case: _Case, now: int, reported: bool) -> Move:
+        draws, goal, found = self._draws(case, 0), self._goals[now], None
+        may_stop = sampled_share(np.count_nonzero(draws.ends == now), LOOK).upper >= goal
         if self._is_whole and (reported or may_stop):
-            tests = self._features[bears].tolist()
-            summed = self._pieces.chances(tests, self._evidence(case), posterior, now)
-        if summed is not None:
-            sdp, step.chances[0] = summed
-        else:
-            more = (self._draws(case, cumulative, look).ends for look in count(1))
-            sdp, step.chances[0] = sampled_chances(self._request, now, self._goals[now], draws.ends, more, reported)
-        step.set_sdp(0, sdp)
-        if not (may_stop and rules.is_met(step)[0]):  # so the move is the same, whether or not the SDP is reported
-            step.test[0] = best_test(draws, problem.choice, rules, now, case[self._rows] >= 0, available)
-        return step
+            found = self._pieces.chances(self._features[case.bears].tolist(), self._evidence(case), case.posterior, now)
+        more = (self._draws(case, look).ends for look in count(1))
+        sdp, chances = found or sampled_chances(self._request, now, goal, draws.ends, more, reported)
+        if may_stop and sdp.lower >= goal:  # so the move is the same, whether or not the SDP is reported
+            return sdp, chances, STOP
+        seen = case.states[self._rows] >= 0
+        return sdp, chances, best_test(draws, self._problem.choice, self._rules, now, seen, case.available)
 
-    def _evidence(self, case: np.ndarray) -> Evidence:
-        return dict(zip(self._buckets.variables[case >= 0].tolist(), case[case >= 0].tolist(), strict=True))
+    def _evidence(self, case: _Case) -> Evidence:
+        known = case.states >= 0
+        return dict(zip(self._buckets.variables[known].tolist(), case.states[known].tolist(), strict=True))
 
-    def _best_step(self, case: np.ndarray, posterior: np.ndarray, bears: np.ndarray, available: np.ndarray) -> Steps:
+    def _best_move(self, case: _Case) -> Move:
         """By dynamic programming over the few tests that still bear on the decision."""
-        seen, tests = case[self._rows] >= 0, tuple(self._features[bears].tolist())
-        table, rest = self._pieces.joint(tests, self._evidence(case), posterior), np.flatnonzero(~seen)
-        joint = Joint.of(tuple(np.flatnonzero(bears[rest]).tolist()), table, self._problem.choice)
-        lattice = Lattice(joint, self._rules.after(seen, available))
-        step = lattice.steps(np.full((1, len(rest)), np.nan), available[None, rest], True)
-        return step._replace(test=np.append(rest, STOP)[step.test])
+        seen, tests = case.states[self._rows] >= 0, tuple(self._features[case.bears].tolist())
+        table, rest = self._pieces.joint(tests, self._evidence(case), case.posterior), np.flatnonzero(~seen)
+        joint = Joint.of(tuple(np.flatnonzero(case.bears[rest]).tolist()), table, self._problem.choice)
+        lattice = Lattice(joint, self._rules.after(seen, case.available))
+        step = lattice.steps(np.full((1, len(rest)), np.nan), case.available[None, rest], True)
+        return step.bounded(0), step.chances[0], np.append(rest, STOP)[step.test[0]]
 
-    def _draws(self, case: np.ndarray, cumulative: np.ndarray, look: int) -> Draws:
-        problem, buckets, rows = self._problem, self._buckets, self._rows
-        states = drawn(buckets, case, cumulative, self._levels(look))
+    def _draws(self, case: _Case, look: int) -> Draws:
+        problem, rows, known = self._problem, self._rows, case.states
+        states = drawn(self._buckets, known, case.cumulative, self._levels(look))
         if self._is_whole:
-            posteriors = full_posteriors(buckets, case, states)
+            logs = full_logs(self._buckets, known, states)
+            if len(logs) == 2 and isinstance(problem, ThresholdProblem):
+                ends = (logs[0] <= -problem.cut if problem.positive[0] else logs[0] >= problem.cut).astype(np.intp)
+                return Draws(states, rows, self._most_states, lambda: problem.by_class(full_posteriors(logs)), ends)
+            posteriors = full_posteriors(logs)
         else:
-            results = np.where(case[rows, None] < 0, states[rows], case[rows, None])
+            results = np.where(known[rows, None] < 0, states[rows], known[rows, None])
             posteriors = problem.posteriors(problem.cases(tuple(range(len(rows))), results.T)).T
         classes = np.ascontiguousarray(problem.by_class(posteriors))
-        return Draws(states, rows, self._most_states, classes, problem.choice.decide(classes))
+        return Draws(states, rows, self._most_states, lambda: classes, problem.choice.decide(classes))
 
 
 def _levels(seed: int, variables: int, look: int) -> np.ndarray:

@@ -60,8 +60,8 @@ class OneCase:
 
     def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
         request, problem, rules = self._request, self._problem, self._rules
-        steps, is_settled = problem.standing(problem.posteriors(problem.untested())[0])
-        if is_settled:
+        steps, is_settled = problem.standing(problem.posteriors(problem.untested()))
+        if is_settled[0]:
             return steps
         now, rng, bearing = int(steps.outcome[0]), np.random.default_rng([request.sampling.seed, 0]), problem.bearing
         draws = self._draws(rng)
@@ -95,7 +95,7 @@ class OneCase:
             results[test] = values
         classes = np.ascontiguousarray(problem.by_class(problem.posteriors(cases).T))
         size = int(results.max(initial=0)) + 1
-        return Draws(results, np.arange(len(results)), size, classes, problem.choice.decide(classes))
+        return Draws(results, np.arange(len(results)), size, lambda: classes, problem.choice.decide(classes))
 
 
 def has_small_tables(problem: NetworkProblem) -> bool:

@@ -4,6 +4,7 @@ Unlike the gain in expected SDP, that does not vanish where no single test can t
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +21,15 @@ _ROUNDING = 1e-12  # nats a draw, below which a test tells nothing
 
 
 class Draws(NamedTuple):
-    """``results[rows[test], draw]`` is a code below `size`. Each draw has its ``classes[class, draw]`` and its end."""
+    """``results[rows[test], draw]`` is a code below `size`. Each draw has its end.
+
+    `classes` gives the draws' posteriors as ``[class, draw]``, which most steps can do without.
+    """
 
     results: np.ndarray
     rows: np.ndarray
     size: int
-    classes: np.ndarray
+    classes: Callable[[], np.ndarray]
     ends: Codes
 
 
@@ -35,20 +39,21 @@ def best_test(draws: Draws, choice: Choice, rules: Rules, now: int, seen: np.nda
         available = available & rules.affordable(seen[None])[0]
     if not (usable := available.nonzero()[0]).size:
         return STOP
-    rows, prices = draws.rows[usable], rules.costs.prices(seen[None])[0, usable]
+    rows, costs = draws.rows[usable], rules.costs
+    prices = costs.prices(seen[None])[0, usable] if costs.shared.any() else costs.own[usable]
     by_end = _counts(draws.results, rows, draws.size, draws.ends, len(choice.payoffs))
     turned = np.count_nonzero(draws.ends != now)
     if rules.stop_at is None:
         pairs = np.eye(len(seen), dtype=bool)[usable] | seen
         if not (rules.affordable(pairs) & ~pairs)[:, usable].any():  # The last test gains where it turns the decision.
-            after = choice.decide(np.moveaxis(_sums(draws.results, rows, draws.size, draws.classes), -1, 0))
+            after = choice.decide(np.moveaxis(_sums(draws.results, rows, draws.size, draws.classes()), -1, 0))
             gains = (np.take_along_axis(by_end, after[..., None], -1)[..., 0] - by_end[..., now]).sum(axis=1)
             return int(usable[np.lexsort((prices, -gains))[0]]) if gains.max() > 0 else STOP
         if not turned:
             return STOP
     gains = _information(by_end)
     if turned < _FEW_TURN:
-        gains += _CLASS_WEIGHT * _information(_sums(draws.results, rows, draws.size, draws.classes))
+        gains += _CLASS_WEIGHT * _information(_sums(draws.results, rows, draws.size, draws.classes()))
     return int(usable[np.argmax(per_price(gains, prices))])
 
 

@@ -10,10 +10,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from unswayed.core.kernels import kernel
 from unswayed.core.odds import weights_of
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence, Subset
-from unswayed.engines.agreement.atoms import NOTHING, Factors, atoms_of, tails
+from unswayed.engines.agreement.atoms import NOTHING, Factors, atoms_of
 from unswayed.engines.agreement.blocks import Block, Blocks
 from unswayed.engines.agreement.outcomes import ATOM_WORK
 from unswayed.engines.plans.general import QUICK_CELLS, STEP_WORK, summed_chances, two_chances
@@ -21,6 +22,7 @@ from unswayed.models.networks.inference.exact import completed
 from unswayed.models.networks.problem import NetworkProblem, ThresholdProblem
 
 _REMEMBERED_CELLS, _KEPT_CELLS = 2**21, 2**12  # of all pieces that are kept, and of one
+_THIRD_CELLS = 12  # so few atoms are quicker to go through one by one than to merge into a long list
 
 Beside = tuple[tuple[int, float], ...]
 
@@ -50,14 +52,9 @@ class Pieces:
             return None
         shares = problem.by_class(posterior)
         log_odds = float(weights_of(*shares))
-        halves: tuple[list[Subset], list[Subset]] = ([], [])
-        for piece in sorted(pieces, key=cells.__getitem__, reverse=True):
-            min(halves, key=lambda half: math.prod(map(cells.__getitem__, half))).append(piece)
-        if (
-            len(posterior) > 2
-            or ATOM_WORK * sum(math.prod(map(cells.__getitem__, half)) for half in halves) > STEP_WORK
-        ):
-            blocks = (Block(piece, (self.joint(piece, evidence, posterior).T / shares).T) for piece in pieces)
+        parts, lengths = _dealt(cells)
+        if len(posterior) > 2 or ATOM_WORK * (lengths[0] + lengths[1]) * math.sqrt(lengths[2]) > STEP_WORK:
+            blocks = (Block(piece, (self.joint(piece, evidence, posterior).T / shares).T) for piece in cells)
             return summed_chances(Blocks(log_odds, problem.threshold, tuple(blocks)), now)
 
         def atoms(piece: Subset) -> np.ndarray:
@@ -65,10 +62,9 @@ class Pieces:
             beside = tuple((variable, evidence[variable]) for variable in sorted(near & evidence.keys()))
             return (self._kept_atoms if cells[piece] <= _KEPT_CELLS else self._atoms)(piece, beside)
 
-        left, right = ([*map(atoms, half)] or [NOTHING] for half in halves)
-        right[-1] = right[-1] * (1, *shares)
-        above, below = tails(_added(*left), _added(*right), problem.cut - log_odds)
-        return two_chances(exact((above if now else below) / (above + below)), now)
+        left, right, third = (_added(*[*map(atoms, part)] or [NOTHING]) for part in parts)
+        turned = _turned(left, right, third * (1, *shares), problem.cut - log_odds, bool(now))
+        return two_chances(exact(max(1 - turned, 0.0)), now)
 
     def _cut(self, tests: list[int]) -> Iterable[Subset]:
         left = set(tests)
@@ -84,6 +80,33 @@ class Pieces:
         return atoms_of(problem.by_class(completed(problem.network, problem.target, piece, dict(beside))))
 
 
+def _dealt(cells: dict[Subset, int]) -> tuple[list[list[Subset]], list[int]]:
+    """The pieces in two parts of like size and a small third, each with its largest first, and the parts' sizes."""
+    parts: list[list[Subset]] = [[], [], []]
+    lengths, pieces = [1, 1, 1], sorted(cells, key=cells.__getitem__, reverse=True)
+    while pieces and lengths[2] * cells[pieces[-1]] <= _THIRD_CELLS:
+        lengths[2] *= cells[pieces[-1]]
+        parts[2].insert(0, pieces.pop())
+    for piece in pieces:
+        parts[side := int(lengths[1] < lengths[0])].append(piece)
+        lengths[side] *= cells[piece]
+    return parts, lengths
+
+
 def _added(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
     """The longest list comes first, since the one to begin with is not sorted again."""
     return Factors(others).added(first, range(len(others))) if others else first
+
+
+@kernel
+def _turned(left: np.ndarray, right: np.ndarray, third: np.ndarray, cut: float, is_positive: bool) -> float:
+    """The mass of the triples of atoms whose weights sum to the other side of `cut`, by two pointers."""
+    total, step = 0.0, 1 if is_positive else -1
+    left, right = left[::-step], right[::step]
+    for weight, if_positive, if_negative in third:
+        other, positive, negative = 0, 0.0, 0.0
+        for row in range(len(left)):
+            while other < len(right) and (right[other, 0] < cut - weight - left[row, 0]) == is_positive:
+                positive, negative, other = positive + right[other, 1], negative + right[other, 2], other + 1
+            total += left[row, 1] * positive * if_positive + left[row, 2] * negative * if_negative
+    return total

@@ -80,7 +80,7 @@ class _Engine:
 
     def standing(self) -> Steps:
         """Of the evidence alone."""
-        return self._problem.standing(self._problem.posteriors(self._problem.untested())[0])[0]
+        return self._problem.standing(self._problem.posteriors(self._problem.untested()))[0]
 
 
 class JointEngine(_Engine):

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
@@ -51,9 +50,9 @@ class NetworkProblem(Problem):
         return np.array([self.is_positive, ~self.is_positive], float)
 
     @cached_property
-    def _sure_outcomes(self) -> list[int]:
+    def _sure_outcomes(self) -> Codes:
         """The outcome where each class is certain."""
-        return self.choice.decide(np.eye(self.choice.payoffs.shape[1])).tolist()
+        return self.choice.decide(np.eye(self.choice.payoffs.shape[1]))
 
     def joint(self, subset: Subset) -> np.ndarray:
         """Pr(class, subset | evidence), with the class first."""
@@ -63,15 +62,14 @@ class NetworkProblem(Problem):
         """The outcome for each row of probabilities of the target's states."""
         return self.choice.decide(self.by_class(posteriors.T))
 
-    def standing(self, posterior: np.ndarray) -> tuple[Steps, bool]:
-        """The step of a case that stops, and whether nothing can change it: all classes still possible lead to it."""
-        classes, step = self.by_class(posterior[:, None]), Steps.blank(1, len(self.outcomes))
-        step.outcome[:], step.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
-        if step.outcome[0] == IMPOSSIBLE:
-            return step, True
-        if is_settled := {*compress(self._sure_outcomes, classes[:, 0].tolist())} == {step.outcome[0]}:
-            step.sdp[0], step.chances[0] = 1.0, np.arange(len(self.outcomes)) == step.outcome
-        return step, is_settled
+    def standing(self, posteriors: np.ndarray) -> tuple[Steps, np.ndarray]:
+        """The steps of cases that stop, and those that nothing can change: all classes still possible lead there."""
+        classes, steps = self.by_class(posteriors.T), Steps.blank(len(posteriors), len(self.outcomes))
+        steps.outcome[:], steps.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
+        is_settled = ~((classes > 0) & (self._sure_outcomes[:, None] != steps.outcome)).any(axis=0)
+        sure = np.flatnonzero(is_settled & (steps.outcome != IMPOSSIBLE))
+        steps.sdp[sure], steps.chances[sure] = 1.0, np.arange(len(self.outcomes)) == steps.outcome[sure, None]
+        return steps, is_settled
 
     @property
     def schema(self) -> Network:
@@ -238,7 +236,7 @@ class ThresholdProblem(NetworkProblem):
         states = np.array(self.network.nodes[self.target].states, object)
         return " or ".join(states[~self.is_positive]), self.event
 
-    @property
+    @cached_property
     def cut(self) -> float:
         return cut_of(self.threshold)
 

@@ -13,9 +13,9 @@ import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel, subkernel
-from unswayed.core.odds import weights_of
+from unswayed.core.odds import logistic, weights_of
 from unswayed.models.networks import Network
-from unswayed.models.networks.inference.contraction import log
+from unswayed.models.networks.inference.contraction import log, normalised
 from unswayed.models.networks.inference.paths import Scope, check_memory, elimination_orders
 
 _MOST_LINKS = 2**22  # cells of buckets, once for each message in; past this, pruning for each case is quicker
@@ -151,26 +151,8 @@ def conditioned(buckets: Buckets, case: np.ndarray) -> tuple[np.ndarray, np.ndar
             receiver = logs[starts[buckets.receivers[bucket]] : starts[buckets.receivers[bucket] + 1]]
             for cell in range(len(receiver)):
                 receiver[cell] += message[links[cell]]
-    posterior = logs[starts[-2] :].copy().reshape(-1, 1)
-    _normalise(posterior, np.empty(1), np.empty(1))
-    return posterior.ravel(), cumulative
-
-
-@subkernel
-def _normalise(logs: np.ndarray, tops: np.ndarray, totals: np.ndarray) -> None:
-    """Each column of logarithms becomes a distribution."""
-    for column in range(logs.shape[1]):
-        tops[column], totals[column] = -np.inf, 0.0
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            tops[column] = max(tops[column], logs[row, column])
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            logs[row, column] = math.exp(logs[row, column] - tops[column])
-            totals[column] += logs[row, column]
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            logs[row, column] /= totals[column]
+    posterior = np.exp(logs[starts[-2] :] - logs[starts[-2] :].max())
+    return posterior / posterior.sum(), cumulative
 
 
 @subkernel
@@ -194,28 +176,32 @@ def _locate(tables: Tables, table: Any, case: np.ndarray, states: np.ndarray, co
 def drawn(buckets: Buckets, case: np.ndarray, cumulative: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """``states[variable, draw]`` from uniform `levels` in (0, 1] of that shape. The rows of the `case` are not set."""
     states, columns = np.empty(levels.shape, _CODE), np.empty(levels.shape[1], _CODE)
-    starts = buckets.tables.starts
+    starts, middles = buckets.tables.starts, np.empty(levels.shape[1], np.float32)
     for bucket in range(len(case) - 1, -1, -1):
         if case[bucket] >= 0:
             continue
         _locate(buckets.tables, bucket, case, states, columns)
-        own, level, width = (
-            states[bucket],
-            levels[bucket],
-            (starts[bucket + 1] - starts[bucket]) // buckets.sizes[bucket],
-        )
-        for state in range(0, max(buckets.sizes[bucket] - 1, 1), 2):  # two at a time; no level exceeds the last, of 1
-            first = cumulative[starts[bucket] + state * width :]
-            second = first[min(buckets.sizes[bucket] - 1, 1) * width :]
+        own, level, left = states[bucket], levels[bucket], buckets.sizes[bucket]
+        own[:], width = 0, (starts[bucket + 1] - starts[bucket]) // left
+        while left > 1:  # All draws bisect in step, with the lookups apart so that the rest vectorises.
+            half = left // 2
+            row = cumulative[starts[bucket] + (half - 1) * width :]
             for draw in range(len(own)):
-                passed = _CODE(first[columns[draw]] < level[draw]) + _CODE(second[columns[draw]] < level[draw])
-                own[draw] = own[draw] + passed if state else passed
+                middles[draw] = row[columns[draw]]
+            for draw in range(len(own)):
+                is_past = middles[draw] < level[draw]
+                own[draw] += _CODE(half) if is_past else _CODE(0)
+                columns[draw] += _CODE(half * width) if is_past else _CODE(0)
+            left -= half
     return states
 
 
 @kernel
-def full_posteriors(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """``[state, draw]``: the target's posterior given all the other variables of each draw."""
+def full_logs(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """``[state, draw]``: the target's log posterior given all the other variables of each draw, up to a constant.
+
+    With two states, the first row holds the log-odds of the first, which may be infinite, and the second row is 0.
+    """
     blanket, size, count = buckets.blanket, buckets.sizes[-1], states.shape[1]
     logs, shared, columns = np.zeros((size, count)), np.zeros(size), np.empty(count, _CODE)
     rows = 1 if size == 2 else size
@@ -229,13 +215,12 @@ def full_posteriors(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> n
                 continue
             for draw in range(count):
                 own[draw] += row[columns[draw]]
-    if size == 2:
+    for state in range(rows):
         for draw in range(count):
-            odds = math.exp(logs[0, draw] + shared[0])
-            logs[0, draw], logs[1, draw] = 1 / (1 + 1 / odds), 1 / (1 + odds)  # right at 0 and infinity too
-    else:
-        for state in range(size):
-            for draw in range(count):
-                logs[state, draw] += shared[state]
-        _normalise(logs, np.empty(count), np.empty(count))
+            logs[state, draw] += shared[state]
     return logs
+
+
+def full_posteriors(logs: np.ndarray) -> np.ndarray:
+    """From `full_logs`."""
+    return logistic(np.array([logs[0], -logs[0]])) if len(logs) == 2 else normalised(logs, 0)
