@@ -41,6 +41,8 @@ class NetworkProblem(Problem):
         """Fold a table's first axis, the target's states, into the classes."""
         if not self.positive:
             return table
+        if len(table) == 2:
+            return table.take((self.positive[0], 1 - self.positive[0]), 0)
         return (self._folding @ table.reshape(len(table), -1)).reshape(2, *table.shape[1:])
 
     @cached_property
@@ -60,15 +62,14 @@ class NetworkProblem(Problem):
         """The outcome for each row of probabilities of the target's states."""
         return self.choice.decide(self.by_class(posteriors.T))
 
-    def standing(self, posterior: np.ndarray) -> tuple[Steps, bool]:
-        """The step of a case that stops, and whether nothing can change it: all classes still possible lead to it."""
-        classes, step = self.by_class(posterior[:, None]), Steps.blank(1, len(self.outcomes))
-        step.outcome[:], step.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
-        if step.outcome[0] == IMPOSSIBLE:
-            return step, True
-        if is_settled := bool((self._sure_outcomes[classes[:, 0] > 0] == step.outcome).all()):
-            step.sdp[0], step.chances[0] = 1.0, np.arange(len(self.outcomes)) == step.outcome
-        return step, is_settled
+    def standing(self, posteriors: np.ndarray) -> tuple[Steps, np.ndarray]:
+        """The steps of cases that stop, and those that nothing can change: all classes still possible lead there."""
+        classes, steps = self.by_class(posteriors.T), Steps.blank(len(posteriors), len(self.outcomes))
+        steps.outcome[:], steps.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
+        is_settled = ~((classes > 0) & (self._sure_outcomes[:, None] != steps.outcome)).any(axis=0)
+        sure = np.flatnonzero(is_settled & (steps.outcome != IMPOSSIBLE))
+        steps.sdp[sure], steps.chances[sure] = 1.0, np.arange(len(self.outcomes)) == steps.outcome[sure, None]
+        return steps, is_settled
 
     @property
     def schema(self) -> Network:
@@ -235,7 +236,7 @@ class ThresholdProblem(NetworkProblem):
         states = np.array(self.network.nodes[self.target].states, object)
         return " or ".join(states[~self.is_positive]), self.event
 
-    @property
+    @cached_property
     def cut(self) -> float:
         return cut_of(self.threshold)
 

@@ -13,13 +13,12 @@ import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel, subkernel
-from unswayed.core.odds import weights_of
+from unswayed.core.odds import logistic, weights_of
 from unswayed.models.networks import Network
-from unswayed.models.networks.inference.contraction import log
+from unswayed.models.networks.inference.contraction import log, normalised
 from unswayed.models.networks.inference.paths import Scope, check_memory, elimination_orders
 
 _MOST_LINKS = 2**22  # cells of buckets, once for each message in; past this, pruning for each case is quicker
-_CERTAIN = 1e4  # stands in for an infinite log ratio; the other state's probability underflows to 0
 _CODE = np.uint32  # unsigned, so that compiled code indexes by it without a check for negatives
 
 
@@ -152,26 +151,8 @@ def conditioned(buckets: Buckets, case: np.ndarray) -> tuple[np.ndarray, np.ndar
             receiver = logs[starts[buckets.receivers[bucket]] : starts[buckets.receivers[bucket] + 1]]
             for cell in range(len(receiver)):
                 receiver[cell] += message[links[cell]]
-    posterior = logs[starts[-2] :].copy().reshape(-1, 1)
-    _normalise(posterior, np.empty(1), np.empty(1))
-    return posterior.ravel(), cumulative
-
-
-@subkernel
-def _normalise(logs: np.ndarray, tops: np.ndarray, totals: np.ndarray) -> None:
-    """Each column of logarithms becomes a distribution."""
-    for column in range(logs.shape[1]):
-        tops[column], totals[column] = -np.inf, 0.0
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            tops[column] = max(tops[column], logs[row, column])
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            logs[row, column] = math.exp(logs[row, column] - tops[column])
-            totals[column] += logs[row, column]
-    for row in range(len(logs)):
-        for column in range(logs.shape[1]):
-            logs[row, column] /= totals[column]
+    posterior = np.exp(logs[starts[-2] :] - logs[starts[-2] :].max())
+    return posterior / posterior.sum(), cumulative
 
 
 @subkernel
@@ -180,13 +161,14 @@ def _locate(tables: Tables, table: Any, case: np.ndarray, states: np.ndarray, co
     fixed, varies = np.int64(0), False
     for at in range(tables.firsts[table], tables.firsts[table + 1]):
         fixed += max(case[tables.members[at]], 0) * np.int64(tables.strides[at])
-    for draw in range(len(columns)):
-        columns[draw] = fixed
     for at in range(tables.firsts[table], tables.firsts[table + 1]):
         if case[tables.members[at]] < 0:
-            own, stride, varies = states[tables.members[at]], tables.strides[at], True
+            own, stride = states[tables.members[at]], tables.strides[at]
             for draw in range(len(columns)):
-                columns[draw] += own[draw] * stride
+                columns[draw] = (columns[draw] if varies else _CODE(fixed)) + own[draw] * stride
+            varies = True
+    for draw in range(0 if varies else len(columns)):
+        columns[draw] = fixed
     return varies
 
 
@@ -194,28 +176,32 @@ def _locate(tables: Tables, table: Any, case: np.ndarray, states: np.ndarray, co
 def drawn(buckets: Buckets, case: np.ndarray, cumulative: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """``states[variable, draw]`` from uniform `levels` in (0, 1] of that shape. The rows of the `case` are not set."""
     states, columns = np.empty(levels.shape, _CODE), np.empty(levels.shape[1], _CODE)
-    starts = buckets.tables.starts
+    starts, middles = buckets.tables.starts, np.empty(levels.shape[1], np.float32)
     for bucket in range(len(case) - 1, -1, -1):
         if case[bucket] >= 0:
             continue
         _locate(buckets.tables, bucket, case, states, columns)
-        own, level, width = (
-            states[bucket],
-            levels[bucket],
-            (starts[bucket + 1] - starts[bucket]) // buckets.sizes[bucket],
-        )
-        own[:] = 0
-        for state in range(0, buckets.sizes[bucket] - 1, 2):  # two at a time; the last is 1, which no level exceeds
-            first = cumulative[starts[bucket] + state * width :]
-            second = first[width:]
+        own, level, left = states[bucket], levels[bucket], buckets.sizes[bucket]
+        own[:], width = 0, (starts[bucket + 1] - starts[bucket]) // left
+        while left > 1:  # All draws bisect in step, with the lookups apart so that the rest vectorises.
+            half = left // 2
+            row = cumulative[starts[bucket] + (half - 1) * width :]
             for draw in range(len(own)):
-                own[draw] += _CODE(first[columns[draw]] < level[draw]) + _CODE(second[columns[draw]] < level[draw])
+                middles[draw] = row[columns[draw]]
+            for draw in range(len(own)):
+                is_past = middles[draw] < level[draw]
+                own[draw] += _CODE(half) if is_past else _CODE(0)
+                columns[draw] += _CODE(half * width) if is_past else _CODE(0)
+            left -= half
     return states
 
 
 @kernel
-def full_posteriors(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """``[state, draw]``: the target's posterior given all the other variables of each draw."""
+def full_logs(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """``[state, draw]``: the target's log posterior given all the other variables of each draw, up to a constant.
+
+    With two states, the first row holds the log-odds of the first, which may be infinite, and the second row is 0.
+    """
     blanket, size, count = buckets.blanket, buckets.sizes[-1], states.shape[1]
     logs, shared, columns = np.zeros((size, count)), np.zeros(size), np.empty(count, _CODE)
     rows = 1 if size == 2 else size
@@ -229,8 +215,12 @@ def full_posteriors(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> n
                 continue
             for draw in range(count):
                 own[draw] += row[columns[draw]]
-    for state in range(size):
+    for state in range(rows):
         for draw in range(count):
-            logs[state, draw] = min(logs[state, draw] + shared[state], _CERTAIN)
-    _normalise(logs, np.empty(count), np.empty(count))
+            logs[state, draw] += shared[state]
     return logs
+
+
+def full_posteriors(logs: np.ndarray) -> np.ndarray:
+    """From `full_logs`."""
+    return logistic(np.array([logs[0], -logs[0]])) if len(logs) == 2 else normalised(logs, 0)
