@@ -22,7 +22,7 @@ from unswayed.api.floors import checked_floors
 from unswayed.api.setting import setting_of
 from unswayed.api.thresholds import moved_settings
 from unswayed.tables import encode_cases
-from unswayed.validation.checking import Rows, checked, share_check
+from unswayed.validation.checking import DecidedRows, checked, share_check
 
 DRAWS = 400
 # The target, its positive values, the floor on agreement among positive decisions, and that on the sensitivity.
@@ -50,7 +50,7 @@ def by_agreement(decision, population, floor, rng):
     floors = checked_floors({label: floor}, None, decision.outcomes)
     levels = list(dict.fromkeys(ladder(setting, floors, (STOPS[-1],) * 2, is_free=True, from_margin=False)))
     values = encode_cases(setting.problem.schema, population)
-    is_positive = Rows(setting.problem, values).reference == 1
+    is_positive = DecidedRows(setting.problem, values).reference == 1
     positives, others = population[is_positive], population[~is_positive]
     others = others if decision.target is None else others.sample(OTHERS, random_state=0)
 

@@ -54,7 +54,9 @@ def test_levels_by_outcome_are_saved_and_served(cli):
     )
 
 
-@pytest.mark.parametrize("command", ["select --budget 3", "plan --budget 3", "export --budget 1 -o page.html"])
+@pytest.mark.parametrize(
+    "command", ["select --budget 3", "frontier --budget 1", "plan --budget 3", "export --budget 1 -o page.html"]
+)
 def test_naive_bayes_on_thyroid_is_called_poor(cli, shared, command):
     table = shared / "data" / "tables" / "thyroid.csv"
     run = cli(*command.split(), table, "--target", "diagnosis=compensated,primary", "--json")

@@ -5,6 +5,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from commands import clinic, run
 from enumeration import Truth, naive_networks, names, networks, thresholds
@@ -72,6 +73,22 @@ def test_a_test_with_an_uncertain_finding_can_still_be_run(decision):
     before = plan.next()
     assert plan.next(UNSURE, unavailable=["scan", "fever", "cough", "age"]) == "swab"
     assert plan.next() == before
+
+
+def test_an_uncertain_finding_stands_when_its_test_is_unavailable(decision):
+    plan = decision.plan(stop_at=0.999)
+    found = plan.run(lambda test: None, UNSURE)
+    assert found.evidence == UNSURE and found.sdp == pytest.approx(decision.assess(UNSURE).sdp)
+    with pytest.raises(us.InputError, match="takes one value here"):
+        plan.run(lambda test: {"yes", "no"})
+
+
+def test_a_protocol_takes_a_series_but_no_uncertain_finding(decision):
+    protocol, known = decision.plan(stop_at=0.9).protocol(), {"swab": "yes"}
+    assert protocol.run(lambda test: None, pd.Series(known)) == protocol.run(lambda test: None, known)
+    assert protocol.next(pd.Series(known)) == protocol.next(known)
+    with pytest.raises(us.InputError, match="takes one value here"):
+        protocol.next(UNSURE)
 
 
 def test_a_finding_on_the_target_is_as_another_prevalence(decision):

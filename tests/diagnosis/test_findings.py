@@ -140,6 +140,8 @@ def test_on_the_command_line(query, event, finding, expected):
         ("cough=present:0.8|absent", "each state one weight"),
         ("cough=present:0.8|present:0.2", "each state one weight"),
         ("cough=present:0,8|absent:0,2", "needs a number"),
+        ("fever=high,mild", "as in 'high|mild'"),
+        ("cough=present:0.8,absent:0.2", "Put | between"),
         ("fever=high|mil", "Did you mean 'mild'"),
     ],
 )

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import unswayed as us
-from unswayed.engines.sets.comparison import Comparison
+from unswayed.engines.sets.comparison import ClassSample
 from unswayed.models.populations.mixture import _picked
 from unswayed.models.rules.fitted import fit_model
 
@@ -100,5 +100,5 @@ def test_boosting_stops_early_on_noise_and_the_better_model_is_taken():
 def test_a_copy_of_a_chosen_test_is_not_counted_again():
     cases = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=list("ab"))
     problem = us.keep(lambda rows: rows.a + rows.b > 0, cases.assign(c=cases.a))._setting.problem
-    alone, with_other, with_copy = Comparison(problem, np.random.default_rng(0)).chances((0,), [1, 2])[1]
+    alone, with_other, with_copy = ClassSample(problem, np.random.default_rng(0)).chances((0,), [1, 2])[1]
     assert (with_copy == alone).all() and with_other.std() > alone.std()

@@ -62,7 +62,7 @@ def assessed(setting: Setting, engines: SetEngines, influences: int) -> Assessme
     if setting.is_threshold:
         return _of_threshold(setting, engines.problem, sdp, influences)
     if influences:
-        raise InputError("influences are those of a network's tables on a threshold, which this decision is not.")
+        raise InputError("influences need a decision by a single threshold on a network.")
     steps, chances = engines.run(lambda engine: (engine.standing(), engine.chances()))
     outcome, probability = int(steps.outcome[0]), float(steps.probability[0])
     problem: Any = engines.problem

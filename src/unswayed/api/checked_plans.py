@@ -13,7 +13,7 @@ from unswayed.api.plan import Plan, planner_of
 from unswayed.api.setting import Setting, setting_of
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
-from unswayed.validation.checking import Floors, Rows
+from unswayed.validation.checking import DecidedRows, Floors
 
 STOPS = (1.0, 0.9999, 0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 FREE_STOP = 0.9  # for an outcome whose stops can break no floor
@@ -45,7 +45,7 @@ def plan_on_rows(
         is_one = len({*levels}) == 1 and not floors.by_outcome and not isinstance(loosest.stop_at, dict)
         return make(setting, None, levels[0] if is_one else setting.by_outcome(levels))
 
-    def decide(plan: Plan, rows: Rows) -> Codes:
+    def decide(plan: Plan, rows: DecidedRows) -> Codes:
         """Under a kept rule, a plan that stops only when certain ends in the decision on all that a row holds."""
         is_full = setting.origin is not None and {*_levels_of(plan)} == {1} and not plan.exclude
         return rows.reference if is_full else rows.decisions(planner_of(plan))

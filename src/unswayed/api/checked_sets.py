@@ -15,7 +15,7 @@ from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
 from unswayed.engines.sets.tree import TIED
 from unswayed.engines.table import SetEngines
-from unswayed.validation.checking import Floors, Rows
+from unswayed.validation.checking import DecidedRows, Floors
 from unswayed.validation.tuning import tuned
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
@@ -62,7 +62,7 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
         if asked.agreement is not None:
             yield from ((setting, step) for step in ladder(chooser, aims) if step.cost < best.cost)
 
-    def decide(step: Selection, rows: Rows) -> Codes:
+    def decide(step: Selection, rows: DecidedRows) -> Codes:
         return rows.decisions(held_out.rows.subset(step.features))
 
     best, check = held_out.last_passing(rungs([*held_out.moved_settings()]), decide)

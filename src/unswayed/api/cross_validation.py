@@ -63,7 +63,7 @@ class Folding(NamedTuple):
     decision: Callable[[np.ndarray], Decision]
 
 
-class HeldOut:
+class FoldRows:
     """Some rows, and the `decision` that was made without them.
 
     They are in a random order, so that those left off, past `most_rows` or for lack of time, are no particular ones.
@@ -123,12 +123,12 @@ class CrossValidation:
                 update(len(done) / count, f"fold {len(done)} of {count}")
         return done
 
-    def held_out(self, fold: int, most_rows: int | None = None) -> HeldOut:
+    def held_out(self, fold: int, most_rows: int | None = None) -> FoldRows:
         try:
             decision = self.folding.decision(np.flatnonzero(self.fold_of != fold))
         except InputError as error:
             raise InputError(f"Without the rows of fold {fold + 1}, no model can be fitted. {error}") from None
-        return HeldOut(decision, self.folding.frame, self.fold_of == fold, most_rows)
+        return FoldRows(decision, self.folding.frame, self.fold_of == fold, most_rows)
 
     def _fold(self, fold: int, clock: Clock) -> Fold:
         _end_if_interrupted(clock.cut_short)

@@ -16,8 +16,8 @@ from unswayed.core.errors import InputError, InputWarning, checked_number, check
 from unswayed.core.protocols import Codes, Policy
 from unswayed.core.schema import Subset
 from unswayed.core.spelling import as_typed, options_spelled
-from unswayed.tables.rows import Rows as Table
-from unswayed.validation.checking import Check, Choice, Floors, Rows, check_of, checked
+from unswayed.tables.rows import Rows
+from unswayed.validation.checking import Check, Choice, DecidedRows, Floors, check_of, checked
 from unswayed.validation.truth import weaknesses
 
 _MOST_JUDGED, _MOST_REPLAYED, _MOST_SAMPLED = 20_000, 5000, 300  # training rows; the last where each step draws cases
@@ -56,15 +56,15 @@ class HeldOut:
             yield from moved_settings(self._setting, max(self.truths.positive, default=0))
 
     def last_passing(
-        self, ladder: Iterable[tuple[Setting, Choice]], decide: Callable[[Choice, Rows], Codes]
+        self, ladder: Iterable[tuple[Setting, Choice]], decide: Callable[[Choice, DecidedRows], Codes]
     ) -> tuple[Choice, Check]:
         """`checked`, where each choice is held to the full decision of its own setting. It warns if that is poor."""
-        known: dict[Setting, Rows] = {self._setting: self.rows}
+        known: dict[Setting, DecidedRows] = {self._setting: self.rows}
 
         def check_on_rows(rung: tuple[Setting, Choice]) -> Check:
             setting, choice = rung
             if setting not in known:
-                known[setting] = Rows(setting.problem, self.rows.values)
+                known[setting] = DecidedRows(setting.problem, self.rows.values)
             rows = known[setting]
             return check_of(decide(choice, rows), rows.reference, setting.outcomes, self._floors, self.truths)
 
@@ -96,7 +96,7 @@ def check_on_training(
     if not len(first):
         return None
     decided, no_floors = (
-        Rows(setting.problem, rows.values[first]).decisions(policy),
+        DecidedRows(setting.problem, rows.values[first]).decisions(policy),
         checked_floors(None, None, setting.outcomes),
     )
     return check_of(decided, rows.reference[first], setting.outcomes, no_floors, truths.take(first))
@@ -124,7 +124,7 @@ def hold_out(
     """
     import pandas as pd
 
-    share, frame = checked_number("The share to hold out", share, 0, 1, ends="()"), Table(cases, reading).whole()
+    share, frame = checked_number("The share to hold out", share, 0, 1, ends="()"), Rows(cases, reading).whole()
     if by is None or np.ndim(by) == 0:
         by = np.zeros(len(frame)) if by is None else frame[column_called(by, frame, "by")]
     if np.shape(by) != (len(frame),):

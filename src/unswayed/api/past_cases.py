@@ -11,7 +11,7 @@ from unswayed.core.schema import Subset
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
 from unswayed.tables.sources import TableFile, is_path
-from unswayed.validation.checking import Rows
+from unswayed.validation.checking import DecidedRows
 from unswayed.validation.recognition import digest_of, matched_figures
 from unswayed.validation.shifts import Usual, usual_in_network
 
@@ -21,7 +21,7 @@ _OTHER_ROWS = (
 _BEYOND_CHANCE, _FEWEST_RECOGNISED = 5, 20  # figures and rows; with fewer, another sample could match by chance
 
 
-class PastCases(Rows):
+class PastCases(DecidedRows):
     """`frame` holds the usable rows."""
 
     def __init__(self, setting: Setting, frame: Any) -> None:

@@ -182,11 +182,11 @@ class Plan(Result, Described):
         known, tests, unavailable = {} if evidence is None else dict(evidence), list[str](), list[str]()
         while (test := (step := _step(plan, known, unavailable, reported=False)[1]).test[0]) != STOP:
             value = fetch(name := self.features[test])
-            known = {key: old for key, old in known.items() if matching(key, self.features) != name}
             plan = plan_for(plan, {name: value})
             if math.isnan(setting_of(plan).problem.schema.nodes[setting.problem.features[test]].code(value)):
                 unavailable.append(name)
-            else:
+            else:  # The result takes the place of a blank, or of an uncertain finding.
+                known = {key: old for key, old in known.items() if matching(key, self.features) != name}
                 known[name], tests = value, [*tests, name]
         cost = setting.menu(given, tests, ()).least_cost
         reached = None if self.stop_at is None else bool(self._planner.rules.is_met(step)[0])

@@ -107,7 +107,8 @@ class Protocol:
         if not callable(fetch):
             raise InputError(f"run takes a function from a feature's name to its value, not a {type(fetch).__name__}.")
         questions, costs = self._frozen.diagram.questions, self._frozen.costs
-        codes, known, tests, closed = questions.encode(evidence), dict(evidence or {}), list[int](), list[int]()
+        codes, tests, closed = questions.encode(evidence), list[int](), list[int]()
+        known = {} if evidence is None else dict(evidence)
         paid = costs.after(codes)
         while (test := int((ends := _standing(self._frozen, codes, closed)).test[0])) != STOP:
             value = fetch(name := self.features[test])
@@ -194,7 +195,7 @@ def standing_in(protocol: Protocol, evidence: Mapping[Any, Any] | None, unavaila
     ends = _standing(frozen, codes := questions.encode(evidence), [questions.index(name) for name in names])
     has_stopped = ends.test[0] == STOP
     return Standing(
-        evidence=dict(evidence or {}),
+        evidence={} if evidence is None else dict(evidence),
         unavailable=tuple(map(str, names)),
         is_positive=bool(ends.outcome[0] == POSITIVE) if has_stopped and len(frozen.outcomes) == 2 else None,
         probability=None,

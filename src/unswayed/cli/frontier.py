@@ -4,6 +4,7 @@ from typing import Annotated
 
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
+from unswayed.cli.past_cases import Checking, flattered
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.report import wording
 from unswayed.report.wording import amount, joined, share
@@ -25,9 +26,11 @@ def run(
 
     Each set is better than all cheaper ones, so the list shows what more money buys.
     """
-    decision = deciding.decision()
+    past = Checking().past_cases(deciding)
+    decision = past.deciding.decision()
     options = searching.options(decision)
     frontier = decision.frontier(budget=budget, **options)
+    learned = None if options["evidence"] else past.check_on_training(decision, frontier[-1].features)
     if as_json:
         say_json(frontier)
         return
@@ -53,4 +56,6 @@ def run(
     say("")
     if stopped := next((best.stopped for best in frontier if best.stopped), None):
         say(_CUT_SHORT[stopped])
+    if learned is not None:
+        say(flattered(learned, "the last set's"))
     say(*wording.legend(best.expected_sdp for best in frontier), wording.promise(deciding.model.has_cases))

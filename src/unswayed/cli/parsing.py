@@ -88,6 +88,8 @@ def finding(text: str, states: Collection[str]) -> str | frozenset[str] | dict[s
     known, parts = {*map(state_key, states)}, [part.strip() for part in text.split("|")]
     if not states or state_key(text) in known:
         return text
+    if len(listed := text.split(",")) > 1 and all(state_key(part.split(":")[0]) in known for part in listed):
+        raise InputError(f"Put | between the states of an uncertain finding, as in {'|'.join(listed)!r}.")
     weighed = [part.rpartition(":") for part in parts if ":" in part and state_key(part) not in known]
     if len(parts) == 1 and not (weighed and state_key(weighed[0][0]) in known):
         return text

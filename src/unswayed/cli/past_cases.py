@@ -22,7 +22,7 @@ _MOST_BYTES_REREAD = 2**24  # a larger table is fitted in pieces, and would have
 
 
 @dataclass(frozen=True)
-class PastCases:
+class Split:
     """`training` is the part of the table to learn from, if some was set aside, and `held_out` the rows to check on.
 
     `target` and `positive` name the true outcome of a rule that has none of its own. `deciding` is without them.
@@ -81,13 +81,13 @@ class Checking:
         option(metavar="SHARE", help="With --held-out: move the threshold until so many true positives are found."),
     ] = None
 
-    def past_cases(self, deciding: Deciding, tune_on: str | None = None) -> PastCases:
+    def past_cases(self, deciding: Deciding, tune_on: str | None = None) -> Split:
         from unswayed.api.records import is_plan_file
 
         model, flag = deciding.model, deciding.keeping.flag
         if self.sensitivity is not None and self.held_out is None:
             raise InputError("--sensitivity needs rows to show it on. Give --held-out a file, or a share such as 30%.")
-        past, part = PastCases(deciding, sensitivity=self.sensitivity), self._share()
+        past, part = Split(deciding, sensitivity=self.sensitivity), self._share()
         if part is None:
             past = replace(past, held_out=rows_in(self.held_out, model, unlike=(model.source, tune_on)))
         elif not model.has_cases:

@@ -9,7 +9,7 @@ import unswayed as us
 from unswayed.cli.groups import option
 from unswayed.cli.options import Choosing, Deciding, Json, variables_of
 from unswayed.cli.parsing import check_output
-from unswayed.cli.past_cases import Checking, PastCases, closing
+from unswayed.cli.past_cases import Checking, Split, closing
 from unswayed.cli.select import agreements
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell, warn_of_blind_spots
 from unswayed.core.errors import InputError, listed
@@ -45,7 +45,7 @@ class Planning:
     deciding: Deciding
 
     def plan(
-        self, usual_stop_at: float | None = None, agreement: float | None = None, past: PastCases | None = None
+        self, usual_stop_at: float | None = None, agreement: float | None = None, past: Split | None = None
     ) -> "Plan":
         """A saved plan keeps its goal and its limits, except for those that are given anew."""
         from unswayed.api.records import is_plan_file
@@ -53,7 +53,7 @@ class Planning:
         model, goal = self.deciding.model, {"budget": self.budget, "stop_at": self.stop_at}
         if self.budget is not None and self.stop_at is not None:
             raise InputError("Give --stop-at or --budget, not both.")
-        past = past or PastCases(self.deciding)
+        past = past or Split(self.deciding)
         if agreement is not None and past.held_out is None:
             raise InputError("--agreement needs rows to show it on, in --held-out. Without them, give --stop-at.")
         has_goal, usual = self.budget is not None or self.stop_at is not None, {"stop_at": usual_stop_at}
@@ -159,6 +159,8 @@ def _cost(cost: "Bounded") -> str:
 
     if cost.guarantee == "exact":
         return rounded(cost)
+    if rounded(cost.lower) == rounded(cost.upper):
+        return f"about {rounded(cost)}"
     return f"about {rounded(cost)} (99% interval {rounded(cost.lower)} to {rounded(cost.upper)})"
 
 

@@ -32,7 +32,7 @@ def made(decision: "Decision", features: Sequence[str], path: str | None, held_o
     form = score.to_dict() | {"agreement": agreement.to_dict(), "observed": observed}
     if path is not None:
         write_table(as_frame(form["points"]).dropna(axis=1, how="all"), path)
-        tell(f"Wrote {path}. Its cut-offs are {','.join(f'{cutoff:g}' for cutoff in score.cutoffs)}.")
+        tell(f"Wrote {path}. Use it with --score-cutoffs {','.join(f'{cutoff:g}' for cutoff in score.cutoffs)}.")
     return form
 
 

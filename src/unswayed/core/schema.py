@@ -6,7 +6,7 @@ case is an `Evidence`. Many are `Cases`: a float array with a column for each va
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -153,6 +153,8 @@ class Variable:
             return math.nan
         if state_key(value) in TRUTH_VALUES and {*self.states} <= {"0", "1"}:  # as NumPy and scikit-learn take them
             return self.exact_code(TRUTH_VALUES[state_key(value)])
+        if isinstance(value, Mapping | Set):
+            raise InputError(f"{self.name!r} takes one value here. Uncertain findings go in the evidence of a network.")
         number = as_number(value)
         if number in self.facts.codes:
             return self.facts.codes.index(number)

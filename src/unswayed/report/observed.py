@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy.special import log_softmax
 
-from unswayed.api.cross_validation import CrossValidation, HeldOut
+from unswayed.api.cross_validation import CrossValidation, FoldRows
 from unswayed.api.decision import Decision
 from unswayed.api.past_cases import PastCases
 from unswayed.api.plan import planner_of
@@ -68,10 +68,10 @@ class Observer:
                 update(len(done) / len(items))
         return done
 
-    def _menu(self, held: HeldOut) -> dict[str, Any]:
+    def _menu(self, held: FoldRows) -> dict[str, Any]:
         return {"require": held.present(self._goal.require), "exclude": held.present(self._goal.exclude)}
 
-    def _planned(self, held: HeldOut, stop_at: float) -> tuple[Trial, np.ndarray]:
+    def _planned(self, held: FoldRows, stop_at: float) -> tuple[Trial, np.ndarray]:
         """The promise is the mean of the SDPs at which these very rows stop."""
         plan = held.decision.plan(stop_at=stop_at, **self._menu(held))
         replayed = held.follow(planner_of(plan))
@@ -89,7 +89,7 @@ class Observer:
         whole, goal, no_promise = self._folding.whole, self._goal, exact(0.0)
         counts = top_counts(whole, ranking(whole, goal.require, goal.exclude), len(goal.require), self.plan.cost)
 
-        def fixed(held: HeldOut) -> list[Trial]:
+        def fixed(held: FoldRows) -> list[Trial]:
             best, order = choose(held.decision, **self._menu(held)), ranking(held.decision, **self._menu(held))
             tops = [
                 held.of_set(order[:count], no_promise, True, has_probability=count == counts[0]) for count in counts
@@ -114,7 +114,7 @@ class Observer:
         )
 
 
-def _refitted(held: HeldOut, training: PastCases, features: Sequence[str]) -> Codes:
+def _refitted(held: FoldRows, training: PastCases, features: Sequence[str]) -> Codes:
     """The held-out rows' decisions by a logistic regression on these features, fitted to the rule's own decisions."""
     outcomes, firsts, classes = np.unique(training.reference, return_index=True, return_inverse=True)
     if not features or len(outcomes) == 1:

@@ -156,6 +156,8 @@ def guarantee(value: "Bounded", noun: str = "figure") -> str:
         return f"The {noun} is exact for this model."
     if value.guarantee == "certified":
         return f"The {noun} is certified: it is proven to lie in {span(value.lower, value.upper)}."
+    if value.lower == value.upper:
+        return f"The {noun} is sampled, and was the same in every case drawn."
     return f"The {noun} is sampled: with 99% confidence it lies in {span(value.lower, value.upper)}."
 
 

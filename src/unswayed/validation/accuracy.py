@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.odds import least_reaching
 from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
 from unswayed.validation.checking import RISK, lower_bound
@@ -153,7 +154,7 @@ def _net_benefit(has_it: np.ndarray, says_so: np.ndarray, probability: np.ndarra
 
     return {
         "threshold": THRESHOLDS,
-        "probability": tuple(benefit(probability >= threshold, threshold) for threshold in THRESHOLDS),
+        "probability": tuple(benefit(probability >= least_reaching(threshold), threshold) for threshold in THRESHOLDS),
         "decision": tuple(benefit(says_so, threshold) for threshold in THRESHOLDS),
         "treat_all": tuple(benefit(True, threshold) for threshold in THRESHOLDS),
     }

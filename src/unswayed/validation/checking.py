@@ -83,7 +83,7 @@ def rows_needed(observed: float, asked: float) -> int | None:
     return count if count < len(counts) else None
 
 
-class Rows:
+class DecidedRows:
     """Past cases, with a column of `values` for each feature. A blank is a test that was unavailable: not paid for.
 
     `reference` is the decision on all that a row holds. Rows that the model rules out have none: they are not `usable`,

@@ -7,11 +7,11 @@ import numpy as np
 from unswayed.core.costs import Menu
 from unswayed.core.schema import Subset
 from unswayed.engines.sets.local import exchanged, filled
-from unswayed.validation.checking import Rows
+from unswayed.validation.checking import DecidedRows
 
 
 class _Disagreement:
-    def __init__(self, rows: Rows, stopped: Callable[[], object]) -> None:
+    def __init__(self, rows: DecidedRows, stopped: Callable[[], object]) -> None:
         self._rows, self._stopped = rows, stopped
 
     def of(self, subset: Subset) -> float:
@@ -21,7 +21,7 @@ class _Disagreement:
         return np.array([1.0 if self._stopped() else self.of(tuple(sorted((*subset, pick)))) for pick in options])
 
 
-def tuned(rows: Rows, menu: Menu, start: Subset, budget: float, stopped: Callable[[], object]) -> Subset:
+def tuned(rows: DecidedRows, menu: Menu, start: Subset, budget: float, stopped: Callable[[], object]) -> Subset:
     """A set within the budget that agrees on more of the rows than `start`; or else `start`."""
     losses = _Disagreement(rows, stopped)
     picks = filled(losses, menu, [index for index in start if index not in menu.required], budget, stopped)

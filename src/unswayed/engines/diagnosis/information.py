@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence
+from unswayed.engines.agreement.shares import sampled_mean
 from unswayed.engines.diagnosis.joints import joints, marginals
 from unswayed.models.networks import Network
 from unswayed.models.networks.inference import MEMORY_LIMIT, has_closed_form, posteriors, sample_cases
 
 _DRAWS = 10_000  # cases for a sampled value, which puts its 99% interval at about 0.01 bits either way
 _DEAR_DRAWS = 1_000  # where a Gaussian stays hidden, since each posterior is then itself a mean over draws
-_Z = NormalDist().inv_cdf(0.995)
 NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it were free, they would rank it first
 
 
@@ -101,7 +100,7 @@ def _sampled(
             after = target.by_class(posteriors(network, target.variable, cases, memory_limit=memory_limit).T)
             bits += rel_entr(after[before > 0], before[before > 0, None]).sum(axis=0) / math.log(2)
         cases[:, test] = np.nan
-        mean, margin = float(bits.mean()), _Z * float(bits.std()) / math.sqrt(count)
-        mean = mean if mean > NOISE else 0.0
-        found.append(Bounded(mean, max(mean - margin, 0.0), mean + margin, "sampled"))
+        mean = sampled_mean(bits)
+        value = mean.value if mean > NOISE else 0.0
+        found.append(Bounded(value, min(max(mean.lower, 0.0), value), max(mean.upper, value), "sampled"))
     return found

@@ -17,7 +17,7 @@ _CLOSE = 4  # cells from a change between stopping and going on
 _FEW_ATOMS = 2**11
 
 
-class Model(NamedTuple):
+class PlanInputs(NamedTuple):
     """The tests, as in `Factors` and `Costs`, and what a plan aims at.
 
     Under a budget the loss is the chance to disagree plus `cost_weight` times the cost. Otherwise that weight is 0, and
@@ -46,7 +46,7 @@ class Layers(NamedTuple):
 
 
 @kernel
-def new_layers(model: Model, start: float, step: float, origin: int, turns: int) -> Layers:
+def new_layers(model: PlanInputs, start: float, step: float, origin: int, turns: int) -> Layers:
     """Only the last layer, with no test to come, is filled."""
     values, log_odds, shares = np.empty((turns + 1, 4, CELLS)), np.empty(CELLS), np.empty(CELLS)
     for cell in range(CELLS):
@@ -61,7 +61,7 @@ def new_layers(model: Model, start: float, step: float, origin: int, turns: int)
 
 
 @subkernel
-def fill_layer(model: Model, layers: Layers, turn: Any, test: int, price: float) -> None:
+def fill_layer(model: PlanInputs, layers: Layers, turn: Any, test: int, price: float) -> None:
     """The layer before `test`, from the one after. At an infinite `price` the test only counts in the full decision.
 
     A case that leaves the grid is settled on that side, at no further loss. A goal ends no case before turn 2: the
@@ -90,7 +90,7 @@ def fill_layer(model: Model, layers: Layers, turn: Any, test: int, price: float)
 
 
 @kernel
-def stop_after(model: Model, layers: Layers, sequence: np.ndarray) -> None:
+def stop_after(model: PlanInputs, layers: Layers, sequence: np.ndarray) -> None:
     """Clear the loss where a result of the first test ends the case. A whole test hangs on that, so a close call on
     the grid is settled by the exact SDP, if it is cheap."""
     layer, rest = layers.values[1], np.zeros((1, len(model.own)), np.bool_)

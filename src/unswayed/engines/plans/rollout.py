@@ -15,7 +15,7 @@ from unswayed.core.costs import LEAST_COST
 from unswayed.core.kernels import kernel
 from unswayed.core.protocols import STOP
 from unswayed.engines.agreement.atoms import Factors
-from unswayed.engines.plans.layers import CELLS, LOSS, RISK, Model, fill_layer, new_layers, stop_after
+from unswayed.engines.plans.layers import CELLS, LOSS, RISK, PlanInputs, fill_layer, new_layers, stop_after
 from unswayed.engines.plans.objective import SLACK, Rules
 
 _CANDIDATES = 10
@@ -59,7 +59,7 @@ def next_tests(
     grids = _grids(factors, cut, _BUDGET_REACH if by_budget else 3 - math.log(1 - max(below, above)), log_odds, unseen)
     weight = _WORTH_OF_BUDGET / max(min(rules.budget, costs.alone().sum()), _LEAST_COST) if by_budget else 0.0
     masses = factors.atoms[:, 1:].T.copy()
-    model = Model(factors.starts, factors.atoms, masses, costs.own, costs.groups, cut, (below, above), weight)
+    model = PlanInputs(factors.starts, factors.atoms, masses, costs.own, costs.groups, cut, (below, above), weight)
     return _choose(model, _Cases(log_odds, order, *counts, unpaid, rules.left(~unseen), *grids))
 
 
@@ -80,7 +80,7 @@ def _grids(
 
 
 @kernel
-def _choose(model: Model, cases: _Cases) -> np.ndarray:
+def _choose(model: PlanInputs, cases: _Cases) -> np.ndarray:
     """The candidate with the least loss. Sequences share their ends, so the layers from turn `known` on are kept."""
     chosen, least = np.full(len(cases.log_odds), STOP), np.empty(CELLS)
     sequence, prices = np.empty(len(model.own), np.int64), np.empty(len(model.own))
@@ -113,7 +113,7 @@ def _choose(model: Model, cases: _Cases) -> np.ndarray:
 
 @kernel
 def _line_up(
-    model: Model, cases: _Cases, case: int, heads: tuple[int, int], sequence: np.ndarray, prices: np.ndarray
+    model: PlanInputs, cases: _Cases, case: int, heads: tuple[int, int], sequence: np.ndarray, prices: np.ndarray
 ) -> int:
     """Fill `sequence` with the two `heads` and the other tests, as far as the budget covers them, and then the rest
     at an infinite price. Returns the place from which it is as it was."""

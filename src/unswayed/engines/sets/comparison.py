@@ -12,7 +12,7 @@ CASES = 4000
 _LEAST_WEIGHT = np.float32(1e-15)  # of a class; products of far smaller numbers are slow
 
 
-class Comparison:
+class ClassSample:
     """A feature's *results* are its bins, or its values where it is only part of a factor.
 
     A feature that tells its factor's atom is a *key*, and makes the factor's other features add nothing.
@@ -62,7 +62,7 @@ class Comparison:
 class ComparedLosses:
     """`loss` is that of stopping with some chances of the outcomes, which are on the first axis."""
 
-    def __init__(self, comparison: Comparison, loss: Callable[[np.ndarray], np.ndarray], clock: Clock) -> None:
+    def __init__(self, comparison: ClassSample, loss: Callable[[np.ndarray], np.ndarray], clock: Clock) -> None:
         self._comparison, self._loss, self._clock = comparison, loss, clock
         self._known: dict[Subset, float] = {}
 

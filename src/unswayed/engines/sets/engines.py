@@ -24,7 +24,7 @@ from unswayed.engines.sets.paper import PaperExplorer
 from unswayed.engines.sets.sampled import SampledSearch, ScoredLosses, sampled_score
 from unswayed.engines.sets.search import Search
 from unswayed.engines.sets.tree import EFFORTS, Explorer
-from unswayed.engines.sets.workers import cluster, threads
+from unswayed.engines.sets.workers import workers_for
 from unswayed.models.networks.problem import ThresholdProblem
 
 _FEW_CELLS = 2**12  # a joint table this small is searched in less time than the walk takes to load
@@ -72,11 +72,8 @@ class BlockEngine:
             explorer = (PaperExplorer if method == "paper" else NaiveExplorer)(blocks, criterion, menu)
         else:
             explorer = GeneralExplorer(blocks, criterion, menu)
-        if client is None:
-            yield Search(explorer, threads(explorer, clock, self._n_jobs), clock)
-        else:
-            with cluster(explorer, clock, client) as workers:
-                yield Search(explorer, workers, clock)
+        with workers_for(explorer, clock, self._n_jobs, client) as workers:
+            yield Search(explorer, workers, clock)
 
 
 class OddsSampleEngine:

@@ -17,7 +17,7 @@ from unswayed.core.schema import Cases, Subset
 from unswayed.engines.agreement.likeliest import precise_look, steps_of
 from unswayed.engines.agreement.shares import Agreement, cases_for, sampled_mean, sampled_share, with_rare
 from unswayed.engines.agreement.stops import estimated_agreement, sides_of, summed_agreement
-from unswayed.engines.sets.comparison import ComparedLosses, Comparison
+from unswayed.engines.sets.comparison import ClassSample, ComparedLosses
 from unswayed.engines.sets.goals import Searcher
 from unswayed.engines.sets.sampled import SampledSearch
 from unswayed.models.kept import KeptProblem, Look
@@ -120,8 +120,8 @@ class KeptEngine:
         return sampled_mean(gains) if masses is None else exact(max(masses @ gains, 0))
 
     @cached_property
-    def _comparison(self) -> Comparison:
-        return Comparison(self._problem, np.random.default_rng([self._sampling.seed, 1]))
+    def _comparison(self) -> ClassSample:
+        return ClassSample(self._problem, np.random.default_rng([self._sampling.seed, 1]))
 
     @contextmanager
     def searcher(self, criterion: str, method: str, menu: Menu, clock: Clock, client: Any) -> Iterator[Searcher]:

@@ -22,7 +22,7 @@ from unswayed.engines.sets.general import GeneralExplorer, Marginals
 from unswayed.engines.sets.goals import Searcher
 from unswayed.engines.sets.sampled import SampledSearch, ScoredLosses
 from unswayed.engines.sets.search import Search
-from unswayed.engines.sets.workers import cluster, threads
+from unswayed.engines.sets.workers import workers_for
 from unswayed.models.networks import inference
 from unswayed.models.networks.choices import Choice
 from unswayed.models.networks.inference.contraction import log, normalised
@@ -104,11 +104,8 @@ class JointEngine(_Engine):
     @contextmanager
     def searcher(self, criterion: str, method: str, menu: Menu, clock: Clock, client: Any) -> Iterator[Searcher]:
         explorer = _JointExplorer(self._joint, criterion, menu)
-        if client is None:
-            yield Search(explorer, threads(explorer, clock, self._n_jobs), clock)
-        else:
-            with cluster(explorer, clock, client) as workers:
-                yield Search(explorer, workers, clock)
+        with workers_for(explorer, clock, self._n_jobs, client) as workers:
+            yield Search(explorer, workers, clock)
 
 
 class StateSample(Sample):

@@ -1,7 +1,7 @@
 """Where a round's tasks run: on threads, or on a Dask cluster. A task that did not run gives None."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,11 @@ _PARCELS_A_THREAD = 2
 _CONNECTING, _BETWEEN_LOOKS = 10, 0.1  # seconds: to reach a scheduler, and between looks at the clock
 
 
-def threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
+def workers_for(explorer: Explorer, clock: Clock, n_jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
+    return nullcontext(_threads(explorer, clock, n_jobs)) if client is None else _cluster(explorer, clock, client)
+
+
+def _threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
     def run(batches: list[list[Subtree]], cutoff: Cutoff, quota: float) -> list[Findings | None]:
         def task(nodes: list[Subtree]) -> Findings | None:
             return None if clock.stopped() else explore_batch(nodes, explorer, cutoff, quota)
@@ -26,7 +30,7 @@ def threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
 
 
 @contextmanager
-def cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]:
+def _cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]:
     """`client` is a Dask client or a scheduler's address. Dask runs the tasks of a lost worker again elsewhere."""
     try:
         import distributed

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, checked_text, listed, warn
-from unswayed.core.files import write_atomically
+from unswayed.core.files import file_errors, write_atomically
 from unswayed.io.limits import check_limit
 from unswayed.io.networks import bif, genie, hugin, native, netica, uai, xmlbif
 from unswayed.io.networks.export import warn_of_losses
@@ -104,15 +104,13 @@ def _extension(name: str) -> str:
 
 def _read_bytes(source: str) -> bytes:
     content = bytearray()
-    try:
-        with (gzip.open if _is_compressed(source) else open)(source, "rb") as stream:
+    with file_errors("read", source), (gzip.open if _is_compressed(source) else open)(source, "rb") as stream:
+        try:
             while piece := stream.read(2**20):
                 content += piece
                 check_limit(source, "bytes", len(content))
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{source} is not a whole gzip file: {error}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(f"{source} is not a whole gzip file: {error}.") from None
     return bytes(content)
 
 

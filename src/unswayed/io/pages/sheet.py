@@ -18,7 +18,7 @@ _DIGITS = 4  # significant ones, of the total's usual size
 _SLOPE_DIGITS = 6
 
 
-class Entry(NamedTuple):
+class SheetEntry(NamedTuple):
     """An answer or a range of them, its points, and the outcome that it forces."""
 
     answer: str
@@ -26,12 +26,12 @@ class Entry(NamedTuple):
     forces: str
 
 
-class Line(NamedTuple):
+class SheetLine(NamedTuple):
     """`stops` has the ranges of totals for each outcome."""
 
     text: str
     is_required: bool
-    entries: list[Entry]
+    entries: list[SheetEntry]
     stops: list[list[str]]
 
 
@@ -85,7 +85,7 @@ class _Writer:
     def _number(self, value: float) -> str:
         return np.format_float_positional(round(float(value), self._decimals) + 0.0, trim="-").replace("-", "−")
 
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[SheetLine]:
         ladder, lines = self._ladder, []
         least = most = self._total.intercept
         for step, (test, bands) in enumerate(zip(ladder.tests, ladder.bands, strict=True)):
@@ -94,16 +94,16 @@ class _Writer:
             entries = self._entries(term, self._diagram.questions.nodes[test], words)
             stops = [self._stops(bands, outcome, least, most) for outcome in range(len(self._wording.outcomes))]
             text = f"{words.text} ({words.unit})" if words.unit else words.text
-            lines.append(Line(text, ladder.least > 1 and step < ladder.least, entries, stops))
+            lines.append(SheetLine(text, ladder.least > 1 and step < ladder.least, entries, stops))
         return lines
 
-    def _entries(self, term: Term, question: Question, words: Words) -> list[Entry]:
+    def _entries(self, term: Term, question: Question, words: Words) -> list[SheetEntry]:
         def forces(code: int) -> str:
             return "" if code == UNFORCED else self._wording.outcomes[code]
 
         if question.states or question.is_scale or words.named:
             scored = zip(words.answers.values(), *term.of(np.array([*words.answers])), strict=True)
-            return [Entry(answer, self._number(points), forces(force)) for answer, points, force in scored]
+            return [SheetEntry(answer, self._number(points), forces(force)) for answer, points, force in scored]
         if len(term.points) > _MOST_RANGES:
             raise InputError(f"The points of {question.name!r} follow a curve, which no sheet holds. Fit it with bins.")
         edges, entries = [-math.inf, *term.cuts, math.inf], []
@@ -112,7 +112,7 @@ class _Writer:
                 product = f"{slope:.{_SLOPE_DIGITS}g} × {self._wording.say('value')}".replace("-", "−")
                 added = f" {'+' if points > 0 else '−'} {self._number(abs(points))}" if points else ""
                 amount = product + added if slope else self._number(points)
-                entries.append(Entry(_values(*edges[place : place + 2]), amount, forces(force)))
+                entries.append(SheetEntry(_values(*edges[place : place + 2]), amount, forces(force)))
         return entries
 
     def _stops(self, bands: tuple[Band, ...], outcome: int, least: float, most: float) -> list[str]:

@@ -9,6 +9,7 @@ from unswayed.core.errors import InputError, listed
 from unswayed.core.schema import ColumnFacts, Variable
 
 ROW_TOLERANCE = 0.011  # 0.33 three times is a rounded row; 0.3 three times is a mistake
+_ROUNDING = 1e-13  # of the sum of a row that is right
 
 
 def _frozen(values: Any) -> np.ndarray:
@@ -48,7 +49,7 @@ class Discrete(Variable):
         if (off > ROW_TOLERANCE).any():
             raise InputError(f"A row in the table of {self.name!r} sums to {sums.flat[off.argmax()]:g}, not to 1.")
         # Rows that are right already keep their bits, so that saving and loading changes nothing.
-        object.__setattr__(self, "table", _frozen(table / np.where(off > 1e-13, sums, 1.0)))
+        object.__setattr__(self, "table", _frozen(table / np.where(off > _ROUNDING, sums, 1.0)))
         if self.counts is not None:
             counts = _frozen(self.counts)
             if counts.shape != table.shape[:-1] or not (counts >= 0).all():

@@ -204,7 +204,8 @@ class UserRule:
 
     def description(self, target: str | None) -> str:
         level = "" if self.threshold is None else f": {self.labels[1]} from a probability of {self.threshold:.4g} on"
-        return f"The decision is that of your {type(self.model).__name__}{level}."
+        kind = f"classifier ({type(self.model).__name__})" if hasattr(self.model, "predict") else "function"
+        return f"The decision is that of your {kind}{level}."
 
     def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
         probabilities = None
