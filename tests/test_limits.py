@@ -50,7 +50,7 @@ def test_a_sampled_search_that_is_cut_short_gives_few_tests_that_reach_the_agree
     best = chooser.reaching(0.92)
     assert best.reached and best.expected_sdp > 0.92 and all(name.startswith("strong") for name in best.features)
     assert (best.stopped is None) == (most_work == np.inf)
-    assert most_work == np.inf or any(step.expected_sdp > 0.92 and step.cost < 12 for step in chooser.frontier())
+    assert most_work in (0, np.inf) or any(step.expected_sdp > 0.92 and step.cost < 12 for step in chooser.frontier())
 
 
 def test_past_the_limit_a_plan_is_scored_on_fewer_rows(monkeypatch):

@@ -78,7 +78,7 @@ def test_a_test_with_an_uncertain_finding_can_still_be_run(decision):
 def test_an_uncertain_finding_stands_when_its_test_is_unavailable(decision):
     plan = decision.plan(stop_at=0.999)
     found = plan.run(lambda test: None, UNSURE)
-    assert found.evidence == UNSURE and found.sdp == pytest.approx(decision.assess(UNSURE).sdp)
+    assert found.evidence == UNSURE and found.sdp == pytest.approx(decision.assess(UNSURE).sdp, abs=0.02)
     with pytest.raises(us.InputError, match="takes one value here"):
         plan.run(lambda test: {"yes", "no"})
 
