@@ -10,6 +10,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
 from unswayed.cli.report import Page
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
+from unswayed.core.files import page_path
 from unswayed.core.percentages import percent
 from unswayed.report.wording import share
 
@@ -58,7 +59,21 @@ def studied(check: "CrossValidation") -> "Study":
     """Every row is followed as a held-out one."""
     from unswayed.report.study import study_of
 
-    return study_of(check.folding.whole, **_GOAL, time_limit=None, check=check, n_jobs=-1)
+    return study_of(check.folding.whole, **_GOAL, time_limit=None, check=check, n_jobs=_FOLDS)
+
+
+def _reported(check: "CrossValidation", path: str) -> tuple["Study", "us.Protocol"]:
+    """Write the report. The plan is frozen meanwhile, in the time that loading and drawing leave to a second core."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1), ThreadPoolExecutor(1) as beside:  # the libraries' own threads would only contend
+        freezing = beside.submit(check.folding.whole.plan(stop_at=STOP_AT).protocol)
+        from unswayed.report.page import write_page
+
+        if (study := studied(check)).observed is None:  # only Ctrl-C leaves it out
+            raise KeyboardInterrupt
+        write_page(study, path, _TITLE, "unswayed demo", credit=_CREDIT)
+    return study, freezing.result()
 
 
 def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
@@ -66,10 +81,6 @@ def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
 
     The data is the table of breast biopsies that comes with scikit-learn.
     """
-    from threadpoolctl import threadpool_limits
-
-    from unswayed.report.page import page_path, write_page
-
     report = Path(page_path(check_output(output)))
     screener = report.with_stem(f"{report.stem}-screener")
     check_output(str(screener))
@@ -78,14 +89,7 @@ def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
         "How many of them does it take to make the same diagnosis?"
     )
     announce_compiling()
-    check = example()
-    with threadpool_limits(1), ThreadPoolExecutor(1) as beside:  # the libraries' own threads would only contend
-        freezing = beside.submit(check.folding.whole.plan(stop_at=STOP_AT).protocol)
-        study = studied(check)
-    if study.observed is None:  # only Ctrl-C leaves it out
-        raise KeyboardInterrupt
-    write_page(study, str(report), _TITLE, "unswayed demo", credit=_CREDIT)
-    protocol = freezing.result()
+    study, protocol = _reported(example(), str(report))
     protocol.to_html(screener, title="Breast biopsy (a demonstration only)")
     if as_json:
         say_json(study.best)

@@ -39,8 +39,9 @@ def run(
     It is one HTML file that works offline: a plan and a fixed set, beside all tests and the top few, and how each did
     on held-out rows. With neither --budget nor --agreement, it leads with the plan.
     """
+    from unswayed.core.files import page_path
     from unswayed.report import verdicts
-    from unswayed.report.page import page_path, write_page
+    from unswayed.report.page import write_page
     from unswayed.report.study import checked, study_of
     from unswayed.report.timetable import for_caller
 

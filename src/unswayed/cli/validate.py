@@ -36,7 +36,7 @@ def run(
 
     Nothing is refitted. For a score, give --sum or --score in place of POLICY.
     """
-    from unswayed.report.page import page_path
+    from unswayed.core.files import page_path
     from unswayed.validation.replayed import table_of
     from unswayed.validation.truth import POOR, POOR_PROTOCOL
 

@@ -34,3 +34,10 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
             draft.replace(destination)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def page_path(path: object) -> str:
+    """The path, if it is that of a page. No table or model can then be overwritten by mistake."""
+    if not (isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith((".html", ".htm"))):
+        raise InputError(f"Cannot write {path}: the name of a report ends in '.html'.")
+    return os.path.expanduser(path)

@@ -16,7 +16,7 @@ SomePopulation = TypeVar("SomePopulation", bound=Population)
 DRAWS = 512  # completions of a case, in one look
 _GLANCE = 48  # completions; that so many all miss the likeliest outcome is as good as impossible
 RESULT_BINS = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])  # shares of the draws below each edge
-_CALL_CELLS = 2**21  # in one table for the rule
+_CALL_CELLS = 2**20  # in one table for the rule
 _ONLY = 1e9  # a favour that leaves hardly a draw to the other outcomes
 _MOST_BRANCHES = 12
 
@@ -85,7 +85,8 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
             found.chances[rows] = np.stack([(weights * (codes == code)).sum(axis=1) for code in range(size)], axis=1)
             found.draws[rows] = 1 / (weights**2).sum(axis=1)
             if probabilities is not None:
-                found.probability[rows] = (weights[..., None] * probabilities.reshape(*weights.shape, -1)).sum(axis=1)
+                by_outcome = probabilities.T.reshape(-1, *weights.shape)
+                found.probability[rows] = (weights * by_outcome).sum(axis=2).T
             if tests is not None:
                 found.tables[rows] = _tallied(ranks, weights, codes, tests[rows], size, RESULT_BINS)
         return found
@@ -115,7 +116,7 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
     def _drawn(self, count: int, rng: np.random.Generator, favour: np.ndarray) -> tuple[Cases, np.ndarray]:
         values, _, weights = self.population.complete(self.untested(), count, (int(rng.integers(2**62)),), favour)
         order = rng.permutation(count)
-        return values[:, 0, order].T, weights[0, order]
+        return values[:, 0].take(order, axis=1).T, weights[0, order]
 
     def draw(self, count: int, rng: np.random.Generator) -> Cases:
         return self._drawn(count, rng, np.ones(len(self.outcomes)))[0]

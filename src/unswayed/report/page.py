@@ -19,7 +19,7 @@ from unswayed.api.decision import Decision
 from unswayed.api.selection import Selection
 from unswayed.api.setting import setting_of
 from unswayed.core.errors import InputError, checked_text
-from unswayed.core.files import write_atomically
+from unswayed.core.files import page_path, write_atomically
 from unswayed.core.percentages import percent
 from unswayed.report import figures, verdicts, wording
 from unswayed.report.flowchart import draw_flowchart, flowchart_height
@@ -71,13 +71,6 @@ def write_report(
     command = f"unswayed.write_report({decision!r}, ...{arguments})"
     write_page(study, destination, title, command, evaluation=evaluation)
     return for_caller(study.best)
-
-
-def page_path(path: object) -> str:
-    """The path, if it is that of a page. No table or model can then be overwritten by mistake."""
-    if not (isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith((".html", ".htm"))):
-        raise InputError(f"Cannot write {path}: the name of a report ends in '.html'.")
-    return os.path.expanduser(path)
 
 
 def write_page(

@@ -5,7 +5,8 @@ import os
 from collections.abc import Sequence
 
 from unswayed.core.errors import InputError, checked_text
-from unswayed.report.page import page_path, write_filled
+from unswayed.core.files import page_path
+from unswayed.report.page import write_filled
 from unswayed.validation.replayed import Validation, figures_of
 
 # A chart's plotting area, in the units of its drawing.

@@ -31,10 +31,10 @@ def pool_of(problem: Any, count: int, seed: tuple[int, ...]) -> Pool:
     rng, parts = np.random.default_rng(seed), []
     for start in range(0, count, _AT_ONCE):
         values = problem.draw(min(_AT_ONCE, count - start), rng)[:, list(problem.features)]
-        parts.append((values, outcomes_of(problem, values)))
-    values, outcomes = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    order = rng.permutation(len(values))
-    return Pool(np.asfortranarray(values[order]), outcomes[order])
+        parts.append((values.T, outcomes_of(problem, values)))
+    columns, outcomes = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+    order = rng.permutation(len(outcomes))
+    return Pool(columns.take(order, axis=1).T, outcomes[order])
 
 
 def outcomes_of(problem: Any, values: np.ndarray) -> Codes:

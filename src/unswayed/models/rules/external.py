@@ -173,10 +173,9 @@ def called(function: Any, table: Any) -> np.ndarray:
         raise InputError(f"The rule must give one answer for each case. For {len(table):,} cases it gave {found}.")
     if answer.dtype == object and not all(issubclass(kind, Hashable) for kind in {*map(type, answer.flat)}):
         raise InputError("The rule must give one outcome for each case, not a list or the like.")
-    if (gaps := pd.isna(answer).reshape(len(table), -1).any(axis=1)).any():
-        raise InputError(
-            f"The rule gives NaN or None for {gaps.sum():,} of {len(table):,} cases. Each needs an outcome."
-        )
+    if (is_gap := pd.isna(answer)).any():
+        gaps = is_gap.reshape(len(table), -1).any(axis=1).sum()
+        raise InputError(f"The rule gives NaN or None for {gaps:,} of {len(table):,} cases. Each needs an outcome.")
     return answer
 
 
@@ -213,7 +212,7 @@ class UserRule:
             answer = called(self.model.predict_proba, self.layout.table(complete)).astype(float)
             if answer.shape[1:] != (sum(map(len, self.order)),):
                 raise InputError(f"predict_proba must give a column for each class, not the shape {answer.shape}.")
-            probabilities = np.column_stack([answer[:, list(columns)].sum(axis=1) for columns in self.order])
+            probabilities = np.array([sum(answer[:, column] for column in columns) for columns in self.order]).T
             if self.threshold is not None:
                 return Verdicts((probabilities[:, 1] >= least_reaching(self.threshold)).astype(np.intp), probabilities)
             if self.follows_probabilities and not is_real:
