@@ -117,9 +117,10 @@ def speed(seed):
     )
     for part in (spam, phq9):  # compiles
         us.keep(part.rule, part.train[:200]).plan(stop_at=0.99).apply(part.test[:5])
-    seconds, decision = timed(lambda: us.keep(spam.rule, spam.train))
-    yield "keep on spam", f"{seconds:.1f} s"
-    yield "a step on spam", f"{1000 * step_seconds(decision.plan(stop_at=0.99), spam.test[:100]):.1f} ms"
+    runs = [timed(lambda: us.keep(spam.rule, spam.train)) for _ in range(5)]  # each with nothing remembered
+    yield "keep on spam", f"{np.median([seconds for seconds, _ in runs]):.1f} s"
+    steps = [1000 * step_seconds(decision.plan(stop_at=0.99), spam.test[:100]) for _, decision in runs]
+    yield "a step on spam", f"{np.median(steps):.1f} ms ({min(steps):.1f} to {max(steps):.1f} in five runs)"
     for jobs in (1, 2):
         plan = us.keep(spam.rule, spam.train, n_jobs=jobs).plan(stop_at=0.99)
         yield (

@@ -24,15 +24,15 @@ POOLED_SHARE = 0.8  # of a score's population, in classes that are fitted to the
 PRIOR_ROWS = 1.0  # of the outcome's own shares, in each class
 BLUR = 0.15  # the share of a bin that goes to each neighbour, in a measurement
 WITHIN_ROWS, WITHIN_BLURS = 1.0, 8  # an atom's share of its bin: its prior, and passes of smoothing
-_GUIDES = 128  # several for each atom of a bin, so that most searches end where they begin
+_GUIDES = 64  # a few for each atom of a bin, so that most searches end where they begin
 _MOST_CELLS = 600_000  # classes times bins, which bounds the time of a step and the size of a file
 
 
 class _Tables(NamedTuple):
     """For drawing. Indices are unsigned, which spares compiled code a test for negative ones at each use.
 
-    `by_class` and `within` hold the shares as running sums. ``guides[outcome, bin, step]`` is the atom from which to
-    search for a level of ``step / _GUIDES`` or more.
+    `by_class` and `within` hold the shares as running sums, the first by factor, class and bin, in the order of use.
+    ``guides[outcome, bin, step]`` is the atom from which to search for a level of ``step / _GUIDES`` or more.
     """
 
     atom_starts: np.ndarray
@@ -63,13 +63,13 @@ class LatentClasses:
     def _tables(self) -> _Tables:
         firsts = np.searchsorted(self.bins, np.arange(len(self.shares) + 1))
         starts = np.append(self.bins[self.support.starts[:-1]], len(self.shares))
-        by_class = np.concatenate([self.shares[low:high].cumsum(axis=0) for low, high in pairwise(starts)])
+        by_class = np.concatenate([self.shares[low:high].cumsum(axis=0).T.ravel() for low, high in pairwise(starts)])
         running = np.concatenate([self.within[:, low:high].cumsum(axis=1) for low, high in pairwise(firsts)], axis=1)
         running[:, firsts[1:] - 1] = np.inf
         running, levels = running.astype(np.float32), np.arange(_GUIDES + 1) / _GUIDES
         guides = [[low + np.searchsorted(own[low:high], levels) for low, high in pairwise(firsts)] for own in running]
         indices = (np.array(array, np.uint32) for array in (self.support.starts, starts, self.outcomes, guides))
-        return _Tables._make([*indices, np.ascontiguousarray(by_class.T, np.float32), running])
+        return _Tables._make([*indices, by_class.astype(np.float32), running])
 
     def chances(self, factor: int) -> np.ndarray:
         """`[atom, class]`."""
@@ -130,19 +130,20 @@ def _draw(
     one, count = np.uint64(1), classes.shape[1]
     bins, rests = np.empty(count, np.uint32), np.empty(count, np.float32)
     for factor in range(low.shape[1]):
-        first, last = np.uint64(bin_starts[factor]), np.uint64(bin_starts[factor + 1]) - one
-        is_binned = atom_starts[factor + 1] - atom_starts[factor] > last - first + one
+        first, width = np.uint64(bin_starts[factor]), np.uint64(bin_starts[factor + 1] - bin_starts[factor])
+        is_binned = atom_starts[factor + 1] - atom_starts[factor] > width
         for case in range(len(classes)):
             if low[case, factor] != UNSEEN and low[case, factor] == high[case, factor]:
                 continue
             for draw in range(count):
-                own, level, passed = classes[case, draw], noise[factor, draw], np.uint64(0)
-                for other in range(first, last):
-                    passed += np.uint64(by_class[own, other] <= level)
+                own, level = first * np.uint64(len(outcomes)) + width * classes[case, draw], noise[factor, draw]
+                passed = np.uint64(0)
+                for other in range(own, own + width - one):
+                    passed += np.uint64(by_class[other] <= level)
                 atoms[factor, case, draw], bins[draw] = passed, first + passed
                 if is_binned:
-                    below = by_class[own, first + passed - np.uint64(passed > 0)] * np.float32(passed > 0)
-                    rests[draw] = (level - below) / (by_class[own, first + passed] - below)
+                    below = by_class[own + passed - np.uint64(passed > 0)] * np.float32(passed > 0)
+                    rests[draw] = (level - below) / (by_class[own + passed] - below)
             for draw in range(count * is_binned):
                 outcome, level = outcomes[classes[case, draw]], rests[draw] if rests[draw] < 1 else np.float32(1)
                 atom = np.uint64(guides[outcome, bins[draw], np.uint32(level * _GUIDES)])

@@ -46,21 +46,24 @@ class Copulas:
         return ends, np.array(lookup, np.int16)
 
     @cached_property
-    def _model(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """With loadings by `[component, cause, factor]`, filled up with idle causes: loops of a set length unroll."""
+    def _by_cause(self) -> np.ndarray:
+        """The loadings by `[component, cause, factor]`, filled up with idle causes: loops of a set length unroll."""
         idle = (0, 0), (0, MOST_CAUSES - self.loadings.shape[2]), (0, 0)
-        return self.means, np.ascontiguousarray(np.pad(self.loadings.swapaxes(1, 2), idle)), self.deviations
+        return np.ascontiguousarray(np.pad(self.loadings.swapaxes(1, 2), idle))
 
     def posterior(self, known: Known) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each case and component: its probability, and the mean of the causes and a root of their covariance."""
-        return _posterior(known.low, known.high, self.support.starts, self._tables[0], self.weights, *self._model)
+        model = self.weights, self.means, self.loadings, self.deviations
+        return _posterior(known.low, known.high, self.support.starts, self._tables[0], *model)
 
     def draw(
         self, causes: tuple[np.ndarray, ...], components: np.ndarray, noise: np.ndarray, atoms: np.ndarray
     ) -> None:
         """Fill `atoms[factor, case, draw]`. `noise` is normal, with a row for each draw: its factors, then its
         causes."""
-        _draw(components, causes[0], causes[1], noise, *self._model, self._tables[1], atoms)
+        _draw(
+            components, causes[0], causes[1], noise, self.means, self._by_cause, self.deviations, self._tables[1], atoms
+        )
 
 
 def intervals(support: Support) -> np.ndarray:
@@ -102,10 +105,9 @@ def _posterior(
 
     Their covariance is kept as a root, which Potter's update keeps positive.
     """
-    count, size = loadings.shape[:2]
-    posterior, centres = np.empty((len(low), count)), np.zeros((len(low), count, size))
-    roots, reach, gains = np.zeros((len(low), count, size, size)), np.empty(size), np.empty(size)
-    loading = np.empty(size)
+    count, _, size = loadings.shape
+    posterior, centres = np.empty((len(low), count)), np.zeros((len(low), count, MOST_CAUSES))
+    roots, reach, gains = np.zeros((len(low), count, MOST_CAUSES, MOST_CAUSES)), np.empty(size), np.empty(size)
     for case in range(len(low)):
         for component in range(count):
             centre, root, log_weight = centres[case, component], roots[case, component], math.log(weights[component])
@@ -114,10 +116,9 @@ def _posterior(
             for factor in range(low.shape[1]):
                 if low[case, factor] == UNSEEN:
                     continue
-                mean, shared = means[component, factor], 0.0
+                loading, mean, shared = loadings[component, factor], means[component, factor], 0.0
                 for cause in range(size):
-                    loading[cause], gains[cause] = loadings[component, cause, factor], 0.0
-                    mean += loading[cause] * centre[cause]
+                    mean, gains[cause] = mean + loading[cause] * centre[cause], 0.0
                 for cause in range(size):
                     along = 0.0
                     for other in range(size):
