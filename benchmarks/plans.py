@@ -37,7 +37,7 @@ def optimum(case):
         if kind == "stop_at":
             ratios.append(looking_ahead(plan).cost / right)
         else:
-            losses.append(right - looking_ahead(plan).sdp)
+            losses.append(right - looking_ahead(plan).agreement.overall)
     return case["network"], max(errors), max(seconds), max(ratios), max(*losses, 0.0)
 
 

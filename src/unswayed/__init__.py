@@ -115,4 +115,4 @@ def __getattr__(name: str) -> Any:
         return import_module(f"unswayed.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'unswayed' has no attribute {name!r}")
-    return getattr(import_module(f"unswayed.{_HOMES[name]}"), name)
+    return globals().setdefault(name, getattr(import_module(f"unswayed.{_HOMES[name]}"), name))

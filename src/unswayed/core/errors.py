@@ -113,7 +113,7 @@ def checked_flag(name: str, value: object) -> bool:
 
 def checked_number(name: str, value: object, low: float = 0.0, high: float = math.inf, *, ends: str = "[]") -> float:
     """`value` as a float, if it lies between `low` and `high`; a round bracket in `ends` leaves that end out."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, float | int | Real) and not isinstance(value, bool):  # Real alone is slow to test
         if math.inf > abs(cast(float, value)) > sys.float_info.max:
             raise InputError(f"{name} is too large to be held as a number.")
         number = float(value)

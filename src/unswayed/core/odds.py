@@ -27,7 +27,8 @@ def weights_of(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
 
 def logistic(log_odds: Any) -> Any:
     """The probability with these log-odds, to full relative precision. Kernels can compile it too."""
-    return np.exp(np.minimum(log_odds, 0.0)) / (1 + np.exp(-np.abs(log_odds)))
+    odds = np.exp(-np.abs(log_odds))  # of the less likely side
+    return np.maximum(odds, log_odds >= 0) / (1 + odds)
 
 
 def shares_of(log_odds: float) -> tuple[float, float]:

@@ -39,7 +39,9 @@ def with_findings(network: Network, evidence: Any) -> tuple[Network, dict[int, f
     uncertain = {}
     for position, value in network.by_position(evidence).items():
         node = network.nodes[position]
-        if not is_uncertain(value):
+        if isinstance(value, str) and value in node.states:
+            codes[position] = node.states.index(value)
+        elif not is_uncertain(value):
             _check_single(node, value)
             if not math.isnan(code := node.code(value)):
                 codes[position] = code
@@ -47,14 +49,14 @@ def with_findings(network: Network, evidence: Any) -> tuple[Network, dict[int, f
             codes[position] = int(weights.argmax())
         elif weights.min() < 1:
             uncertain[position] = weights
+    if not uncertain:
+        return network, codes
     extended = _with_virtual_children(network, dict(sorted(uncertain.items())))
     return extended, codes | dict.fromkeys(range(len(network.nodes), len(extended.nodes)), SEEN)
 
 
 def _with_virtual_children(network: Network, likelihoods: Mapping[int, np.ndarray]) -> Network:
     """`network` with a child for each variable, in order and after its own nodes, that is `SEEN` with these chances."""
-    if not likelihoods:
-        return network
     children, taken = [], set(network.variables)
     for position, weights in likelihoods.items():
         parent = network.nodes[position]
