@@ -56,7 +56,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             try:
                 with interruptible():
-                    _app()(args=arguments, prog_name="unswayed", obj={"arguments": arguments})
+                    _app(arguments)(args=arguments, prog_name="unswayed", obj={"arguments": arguments})
             finally:
                 sys.stdout.flush()
         except SystemExit as end:
@@ -75,7 +75,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return _BAD_INPUT
 
 
-def _app() -> typer.Typer:
+def _app(arguments: Sequence[str] = _COMMANDS) -> typer.Typer:
+    """Options take long to set up, so a command that the `arguments` do not name is only listed, or is left out."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,
@@ -84,7 +85,10 @@ def _app() -> typer.Typer:
     )
     app.callback()(_unswayed)
     for name in _COMMANDS:
-        app.command(name, cls=SectionedCommand)(flattened(import_module(f"unswayed.cli.{name}").run))
+        if name in arguments:
+            app.command(name, cls=SectionedCommand)(flattened(import_module(f"unswayed.cli.{name}").run))
+        elif arguments[0] not in _COMMANDS:
+            app.command(name, help=import_module(f"unswayed.cli.{name}").run.__doc__)(lambda: None)
     return app
 
 
