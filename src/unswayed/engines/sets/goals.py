@@ -117,9 +117,8 @@ def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pi
     sweep = _BudgetSweep(searcher, budget, -math.inf)
     yield from sweep.improvements(tolerance)
     steps = sweep.greedy_sets_left()
-    eighths = (
-        (1, 2, 4, 8) if sweep.done > searcher.menu.least_cost else (8,)
-    )  # with no time for one search, none for more
+    # A sampled score takes about as long as a search, so where none of those ended, only the whole set is scored.
+    eighths = (1, 2, 4, 8) if searcher.has_proof or sweep.done > searcher.menu.least_cost else (8,)
     for index in sorted({len(steps) * eighth // 8 for eighth in eighths} - {0}):
         if (candidate := searcher.scored(steps[index - 1])).score.lower >= sweep.goal:
             yield Pick(candidate, searcher.upper_bound if searcher.has_proof else None)
