@@ -1,12 +1,16 @@
-"""The compiled draws of a population against the plain formulas."""
+"""The compiled work of a population against the plain formulas."""
+
+from itertools import pairwise
 
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
+from unswayed.engines.sets.comparison import CASES, _masses
 from unswayed.models.populations.copula import intervals
 from unswayed.models.populations.mixture import learn
+from unswayed.models.populations.support import UNSEEN
 
 LEVELS = ((np.arange(500) + 0.5) / 500).astype(np.float32)
 
@@ -34,6 +38,32 @@ def test_a_class_gives_the_atom_at_each_level_of_its_distribution(seed, width):
         chances = classes.chances(factor).T
         above, own = (np.take_along_axis(table, atoms[factor], axis=1) for table in (chances.cumsum(axis=1), chances))
         assert ((above - own - 1e-5 <= LEVELS) & (above + 1e-5 >= LEVELS)).all()
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.integers(1, 7))
+def test_results_weigh_the_classes_by_their_chances(seed, width):
+    population = population_of(seed, width)
+    classes, support = population.classes, population.support
+    case = population.complete(np.full((1, width), np.nan), 2, (seed,)).values[None, :, 0, 0]
+    case[0, 1::3] = np.nan
+    known, plain = support.known(case), classes.weights
+    for factor, (first, end) in enumerate(pairwise(support.starts)):
+        if known.low[0, factor] != UNSEEN:
+            plain = plain * (known.possible[0, first:end] @ classes.chances(factor))
+    assert np.allclose(classes.posterior(known)[0], plain / plain.sum(), rtol=1e-9, atol=0)
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 99), st.integers(0, 3), st.integers(0, 3))
+def test_sets_are_compared_on_the_plain_product_of_chances(seed, seen, options):
+    rng = np.random.default_rng(seed)
+    start, chances = rng.random(21, np.float32), (rng.random((9, 21), np.float32) - np.float32(0.1)).clip(0)
+    had, offered = (rng.integers(9, size=(count, CASES)) for count in (seen, options))
+    weights = start * chances[had].prod(axis=0)
+    plain = np.add.reduceat([weights, *(weights * chances[offered])], [0, 1, 12], axis=2).transpose(2, 0, 1)
+    found = _masses(start, chances, np.array([0, 1, 12, 21], np.uint64), had, offered)
+    assert np.allclose(found / found.sum(axis=0), plain / plain.sum(axis=0), atol=1e-5)
 
 
 @settings(max_examples=6)

@@ -307,7 +307,9 @@ def test_the_trees_score_as_a_plain_walk_does():
     from unswayed.models.rules.boosted import LEAVES
 
     rows = interacting(400, 0)
-    trees, cases = us.keep("y", rows, model="boosted")._setting.problem.rule.model, rows[list("abc")].to_numpy()[:30]
+    trees, cases = us.keep("y", rows, model="boosted")._setting.problem.rule.model, rows[list("abc")].to_numpy()[:140]
+    cases = np.where(np.random.default_rng(0).random(cases.shape) < 0.1, np.nan, cases)
+    cases[-1, trees.columns[0, 1]] = trees.cutoffs[0, 1]
 
     def leaf(tree, case, node=1):
         value = case[trees.columns[tree, node]] if node < LEAVES else None

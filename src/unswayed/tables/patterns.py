@@ -26,7 +26,7 @@ _MONTH = (
     r"|nov(ember)?|de[cz](ember)?)\.?"
 )
 _DAY, _TIME = r"\d\d?(st|nd|rd|th)?", r"([01]?\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?( ?[ap]m)?"
-_DATE = re.compile(
+_DATE = (  # slow to compile, and a table of numbers never needs it
     r"([a-z]{3,9},? )?("  # the day of the week
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|[0-3]\d[-.][0-3]\d[-.]\d\d"
     rf"|(19|20)\d\d[-/](0[1-9]|1[0-2])|{_DAY}[-/. ]*{_MONTH}([-/, ]*\d\d(\d\d)?)?"
@@ -55,7 +55,7 @@ def why_no_feature(name: str, profile: ColumnProfile) -> str | None:
     words = {state_key(word) for word in profile.words or ()}
     cases, moments, distinct = profile.cases, profile.moments, len(profile.histogram.keys) + len(words)
     if profile.words is None or len(words) > MAX_STATES:
-        is_date = profile.first_word is not None and _DATE.fullmatch(state_key(profile.first_word[0]))
+        is_date = profile.first_word is not None and re.fullmatch(_DATE, state_key(profile.first_word[0]))
         return "it holds dates" if is_date else f"it has more than {MAX_STATES:,} different texts, like an identifier"
     if has_identifier_name(name) and moments.whole and (distinct > FEW_NUMBERS or 2 < distinct == cases):
         return "its name and values are those of an identifier"
@@ -66,7 +66,7 @@ def why_no_feature(name: str, profile: ColumnProfile) -> str | None:
         return "it holds running numbers, like an identifier" if is_running else None
     if moments.weight > sum(profile.words.values()):
         return None
-    if 2 * sum(bool(_DATE.fullmatch(word)) for word in words) > len(words) and distinct > 2:
+    if 2 * sum(bool(re.fullmatch(_DATE, word)) for word in words) > len(words) and distinct > 2:
         return "it holds dates"
     if all(re.fullmatch(_TIME, word) for word in words) and len({word.split(":")[0] for word in words}) > 4:
         return "it holds times of day"  # and not titres, such as 1:40

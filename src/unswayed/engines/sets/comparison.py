@@ -1,10 +1,11 @@
-"""Sets of tests compared under a population's latent classes, on one sample, with all additions in one product."""
+"""Sets of tests compared under a population's latent classes, on one sample."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from unswayed.core.clock import Clock
+from unswayed.core.kernels import kernel
 from unswayed.core.schema import Subset
 from unswayed.models.kept import KeptProblem
 
@@ -22,8 +23,7 @@ class ClassSample:
         classes, support, cases = problem.population.classes, problem.population.support, problem.draw(CASES, rng)
         pure = np.flatnonzero(classes.is_pure)  # such a class stands for its outcome
         self._start = classes.posterior(support.known(problem.untested()))[0, pure].astype(np.float32)
-        outcomes = classes.outcomes[pure]
-        self._outcomes = [np.flatnonzero(outcomes == outcome)[[0, -1]] + [0, 1] for outcome in np.unique(outcomes)]
+        self._firsts = np.append(np.unique(classes.outcomes[pure], return_index=True)[1], len(pure)).astype(np.uint64)
         self._factors, self._is_key = support.factors[list(problem.features)], np.zeros(len(problem.features), bool)
         self._results, chances = np.empty((len(problem.features), CASES), np.intp), [np.empty((0, len(self._start)))]
         for index, (feature, factor) in enumerate(zip(problem.features, self._factors, strict=True)):
@@ -41,22 +41,42 @@ class ClassSample:
 
     def chances(self, subset: Subset, options: list[int]) -> np.ndarray:
         """`[outcome, set, case]`: after the subset, and then with each one of the options too."""
-        weights, counted = np.tile(self._start, (CASES, 1)), list[int]()
+        counted: list[int] = []
         for index in sorted(subset, key=lambda index: not self._is_key[index]):
             if not self._is_told(counted, index):
-                weights *= self._chances[self._results[index]]
-                weights /= weights.sum(axis=1, keepdims=True)
-                weights += _LEAST_WEIGHT
                 counted.append(index)
-        masses = np.empty((len(self._outcomes), 1 + len(options), CASES), np.float32)
-        for outcome, (first, end) in enumerate(self._outcomes):
-            masses[outcome, 0] = weights[:, first:end].sum(axis=1)
-            if options:
-                masses[outcome, 1:] = (self._chances[:, first:end] @ weights[:, first:end].T)[
-                    self._results[options], range(CASES)
-                ]
+        masses = _masses(self._start, self._chances, self._firsts, self._results[counted], self._results[options])
         masses[:, [False, *(self._is_told(subset, option) for option in options)]] = masses[:, :1]
         return masses / masses.sum(axis=0)
+
+
+@kernel
+def _masses(
+    start: np.ndarray, chances: np.ndarray, firsts: np.ndarray, seen: np.ndarray, options: np.ndarray
+) -> np.ndarray:
+    """`seen` and `options` hold rows of `chances`, by feature and case. `firsts` has each outcome's first class."""
+    masses, weights = np.empty((len(firsts) - 1, 1 + len(options), CASES), np.float32), np.empty_like(start)
+    for case in range(CASES):
+        for at in range(len(start)):
+            weights[at] = start[at]
+        for feature in range(len(seen)):
+            row, total = np.uint64(seen[feature, case]), np.float32(0)
+            for at in range(len(start)):
+                weights[at] *= chances[row, at]
+                total += weights[at]
+            for at in range(len(start)):
+                weights[at] = weights[at] * (np.float32(1) / total) + _LEAST_WEIGHT
+        for outcome in range(len(masses)):
+            total = np.float32(0)
+            for place in range(firsts[outcome], firsts[outcome + 1]):
+                total += weights[place]
+            masses[outcome, 0, case] = total
+            for option in range(len(options)):
+                row, total = np.uint64(options[option, case]), np.float32(0)
+                for place in range(firsts[outcome], firsts[outcome + 1]):
+                    total += weights[place] * chances[row, place]
+                masses[outcome, 1 + option, case] = total
+    return masses
 
 
 class ComparedLosses:

@@ -113,6 +113,7 @@ def _population(record: Mapping[str, Any], columns: Columns, sizes: dict[str, in
         and np.isin(opens, (0, 1)).all()
         and opens[support.starts].all()
         and classes.is_pure.any()
+        and (np.diff(classes.outcomes) >= 0).all()
         and all(not size or np.isin(own, range(size)).all() for size, own in zip(columns.sizes, states, strict=True))
         and not any(np.isnan(table).any() for table in tables)
     ):

@@ -47,8 +47,8 @@ class _Tables(NamedTuple):
 class LatentClasses:
     """`shares[bin, class]` sum to 1 over each factor's bins, and ``bins[atom]`` is an atom's bin.
 
-    `within[outcome, atom]` is an atom's share of its bin. `outcomes` says which outcome most of a class's rows have.
-    A class `is_pure` if it was fitted to those alone.
+    `within[outcome, atom]` is an atom's share of its bin. `outcomes` says which outcome most of a class's rows have,
+    and never falls. A class `is_pure` if it was fitted to those alone.
     """
 
     support: Support
@@ -78,7 +78,8 @@ class LatentClasses:
 
     def posterior(self, known: Known) -> np.ndarray:
         """`[case, class]`."""
-        arrays = self.support.starts, self.bins, self.shares, self.within, self.outcomes
+        firsts = self.outcomes.searchsorted(np.arange(len(self.within) + 1)).astype(np.uint64)
+        arrays = self.support.starts, self.bins, self.shares, self.within, firsts
         return _posterior(known.low, known.high, known.possible, self.weights, *arrays)
 
     def draw(self, known: Known, classes: np.ndarray, noise: np.ndarray, atoms: np.ndarray) -> None:
@@ -97,7 +98,7 @@ def _posterior(
     bins: np.ndarray,
     shares: np.ndarray,
     within: np.ndarray,
-    outcomes: np.ndarray,
+    firsts: np.ndarray,
 ) -> np.ndarray:
     posterior, likelihood = np.empty((len(low), len(weights))), np.empty(len(weights))
     for case in range(len(low)):
@@ -110,8 +111,10 @@ def _posterior(
                 continue
             likelihood[:] = 0.0
             for atom in range(starts[factor] + low[case, factor], starts[factor] + high[case, factor] + 1):
-                for component in range(len(row) * possible[case, atom]):
-                    likelihood[component] += shares[bins[atom], component] * within[outcomes[component], atom]
+                for outcome in range(len(within) * possible[case, atom]):
+                    own, share = np.uint64(bins[atom]), within[outcome, atom]
+                    for component in range(firsts[outcome], firsts[outcome + 1]):
+                        likelihood[component] += shares[own, component] * share
             scale, total = 1 / total, 0.0
             for component in range(len(row)):
                 row[component] *= likelihood[component] * scale

@@ -9,7 +9,7 @@ from itertools import islice
 
 import numpy as np
 
-from unswayed.core.kernels import kernel
+from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.schema import Cases
 from unswayed.models.rules.linear import Folds
 
@@ -18,6 +18,7 @@ LEAVES = 2**DEPTH
 _BLANK = 255  # the bin of a blank; the others come before it
 _LEARNING_RATE, _PENALTY, _LEAST_ROWS = 0.15, 1.0, 5
 _MOST_ROUNDS, _PATIENCE = 250, 12
+_AT_ONCE = 128  # cases that pass through a tree together, so that they stay in the nearest cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,14 +41,14 @@ class Boosted:
 
     def scores(self, cases: Cases) -> np.ndarray:
         trees = self.columns, self.cutoffs, self.blanks_rise, self.leaves, self.adds_to
-        return _scores(_ranked(cases, self.starts, self.ranks), *trees, len(self.intercepts)) + self.intercepts
+        return _scores(_ranked(cases, self.starts, self.ranks).T, *trees, len(self.intercepts)).T + self.intercepts
 
     def scaled(self, factor: float) -> "Boosted":
         return replace(self, leaves=factor * self.leaves, intercepts=factor * self.intercepts)
 
 
 def _ranked(cases: Cases, starts: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    values = np.array(cases, order="C")
+    values = np.array(cases, order="F")
     for column in np.flatnonzero(np.diff(starts)):
         rows = np.isfinite(values[:, column])
         values[rows, column] = ranks[starts[column] + values[rows, column].astype(np.intp)]
@@ -64,19 +65,35 @@ def _scores(
     adds_to: np.ndarray,
     count: int,
 ) -> np.ndarray:
-    scores, nodes = np.zeros((len(values), count)), np.empty(len(columns), np.int64)
-    for row in range(len(values)):
-        nodes[:] = 1
-        for _ in range(DEPTH):  # all trees a level at a time, so that no step waits for the one before
-            for tree in range(len(columns)):
-                node = nodes[tree]
-                value = values[row, columns[tree, node]]
-                nodes[tree] = 2 * node + (
-                    value > cutoffs[tree, node] if value < np.inf else blanks_rise[tree, node] > 0
-                )
+    """`[class, case]`, from `values[column, case]`.
+
+    A tree is folded from its leaves to its root for many cases at once. That compares at every node, but has no branch
+    and no step that waits for another, and so is quicker than following each case down.
+    """
+    scores, reached = np.zeros((count, values.shape[1])), np.empty((LEAVES, _AT_ONCE))
+    for start in range(0, values.shape[1], _AT_ONCE):
+        first, size = np.uint64(start), np.uint64(min(_AT_ONCE, values.shape[1] - start))
         for tree in range(len(columns)):
-            scores[row, adds_to[tree]] += leaves[tree, nodes[tree] - LEAVES]
+            for node in range(LEAVES - 1, 0, -1):
+                column, cutoff, rises = np.uint64(columns[tree, node]), cutoffs[tree, node], blanks_rise[tree, node] > 0
+                if 2 * node >= LEAVES:
+                    low, high = leaves[tree, 2 * node - LEAVES], leaves[tree, 2 * node + 1 - LEAVES]
+                    for case in range(size):
+                        reached[node, case] = high if _goes_up(values[column, first + case], cutoff, rises) else low
+                else:
+                    for case in range(size):
+                        low, high = reached[2 * node, case], reached[2 * node + 1, case]
+                        reached[node, case] = high if _goes_up(values[column, first + case], cutoff, rises) else low
+            kind = np.uint64(adds_to[tree])
+            for case in range(size):
+                scores[kind, first + case] += reached[1, case]
     return scores
+
+
+@subkernel
+def _goes_up(value: float, cutoff: float, blanks_rise: bool) -> bool:
+    is_known = value < np.inf
+    return (is_known & (value > cutoff)) | (~is_known & blanks_rise)
 
 
 @kernel
@@ -129,6 +146,7 @@ def _grow(
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
+    scores = np.asfortranarray(scores)  # NumPy is slow to reduce many short rows that lie one after another
     odds = np.exp(scores - scores.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 

@@ -27,11 +27,15 @@ class Linear:
     intercepts: np.ndarray
 
     def terms(self, cases: Cases) -> np.ndarray:
-        cells = cases[:, self.columns]
-        return np.where(np.isfinite(cells), np.where(self.states < 0, cells, cells == self.states) - self.centres, 0.0)
+        terms, is_state = cases.T[self.columns], self.states >= 0
+        is_blank = ~np.isfinite(terms)
+        terms[is_state] = terms[is_state] == self.states[is_state, None]
+        terms -= self.centres[:, None]
+        terms[is_blank] = 0.0
+        return terms.T
 
     def scores(self, cases: Cases) -> np.ndarray:
-        return self.terms(cases) @ self.slopes + self.intercepts
+        return (self.slopes.T @ self.terms(cases).T + self.intercepts[:, None]).T
 
     def scaled(self, factor: float) -> "Linear":
         return replace(self, slopes=factor * self.slopes, intercepts=factor * self.intercepts)
