@@ -1,16 +1,17 @@
 # Each target sets up the virtual environment that it needs, in .venv.
 PYTHON ?= python3
 BIN := .venv/bin
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 
 demo: .venv/package
 	$(BIN)/unswayed demo
 
-test: .venv/test
+test: .venv/tools
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -rfEs -n 2 --dist loadfile
 
-lint: .venv/lint
+lint: .venv/tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -21,6 +22,8 @@ lint: .venv/lint
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/test .venv/lint: .venv/package
-	$(BIN)/python -m pip install --quiet --editable ".[$(@F)]"
-	touch $@
+# Most modules of these packages are never imported, and writing their bytecode is half of the installation.
+.venv/tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test,lint]"
+	touch .venv/package $@

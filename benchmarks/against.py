@@ -9,11 +9,10 @@ import subprocess
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measure import NETWORKS, SHARED, TABLES, print_table, timed
+from measure import NETWORKS, SHARED, SOURCE, TABLES, as_installed, print_table, timed
 
 import unswayed as us
 
@@ -88,13 +87,14 @@ def serve():
 def compared(folder, words):
     def server(source):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        return subprocess.Popen([sys.executable, __file__], env=os.environ | {"PYTHONPATH": str(source)}, **pipes)
+        environment = os.environ | {"PYTHONPATH": as_installed(source)}
+        return subprocess.Popen([sys.executable, __file__], env=environment, **pipes)
 
     def seconds(process, name):
         print(name, file=process.stdin, flush=True)
         return float(process.stdout.readline())
 
-    with server(Path(folder).resolve()) as earlier, server(Path(__file__).resolve().parents[1] / "src") as now:
+    with server(folder) as earlier, server(SOURCE) as now:
         names, _ = (process.stdout.readline().strip().split("\t") for process in (earlier, now))
         for name in (name for name in names if not words or any(word in name for word in words)):
             turns, start = [], time.monotonic()

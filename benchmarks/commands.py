@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 
-from measure import NETWORKS, SHARED, TABLES, print_table, timed
+from measure import NETWORKS, SHARED, TABLES, as_installed, print_table, timed
 
 PIMA = [TABLES / "pima.csv", "--target", "diabetes=1", "--costs", SHARED / "data/costs/pima.csv", "--budget", "22"]
 HEART = [TABLES / "heart.csv", "--target", "disease=present", "--budget", "4"]
@@ -44,5 +44,6 @@ def rows(folder):
 
 
 if __name__ == "__main__":
+    as_installed()
     with tempfile.TemporaryDirectory() as scratch:
         print_table(["command", "seconds", "note"], rows(scratch))

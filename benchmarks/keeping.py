@@ -111,6 +111,10 @@ def step_seconds(plan, rows):
     return np.mean(seconds)
 
 
+def call_seconds(rule, rows):
+    return np.median([timed(lambda: rule.predict_proba(rows))[0] for _ in range(200)])
+
+
 def speed(seed):
     spam, anxiety, phq9 = (
         splits(*row, seed)[0] for row in (("spam", "boosted"), ("anxiety", "score"), ("phq9", "score"))
@@ -121,6 +125,7 @@ def speed(seed):
     yield "keep on spam", f"{np.median([seconds for seconds, _ in runs]):.1f} s"
     steps = [1000 * step_seconds(decision.plan(stop_at=0.99), spam.test[:100]) for _, decision in runs]
     yield "a step on spam", f"{np.median(steps):.1f} ms ({min(steps):.1f} to {max(steps):.1f} in five runs)"
+    yield "one call of its rule on 512 rows", f"{1000 * call_seconds(spam.rule, spam.train[:512]):.1f} ms"
     for jobs in (1, 2):
         plan = us.keep(spam.rule, spam.train, n_jobs=jobs).plan(stop_at=0.99)
         yield (

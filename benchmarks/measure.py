@@ -1,5 +1,6 @@
 """Timing and printing, for all the benchmarks."""
 
+import compileall
 import resource
 import sys
 import time
@@ -8,6 +9,13 @@ from pathlib import Path
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 NETWORKS = SHARED / "data" / "networks"
 TABLES = SHARED / "data" / "tables"
+SOURCE = Path(__file__).resolve().parents[1] / "src"
+
+
+def as_installed(source=SOURCE):
+    """The folder, with the bytecode that pip would give it. Without that, each command would parse all its source."""
+    compileall.compile_dir(source, quiet=1)
+    return str(Path(source).resolve())
 
 
 def timed(work, repeats=1):

@@ -1,7 +1,10 @@
+import gc
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+gc.set_threshold(100_000)  # With the libraries loaded, collecting at Python's own pace takes much of the suite's time.
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

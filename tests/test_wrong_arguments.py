@@ -85,7 +85,7 @@ def calls():
                 yield pytest.param(lambda at=owner, name=name: getattr(getattr(made(), at), name), id=f"{owner}.{name}")
 
 
-@pytest.mark.parametrize("find", calls())
+@pytest.mark.parametrize("find", list(calls()))
 def test_a_wrong_argument_is_refused_in_words(find, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     us.save(made().network, "model.json")

@@ -162,6 +162,8 @@ def test_the_demo(capsys, monkeypatch):
 def test_a_slower_clock_gives_the_same_page(monkeypatch):
     """The search for 8 of these 24 tests uses up the work that its limit buys, long before the seconds are over."""
     monkeypatch.setattr(timetable, "_WORK_A_SECOND", 1e3)
+    monkeypatch.setattr("unswayed.report.comparison.LEVELS", (0.7,))  # stricter plans on so many tests take long
+    monkeypatch.setattr("unswayed.report.thresholds.DRAWS", 40)
     decision = decide(clinic(names=[f"test {number}" for number in range(23)]))
     pages, now = [], time.monotonic
     for pace in (1e-3, 30):
