@@ -22,8 +22,6 @@ lint: .venv/tools
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-# Most modules of these packages are never imported, and writing their bytecode is half of the installation.
-.venv/tools: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[test,lint]"
-	touch .venv/package $@
+.venv/tools: .venv/package
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]"
+	touch $@

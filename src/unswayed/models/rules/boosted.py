@@ -93,7 +93,7 @@ def _scores(
 @subkernel
 def _goes_up(value: float, cutoff: float, blanks_rise: bool) -> bool:
     is_known = value < np.inf
-    return (is_known & (value > cutoff)) | (~is_known & blanks_rise)
+    return (is_known & (value > cutoff)) | ((not is_known) & blanks_rise)
 
 
 @kernel
