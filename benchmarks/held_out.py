@@ -50,7 +50,8 @@ class Fold:
 
     def of_set(self, subset):
         subset = tuple(subset)
-        return self.replay.decisions(subset)[self.test], self.replay.spending(subset)[0][self.test]
+        was_run = ~np.isnan(self.codes[self.test][:, list(subset)])
+        return self.replay.decisions(subset)[self.test], was_run.sum(axis=1)
 
     def plan(self):
         played = self.decision.plan(stop_at=STOP_AT).apply(self.held_out)
