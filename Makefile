@@ -2,6 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
+# The scripts have no annotations and no test runs them, so mypy checks that the names and arguments they use exist.
+SCRIPTS := benchmarks docs/agreement.py
+TYPE_ERRORS := arg-type call-overload func-returns-value index misc operator type-var union-attr var-annotated
 
 .PHONY: demo test lint
 
@@ -15,6 +18,7 @@ lint: .venv/tools
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --allow-untyped-defs --check-untyped-defs $(addprefix --disable-error-code=,$(TYPE_ERRORS)) $(SCRIPTS)
 	$(BIN)/lint-imports
 
 .venv/package: pyproject.toml
