@@ -107,6 +107,16 @@ def test_threads_change_nothing(monkeypatch, tolerance):
     assert one.to_dict() == three.to_dict()
 
 
+@pytest.mark.filterwarnings("ignore:Naive Bayes is a poor model")
+def test_the_first_rounds_soon_better_a_poor_first_set(monkeypatch, shared):
+    """The work is 1.4e9, and 3.0e9 when each task starts at its highest ceiling."""
+    spent = []
+    monkeypatch.setattr(Clock, "spend", lambda _, work: spent.append(work))
+    decision = us.Decision(us.fit(shared / "data/tables/chess.csv", "result"), "result", positive="won")
+    assert all(decision.select(budget=budget, time_limit=None).optimal for budget in (9, 14))
+    assert sum(spent) < 2e9
+
+
 def weak_features(count):
     rates = np.random.default_rng(0).uniform(0.45, 0.55, (count, 2))
     return decide(naive_network(0.3, [[[hit, 1 - hit], [alarm, 1 - alarm]] for hit, alarm in rates]))

@@ -34,12 +34,17 @@ def _next_round(nodes: list[Subtree], work: float) -> tuple[list[list[Subtree]],
     """Each task's subtrees, the work that a task may do, and the subtrees that wait.
 
     A round is about a quarter of the `work` done so far: first its tasks grow in number, and then in size.
+    A task starts at its highest ceiling, except in the small first rounds. There it starts at its lowest, where most
+    picks are made, so that it soon meets whole sets that raise the cutoff.
     """
     quota = min(max(work / (4 * _MOST_TASKS), _LEAST_QUOTA), _MOST_QUOTA)
     tasks = min(2 * max(int(work / quota / 8), _LEAST_TASKS // 2), _MOST_TASKS, len(nodes))
     nodes = sorted(nodes, key=lambda node: node.ceiling)
     dealt, waiting = nodes[-tasks * _NODES_A_TASK :], nodes[: -tasks * _NODES_A_TASK]
-    return [dealt[task::tasks] for task in range(tasks)][::-1], quota, waiting
+    batches = [dealt[task::tasks] for task in range(tasks)][::-1]
+    if tasks <= _LEAST_TASKS:
+        batches = [batch[::-1] for batch in batches]
+    return batches, quota, waiting
 
 
 class Search:
