@@ -82,7 +82,7 @@ def tree_figures():
     }
     for name, (training, target, held_out) in splits.items():
         decision = us.Decision(us.fit(training, target, structure="tan"), target, positive=1)
-        decision.plan(stop_at=0.95).apply(training[:40])  # compiles the kernels, on a plan of its own
+        decision.plan(stop_at=0.95).apply(training[: len(held_out)])  # compiles the kernels, on a plan of its own
         start, rows = time.process_time(), decision.plan(stop_at=0.95).apply(held_out)
         yield name, 1000 * (time.process_time() - start) / len(rows), rows.cost.mean(), rows.sdp.mean()
 
