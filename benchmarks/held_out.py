@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import unswayed as us
 from unswayed.api.past_cases import PastCases
+from unswayed.engines.replay import FixedSet, replay
 from unswayed.tables import encode_cases
 
 STOP_AT = 0.99
@@ -39,7 +40,7 @@ class Fold:
         self.training, self.held_out, self.train, self.test = frame.iloc[train], frame.iloc[test], train, test
         network = us.fit(self.training, target)
         self.decision = us.Decision(network, target, positive=positive)
-        self.replay = PastCases(self.decision._setting, frame)
+        self.past = PastCases(self.decision._setting, frame)
         self.truth = (frame[target] == positive).to_numpy()
         names = list(self.decision.features)
         self.codes = encode_cases(network, frame)[:, [network.index(name) for name in names]]
@@ -49,9 +50,8 @@ class Fold:
         )
 
     def of_set(self, subset):
-        subset = tuple(subset)
-        was_run = ~np.isnan(self.codes[self.test][:, list(subset)])
-        return self.replay.decisions(subset)[self.test], was_run.sum(axis=1)
+        last, turns = replay(FixedSet(self.past.problem, tuple(subset)), self.past.values[self.test])
+        return last.outcome, np.count_nonzero(turns, axis=1)
 
     def plan(self):
         played = self.decision.plan(stop_at=STOP_AT).apply(self.held_out)
@@ -59,7 +59,7 @@ class Fold:
 
     def fixed(self, size, tune=False):
         best = self.decision.select(budget=size, time_limit=SECONDS, tune_on=self.training if tune else None)
-        return self.of_set(self.replay.subset(best.features))
+        return self.of_set(self.past.subset(best.features))
 
     def selected(self, selector, columns):
         return self.of_set(selector.fit(columns[self.train], self.truth[self.train]).get_support(indices=True))
@@ -79,7 +79,7 @@ class Fold:
 
     def tree(self, depth, copies):
         """It sees each feature in its own order, and each of its categories or bins apart."""
-        ordered, labels = (self.codes, self.replay.reference) if copies else (self.numbers, self.truth)
+        ordered, labels = (self.codes, self.past.reference) if copies else (self.numbers, self.truth)
         features = range(ordered.shape[1])
         states = [(feature, state) for feature in features for state in np.unique(self.categories[:, feature])]
         columns = np.column_stack([ordered, *(self.categories[:, feature] == state for feature, state in states)])
@@ -98,7 +98,7 @@ def best_tree(folds, size, copies):
 def scores(folds, method, *arguments):
     """Mean tests, disagreement with the full model, and accuracy."""
     decided, tests = map(np.concatenate, zip(*(method(fold, *arguments) for fold in folds), strict=True))
-    reference = np.concatenate([fold.replay.reference[fold.test] for fold in folds])
+    reference = np.concatenate([fold.past.reference[fold.test] for fold in folds])
     truth = np.concatenate([fold.truth[fold.test] for fold in folds])
     return tests.mean(), (decided != reference).mean(), (decided == truth).mean()
 
