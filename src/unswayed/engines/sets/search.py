@@ -34,8 +34,8 @@ def _next_round(nodes: list[Subtree], work: float) -> tuple[list[list[Subtree]],
     """Each task's subtrees, the work that a task may do, and the subtrees that wait.
 
     A round is about a quarter of the `work` done so far: first its tasks grow in number, and then in size.
-    A task starts at its highest ceiling, except in the small first rounds. There it starts at its lowest, where most
-    picks are made, so that it soon meets whole sets that raise the cutoff.
+    A task starts at its highest ceiling, except in rounds of few tasks, such as the first. There it starts at its
+    lowest, where most picks are made, so that it soon meets whole sets that raise the cutoff.
     """
     quota = min(max(work / (4 * _MOST_TASKS), _LEAST_QUOTA), _MOST_QUOTA)
     tasks = min(2 * max(int(work / quota / 8), _LEAST_TASKS // 2), _MOST_TASKS, len(nodes))
