@@ -110,7 +110,8 @@ class Decision(Described):
     def cost(self, features: Iterable[Any] | None = None, *, evidence: Case = None) -> float:
         """What these tests cost together, by default all of them. The evidence is already paid for."""
         problem = self._setting.question(evidence)
-        return self._setting.menu(problem, self.features if features is None else features, ()).least_cost
+        tests = self._setting.subset(problem, self.features if features is None else features)
+        return self._setting.costs_in(problem).total(tests)
 
     def assess(self, evidence: Case = None, *, influences: int = 0) -> Assessment:
         """The decision on the evidence so far, and the probability that it stays once all tests are run.

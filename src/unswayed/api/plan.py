@@ -45,7 +45,7 @@ def make_plan(setting: Setting, budget: Any, stop_at: Any, require: Any, exclude
     budget = None if budget is None else checked_budget(budget, menu)
     allowed = {*menu.required, *menu.optional}
     excluded = tuple(name for test, name in enumerate(names) if test not in allowed)
-    return Plan(budget, stop_at, tuple(names[test] for test in menu.required), excluded, setting)
+    return Plan(budget, stop_at, tuple(setting.spelled(require)), excluded, setting)
 
 
 @public
@@ -188,7 +188,7 @@ class Plan(Result, Described):
             else:  # The result takes the place of a blank, or of an uncertain finding.
                 known = {key: old for key, old in known.items() if matching(key, self.features) != name}
                 known[name], tests = value, [*tests, name]
-        cost = setting.menu(given, tests, ()).least_cost
+        cost = setting.costs_in(given).total(setting.subset(given, tests))
         reached = None if self.stop_at is None else bool(self._planner.rules.is_met(step)[0])
         return Run(setting.outcomes[step.outcome[0]], step.bounded(0), tuple(tests), cost, known, reached)
 

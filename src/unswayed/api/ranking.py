@@ -26,7 +26,7 @@ def ranked(setting: Setting, problem: Any) -> Any:
         classes = problem.is_positive.astype(int).tolist() if problem.positive else list(states)
         options = {"seed": setting.sampling.seed, "memory_limit": problem.memory_limit}
         values = information(problem.network, problem.evidence, problem.target, classes, problem.features, **options)
-    frame = ranked_tests(setting.names(problem.features), setting.menu(problem, (), ()).costs.alone(), values)
+    frame = ranked_tests(setting.names(problem.features), setting.costs_in(problem).alone(), values)
     frame.attrs["guarantee"] = "exact" if (frame.pop("guarantee") == "exact").all() else "sampled"
     return frame
 

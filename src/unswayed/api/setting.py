@@ -65,7 +65,10 @@ def threshold_of(threshold: Any, stakes: Any) -> float:
 def checked_budget(budget: Any, menu: Menu) -> float:
     limit = checked_number("The budget", budget)
     if menu.least_cost > allowance(limit):
-        raise InputError(f"The required tests cost {menu.least_cost:g}, which is over the budget of {limit:g}.")
+        raise InputError(
+            f"The tests that are required or have a forcing answer cost {menu.least_cost:g}, which is over the budget "
+            f"of {limit:g}."
+        )
     return limit
 
 
@@ -231,16 +234,23 @@ class Setting:
         """The named features, if any, as the model spells them."""
         return [self.features[index] for index in self.subset(self.problem, any_of(names))]
 
+    def costs_in(self, problem: Problem) -> Costs:
+        """The costs of the problem's own features. Its evidence is paid for, and so are the groups of that."""
+        observed = [index for index, feature in enumerate(self.problem.features) if feature in problem.evidence]
+        return self.costs.after(observed).of(sorted({*range(len(self.features))} - {*observed}))
+
     def menu(self, problem: Problem, require: Any, exclude: Any) -> Menu:
-        """What the problem can still buy. Its evidence is paid for, and so are the groups of that."""
+        """What the problem can still buy. A test with a forcing answer is required, whether it is named or not."""
         required, excluded = self.subset(problem, require), self.subset(problem, exclude)
         if both := sorted({*required} & {*excluded}):
             names = self.names(problem.features[index] for index in both)
             raise InputError(f"A test cannot be both required and excluded: {listed(names)}.")
-        observed = [index for index, feature in enumerate(self.problem.features) if feature in problem.evidence]
-        unobserved = sorted({*range(len(self.features))} - {*observed})
-        optional = tuple(sorted({*range(len(unobserved))} - {*required, *excluded}))
-        return Menu(self.costs.after(observed).of(unobserved), required, optional)
+        if forcing := sorted({*problem.forcing} & {*excluded}):
+            names = self.names(problem.features[index] for index in forcing)
+            raise InputError(f"A test with a forcing answer is always asked, so {listed(names)} cannot be excluded.")
+        required = tuple(sorted({*required, *problem.forcing}))
+        optional = tuple(sorted({*range(len(problem.features))} - {*required, *excluded}))
+        return Menu(self.costs_in(problem), required, optional)
 
     def error_bars(self, cases: Cases, network: Network | None = None) -> Bars | None:
         """Those of the positive class's probability in each case, where the model has counts.

@@ -103,6 +103,11 @@ class Problem(ABC):
     def outcomes(self) -> tuple[Any, ...]:
         """Their labels."""
 
+    @property
+    def forcing(self) -> Subset:
+        """The features with an answer that decides whatever the others show. Every policy asks for them."""
+        return ()
+
     @abstractmethod
     def decide(self, partial: Cases) -> Codes:
         """The decision on what each case holds so far."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import likeliest
-from unswayed.core.schema import Cases
+from unswayed.core.schema import Cases, Subset
 from unswayed.models.kept import DRAWS, KeptProblem, Look
 from unswayed.models.rules.points import UNFORCED, PointsRule
 
@@ -67,6 +67,11 @@ class ScoreProblem(KeptProblem):
             )
         points, forces, chances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         return Levels(np.cumsum([0, *(len(part[0]) for part in parts)]), points, forces.astype(np.int64), chances)
+
+    @cached_property
+    def forcing(self) -> Subset:
+        items = (self.rule.items[feature] for feature in self.features)
+        return tuple(index for index, spans in enumerate(items) if any(span.force != UNFORCED for span in spans))
 
     @property
     def is_exact(self) -> bool:

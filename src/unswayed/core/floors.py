@@ -1,0 +1,32 @@
+"""The floor under every outcome: a level that is asked of all cases must not be met by giving up a rare outcome."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from unswayed.core.errors import warn
+from unswayed.core.percentages import ROUNDING, percent
+from unswayed.core.results import Bounded
+
+LOSS_FACTOR = 5  # an outcome may lose this many times the share that all cases together may
+MOST_LOSS = 0.5  # an outcome that loses more of its cases is given up
+
+
+def allowed_loss(level: float) -> float:
+    """The share of its cases that any one outcome may lose under one `stop_at` or `agreement` for all.
+
+    >>> [round(allowed_loss(level), 9) for level in (0.99, 0.95, 0.8)]
+    [0.05, 0.25, 0.5]
+    """
+    return min(LOSS_FACTOR * (1 - level), MOST_LOSS)
+
+
+def warn_of_outcomes_given_up(among: Mapping[Any, Bounded | None], noun: str = "set") -> None:
+    """Name each outcome that a policy, called `noun`, decides otherwise in most of its cases."""
+    for outcome, share in among.items():
+        if share is not None and 1 - share > MOST_LOSS:
+            about = "" if share.guarantee == "exact" else "about "
+            missed = "every one" if share.upper <= ROUNDING else f"{about}{percent(1 - share)}"
+            warn(
+                f"The {noun} misses {missed} of the cases that all tests decide {str(outcome)!r}. Its agreement in all "
+                "cases hides that. To catch them, ask for a level of agreement, or allow a larger budget."
+            )
