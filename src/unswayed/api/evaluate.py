@@ -41,7 +41,7 @@ def evaluate(
     budget: float | None = None,
     agreement: Level = None,
     stop_at: Level = None,
-    threshold: Any = 0.5,
+    threshold: Any = None,
     stakes: Any = None,
     utilities: Any = None,
     features: Iterable[Any] | None = None,
@@ -64,8 +64,8 @@ def evaluate(
     The arguments not listed here are those of `Decision`, `Decision.select` and `fit`.
 
     Args:
-        rule: As in `keep`, with its options. A `target` is then needed only for accuracy, and a `threshold` of
-            0.5 leaves the rule its own way of deciding.
+        rule: As in `keep`, with its options. A `target` is then needed only for accuracy.
+        threshold: Without one or `stakes`, a rule decides in its own way, and a network at 0.5.
         budget: For the fixed set and, without `stop_at`, for the plan.
         agreement: Instead of a budget, for the fixed set. Without `stop_at`, the plan stops at this SDP.
         stop_at: For the plan. Without a budget or an agreement, the fixed set must reach this agreement.
@@ -97,7 +97,7 @@ def cross_validation(
     *,
     positive: Any = None,
     rule: Any = None,
-    threshold: Any = 0.5,
+    threshold: Any = None,
     stakes: Any = None,
     utilities: Any = None,
     features: Iterable[Any] | None = None,
@@ -109,15 +109,21 @@ def cross_validation(
     **fitting: Any,
 ) -> CrossValidation:
     """The table dealt into folds, with nothing run yet. The arguments are those of `evaluate`."""
-    deciding = {"threshold": threshold, "costs": costs, "seed": seed, "precision": precision}
+    if threshold is not None and stakes is not None:
+        raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
+    deciding = {
+        "threshold": 0.5 if threshold is None else threshold,
+        "costs": costs,
+        "seed": seed,
+        "precision": precision,
+    }
     if rule is None:
         deciding |= {"stakes": stakes, "utilities": utilities, "memory_limit": memory_limit}
         folding, column = _network_folding(frame, target, positive, features, folds, deciding, fitting)
     elif utilities is not None:
         raise InputError("Give a rule or utilities, not both: each says what is decided.")
     else:
-        level = threshold_of(threshold, stakes)
-        deciding["threshold"] = None if level == 0.5 else level
+        deciding["threshold"] = threshold if stakes is None else threshold_of(deciding["threshold"], stakes)
         options = {"model": "auto", **fitting, **deciding, "features": features, "positive": positive}
         folding, column = kept_folding(rule, frame, target, folds, options)
     setting = setting_of(folding.whole)
@@ -181,7 +187,7 @@ def _goal(budget: Any, agreement: Any, stop_at: Any, tune: bool, time_limit: Any
 
 
 def _fit_options(frame: Any, target: Any, fold_name: str | None, fitting: Mapping[str, Any]) -> Options:
-    """The column of folds is no feature."""
+    """The checked options of `fit`, under which the column of folds is no feature."""
     if target is None:
         raise InputError("Name the target: the column to decide about.")
     given = {**_FIT_DEFAULTS, **fitting, "target": target}

@@ -157,7 +157,7 @@ class Deciding:
             options = self.kept_options()
             target, state = (None, None) if self.target is None else target_of(self.target, columns)
             positive = options["positive"] or items([state or ""]) or None
-            return options | {"target": target, "positive": positive, "threshold": options["threshold"] or 0.5}
+            return options | {"target": target, "positive": positive}
         if (target := model.target_column(self.target, columns)) is None:
             raise InputError(f"Give --target NAME=STATE. The columns are {listed(columns)}.")
         states = None
@@ -166,7 +166,8 @@ class Deciding:
         if "," in typed or not self._positive(columns):
             states = {target: model.network(self.target).variables[target]}
         table = {"target": target, "reading": model.reading.options()}
-        return table | self.options(columns, states) | model.fitting.options(columns)
+        options = table | self.options(columns, states) | model.fitting.options(columns)
+        return options | {"threshold": None} if self.threshold is None else options
 
     def options(self, names: Collection[str], states: Mapping[str, Collection[str]] | None = None) -> dict[str, Any]:
         """The keyword arguments of `Decision`, among these variables or columns. `states` are the target's, by name."""

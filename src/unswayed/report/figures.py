@@ -22,6 +22,7 @@ from unswayed.report.wording import CRITERIA, chance, factor, printable
 
 if TYPE_CHECKING:
     from unswayed.report.comparison import Comparison
+    from unswayed.validation.accuracy import Curve
     from unswayed.validation.measures import Evaluation
 
 BLUE, ORANGE, GREEN, RED, INK, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2630", "#66727e", "#e3e8ec"
@@ -42,7 +43,7 @@ def points_across(ax: Axes) -> float:
 
 
 def width_of(line: str) -> float:
-    """In points."""
+    """The width of a line of text, in points."""
     return float(text_to_path.get_text_width_height_descent(line, FontProperties(size=SIZE), ismath=False)[0])
 
 
@@ -75,7 +76,7 @@ def _dress(ax: Axes, xlabel: str, ylabel: str = "", *, shares: str = "y") -> Non
 
 
 def _legend(ax: Axes) -> None:
-    """Above the axes, where it can cover nothing."""
+    """Put the legend above the axes, where it can cover nothing."""
     legend = ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1.025),
@@ -95,7 +96,7 @@ def _top_at_all(ax: Axes) -> None:
 
 
 def draw_agreement(ax: Axes, frontiers: Sequence[Frontier], plans: Sequence[Any], chosen: Selection | None) -> None:
-    """A set stays the best until a dearer one can be afforded, so the lines are steps."""
+    """Agreement against cost. A set stays the best until a dearer one can be afforded, so the lines are steps."""
     for frontier in filter(None, frontiers):
         criterion = frontier[0].criterion
         costs, shares = zip(*((best.cost, best.expected_sdp) for best in frontier), strict=True)
@@ -173,7 +174,7 @@ def _weight_rows(weights: Weights, points: float) -> list[tuple[str, str, str, i
 
 
 def draw_weights(ax: Axes, weights: Weights, chosen: Collection[str]) -> None:
-    """The labels sit on either side of the middle, above their bars, so that none can meet another."""
+    """What each test can do to the odds. Labels sit above their bars, either side of the middle, so none meet."""
     sizes = [abs(weight) for results in weights.values() for weight in results.values()]
     reach = max(min(max(sizes, default=0), _WIDEST_WEIGHT), math.log(2))
     rows, top, middles = _weight_rows(weights, points_across(ax)), 0.0, []
@@ -202,7 +203,7 @@ def draw_weights(ax: Axes, weights: Weights, chosen: Collection[str]) -> None:
 
 
 def draw_thresholds(ax: Axes, sweep: Sweep, threshold: float) -> None:
-    """A band is drawn where a value is certified or sampled."""
+    """Agreement against the threshold, with a band where a value is certified or sampled."""
     styles = [_SERIES[name] for name in ("robustness", "utility", "information")]
     for turn, (label, values) in enumerate(sweep.items()):
         style: dict[str, Any] = styles[turn % len(styles)] | {"markersize": 4}
@@ -217,7 +218,7 @@ def draw_thresholds(ax: Axes, sweep: Sweep, threshold: float) -> None:
 
 
 def draw_bars(ax: Axes, bars: Intervals, threshold: float) -> None:
-    """Each case is a strip as tall as its interval."""
+    """The probabilities of typical cases, each a strip as tall as its interval."""
     edges, is_open = np.linspace(0, 1, len(bars.probability) + 1), bars.straddling(threshold)
     kinds: list[tuple[np.ndarray, dict[str, Any]]] = [
         (~is_open, {"facecolor": "#b3d5e8", "label": "95% interval"}),
@@ -235,7 +236,7 @@ def draw_bars(ax: Axes, bars: Intervals, threshold: float) -> None:
 
 
 def draw_promises(ax: Axes, evaluation: "Evaluation") -> None:
-    """A row for each way of choosing."""
+    """Promised and observed agreement, with a row for each way of choosing."""
     parts = {
         "fixed set, by agreement": evaluation.fixed_set,
         "fixed set, by information gain": evaluation.information_gain,
@@ -252,4 +253,30 @@ def draw_promises(ax: Axes, evaluation: "Evaluation") -> None:
     ax.set_yticks(levels, [wrapped(label, min(0.33 * points_across(ax), 110)) for label in parts])
     ax.set_ylim(len(parts) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
+    _legend(ax)
+
+
+def draw_calibration(ax: Axes, curve: "Curve") -> None:
+    """The observed share of positives against the predicted one."""
+    ax.plot((0, 1), (0, 1), "--", color=GREY, linewidth=1.2, label="as predicted")
+    ax.vlines(curve["predicted"], curve["lower"], curve["upper"], color=BLUE, linewidth=1, clip_on=False)
+    ax.plot(curve["predicted"], curve["observed"], "o-", color=BLUE, clip_on=False, label="observed, with 95% interval")
+    _dress(ax, "Predicted probability", "Observed share", shares="xy")
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    _legend(ax)
+
+
+def draw_benefit(ax: Axes, curve: "Curve") -> None:
+    """Net benefit against the threshold, from the most that can be gained to a little below nothing."""
+    ways = {
+        "decision": ("acting on the decision", BLUE, "-"),
+        "probability": ("acting on the probability", RED, ":"),
+        "treat_all": ("acting on everyone", GREY, "--"),
+    }
+    for way, (label, colour, line) in ways.items():
+        ax.plot(curve["threshold"], curve[way], line, color=colour, linewidth=1.8, label=label)
+    ax.axhline(0, color=INK, linewidth=0.9, label="acting on no one")
+    _dress(ax, "Threshold probability", "Net benefit", shares="x")
+    most = max(0.01, *(max(curve[way]) for way in ways))
+    ax.set(xlim=(0, 1), ylim=(-0.25 * most, 1.1 * most))
     _legend(ax)

@@ -82,7 +82,7 @@ def write_page(
     evaluation: Evaluation | None = None,
     credit: str | None = None,
 ) -> None:
-    """`command` is what made the report, and `credit` says where its data is from."""
+    """Write a study as a report. `command` is what made the report, and `credit` says where its data is from."""
     write_filled(
         "page.html",
         path,
@@ -120,30 +120,35 @@ def _pictures(study: Study, evaluation: Evaluation | None) -> dict[str, dict[str
     parts = study.parts
 
     def add(name: str, draw: Callable[[Axes], None], height: Callable[[float], float]) -> None:
-        pictures[name] = {size: _address(draw, width, height(width)) for size, width in _WIDTHS.items()}
+        pictures[name] = picture(draw, height)
 
+    if (curves := study.curves) is not None and curves.top:
+        label = "Cost per case, on average" if wording.has_costs(study.decision) else "Tests per case, on average"
+        add("tradeoff", lambda ax: figures.draw_tradeoff(ax, curves, label), lambda width: 250 + 35 * (width < 400))
+    if parts.frontiers:
+        add("agreement", lambda ax: figures.draw_agreement(ax, parts.frontiers, study.plans, best), lambda _: 300)
+    if shown := figures.strongest(parts.weights, best.features, _TESTS_DRAWN):
+        add(
+            "weights",
+            lambda ax: figures.draw_weights(ax, shown, best.features),
+            partial(figures.weights_height, shown),
+        )
+    if (sweep := parts.sweep) is not None:
+        add("thresholds", lambda ax: figures.draw_thresholds(ax, sweep, threshold), lambda _: 255)
+    if (chart := study.chart) is not None and (chart.branches or chart.node.kind == "stop"):
+        add("flowchart", lambda ax: draw_flowchart(ax, chart), lambda width: flowchart_height(chart, width - 8) + 8)
+    if (bars := parts.bars) is not None:
+        add("bars", lambda ax: figures.draw_bars(ax, bars, threshold), lambda _: 255)
+    if evaluation is not None:
+        add("promises", lambda ax: figures.draw_promises(ax, evaluation), lambda _: 190)
+    return pictures
+
+
+def picture(draw: Callable[[Axes], None], height: Callable[[float], float]) -> dict[str, str]:
+    """A figure for the macro of this name in `parts.html`, at each width. `height` is given the width, in points."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        if (curves := study.curves) is not None and curves.top:
-            label = "Cost per case, on average" if wording.has_costs(study.decision) else "Tests per case, on average"
-            add("tradeoff", lambda ax: figures.draw_tradeoff(ax, curves, label), lambda width: 250 + 35 * (width < 400))
-        if parts.frontiers:
-            add("agreement", lambda ax: figures.draw_agreement(ax, parts.frontiers, study.plans, best), lambda _: 300)
-        if shown := figures.strongest(parts.weights, best.features, _TESTS_DRAWN):
-            add(
-                "weights",
-                lambda ax: figures.draw_weights(ax, shown, best.features),
-                partial(figures.weights_height, shown),
-            )
-        if (sweep := parts.sweep) is not None:
-            add("thresholds", lambda ax: figures.draw_thresholds(ax, sweep, threshold), lambda _: 255)
-        if (chart := study.chart) is not None and (chart.branches or chart.node.kind == "stop"):
-            add("flowchart", lambda ax: draw_flowchart(ax, chart), lambda width: flowchart_height(chart, width - 8) + 8)
-        if (bars := parts.bars) is not None:
-            add("bars", lambda ax: figures.draw_bars(ax, bars, threshold), lambda _: 255)
-        if evaluation is not None:
-            add("promises", lambda ax: figures.draw_promises(ax, evaluation), lambda _: 190)
-    return pictures
+        return {size: _address(draw, width, height(width)) for size, width in _WIDTHS.items()}
 
 
 def _address(draw: Callable[[Axes], None], width: float, height: float) -> str:

@@ -56,7 +56,7 @@ class DecisionEstimator(BaseEstimator):
     """The parameters are set by the subclasses, whose signatures scikit-learn reads."""
 
     positive: Any
-    threshold: float
+    threshold: float | None
     costs: Any
     require: Any
     exclude: Any
@@ -184,7 +184,7 @@ class DecisionEstimator(BaseEstimator):
             network,
             target,
             positive=_SIDES[1],
-            threshold=self.threshold,
+            threshold=0.5 if self.threshold is None else self.threshold,
             costs=self._costs(),
             seed=self.seed,
             n_jobs=self.n_jobs,
@@ -210,7 +210,8 @@ class DecisionEstimator(BaseEstimator):
             self.estimator_ = clone(self.estimator).fit(cases, y, sample_weight=weights)
             cases = cases.iloc[rows] if isinstance(cases, pd.DataFrame) else cases[rows]
         options = {"costs": self._costs(), "seed": self.seed, "n_jobs": self.n_jobs, "positive": self.positive}
-        options |= {"threshold": None if self.threshold == 0.5 and self.positive is None else self.threshold}
+        is_pooled = self.positive is not None and len(np.unique(y)) > 2  # the estimator has no way to decide that
+        options["threshold"] = 0.5 if self.threshold is None and is_pooled else self.threshold
         self.decision_ = keep(self.estimator_, cases, categorical=self._named(self.categorical), **options)
 
     def _menu(self) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class AdaptiveClassifier(ClassifierMixin, DecisionEstimator):
         *,
         budget: float | None = None,
         positive: Any = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         costs: Any = None,
         require: Any = (),
         exclude: Any = (),

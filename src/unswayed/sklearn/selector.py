@@ -42,7 +42,7 @@ class RobustSelector(SelectorMixin, DecisionEstimator):
         tune: bool = False,
         time_limit: float | None = 60,
         positive: Any = None,
-        threshold: float = 0.5,
+        threshold: float | None = None,
         costs: Any = None,
         require: Any = (),
         exclude: Any = (),

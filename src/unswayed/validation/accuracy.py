@@ -14,7 +14,9 @@ from unswayed.validation.truth import Truths
 THRESHOLDS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))  # at which net benefit is given
 _Z = 1.959963984540054  # the normal quantile of a 95% interval
 _MOST_BINS, _ROWS_A_BIN = 10, 20
-_SUREST = 1e-12  # a probability nearer to 0 or 1 counts as this near, so that its log-odds are finite
+_SUREST = 1e-12  # a probability that is this near to 0 or 1 claims certainty
+_SURE_SHARE = 0.05  # in the slope, a certainty that was wrong stands at this quantile of the other predictions
+_WIDEST_SHIFT = 100.0  # of log-odds: it takes every probability past certainty
 _TIED_DIGITS = 12  # values that agree to so many digits are tied, so that the order of a sum ranks no row
 _UNPENALISED = 1e12  # scikit-learn's C
 
@@ -22,7 +24,7 @@ Curve = dict[str, tuple[float, ...]]
 
 
 class Accuracy(NamedTuple):
-    """Of the rows whose truth is known. A measure that they do not define is None."""
+    """How right the decisions are on the rows whose truth is known. A measure that they do not define is None."""
 
     counts: dict[Any, dict[Any, int]] | None = None
     accuracy: Bounded | None = None
@@ -32,13 +34,14 @@ class Accuracy(NamedTuple):
     npv: Bounded | None = None
     auc: Bounded | None = None
     brier: float | None = None
+    calibration_intercept: Bounded | None = None
     calibration_slope: Bounded | None = None
     calibration: Curve | None = None
     net_benefit: Curve | None = None
 
 
 def observed_share(hits: np.ndarray, weights: np.ndarray | None = None) -> Bounded | None:
-    """With Clopper and Pearson's interval; under unequal weights, that of Kish's effective number of rows."""
+    """The share of hits, with Clopper and Pearson's interval for the effective number of rows."""
     weights = np.ones(len(hits)) if weights is None else weights
     if not weights.any():
         return None
@@ -48,6 +51,7 @@ def observed_share(hits: np.ndarray, weights: np.ndarray | None = None) -> Bound
 
 
 def _effective(weights: np.ndarray) -> float:
+    """Kish's effective number of rows."""
     return float(weights.sum() ** 2 / (weights**2).sum())
 
 
@@ -59,8 +63,11 @@ def accuracy_of(
     ranking: np.ndarray | None = None,
     weights: np.ndarray | None = None,
 ) -> Accuracy:
-    """`probability` is each row's, of the second of two outcomes, or NaN. Without one, a `ranking` that rises with the
-    outcome, such as a total, still gives an AUC."""
+    """The measures of these decisions against the truth.
+
+    `probability` is each row's, of the second of two outcomes, or NaN. Without one, a `ranking` that rises with the
+    outcome, such as a total, still gives an AUC.
+    """
     known = truths.is_known
     weight, codes, decided = (
         (np.ones(len(known)) if weights is None else weights)[known],
@@ -92,6 +99,7 @@ def accuracy_of(
     probability = probability[known].clip(0, 1)
     return found._replace(
         brier=float(brier_score_loss(has_it, probability, sample_weight=weight, pos_label=True, labels=[False, True])),
+        calibration_intercept=_intercept(has_it, probability, weight),
         calibration_slope=_slope(has_it, probability, weight),
         calibration=_calibration(has_it, probability, weight),
         net_benefit=_net_benefit(has_it, says_so, probability, weight),
@@ -99,28 +107,86 @@ def accuracy_of(
 
 
 def _auc(has_it: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> Bounded | None:
-    """With DeLong's interval, from the spread of the share of the other class that each row outranks."""
+    """The area under the ROC curve, with a score interval: all areas that the observed one is within chance of.
+
+    An area's variance is Hanley and McNeil's, with its larger term given to the rarer class. Where DeLong's estimate
+    from the rows is greater, it is scaled up to that. DeLong's alone is too small just when a few rows ranked luckily.
+    """
+    from scipy.optimize import brentq
     from scipy.stats import rankdata
     from sklearn.metrics import roc_auc_score
 
-    if has_it.all() or not has_it.any():
+    sides = has_it, ~has_it
+    if not all(weights[side].any() for side in sides):
         return None
     digits, exponents = np.frexp(ranking)
     ranking = np.ldexp(digits.round(_TIED_DIGITS), exponents)
-    auc, ranks, variance = float(roc_auc_score(has_it, ranking, sample_weight=weights)), rankdata(ranking), 0.0
-    for side in (has_it, ~has_it):
-        outranked = (ranks[side] - rankdata(ranking[side])) / (~side).sum()
-        variance += outranked.var(ddof=1) / _effective(weights[side]) if side.sum() > 1 else math.inf
-    half = _Z * math.sqrt(variance)
-    return Bounded(auc, max(auc - half, 0.0), min(auc + half, 1.0), "sampled")
+    auc, ranks = float(roc_auc_score(has_it, ranking, sample_weight=weights)), rankdata(ranking)
+    few, many = sorted(_effective(weights[side]) for side in sides)
+
+    def variance(area: float) -> float:
+        high = max(area, 1 - area)
+        return (
+            area
+            * (1 - area)
+            * (1 + (many - 1) * high / (1 + high) + (few - 1) * (1 - high) / (2 - high))
+            / (few * many)
+        )
+
+    delong = sum(
+        ((ranks[side] - rankdata(ranking[side])) / (~side).sum()).var(ddof=1) / _effective(weights[side])
+        for side in sides
+        if side.sum() > 1
+    )
+    inner = min(max(auc, _SUREST), 1 - _SUREST)  # where the variance is not 0
+    scale = max(delong / variance(inner), 1.0)
+
+    def excess(area: float) -> float:
+        return float((area - inner) ** 2 - _Z**2 * scale * variance(area))
+
+    lower, upper = (brentq(excess, inner, end, xtol=_SUREST / 10) for end in (0.0, 1.0))
+    return Bounded(auc, min(lower, auc), max(upper, auc), "sampled")
+
+
+def _intercept(has_it: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> Bounded | None:
+    """Calibration in the large: what must be added to all log-odds for as many positives to be predicted as were seen.
+
+    That is the intercept of a logistic regression whose slope is held at 1. It has Wald's interval.
+    """
+    from scipy.optimize import brentq
+    from scipy.special import expit, logit
+
+    log_odds, weights = logit(probability.clip(_SUREST, 1 - _SUREST)), weights * _effective(weights) / weights.sum()
+
+    def surplus(shift: float) -> float:
+        return float(weights @ (expit(log_odds + shift) - has_it))
+
+    if not (weights[has_it].any() and weights[~has_it].any()) or _is_certain(probability).all():
+        return None
+    shift = brentq(surplus, -_WIDEST_SHIFT, _WIDEST_SHIFT)
+    half = _Z / math.sqrt(weights @ (expit(log_odds + shift) * expit(-log_odds - shift)))
+    return Bounded(shift, shift - half, shift + half, "sampled")
+
+
+def _is_certain(probability: np.ndarray) -> np.ndarray:
+    return np.minimum(probability, 1 - probability) <= _SUREST
 
 
 def _slope(has_it: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> Bounded | None:
-    """Of the truth's logistic regression on the log-odds, with Wald's interval. It exists if the classes overlap."""
+    """The slope of the truth's logistic regression on the log-odds, with Wald's interval, if the classes overlap.
+
+    A prediction of 0 or 1 has infinite log-odds. If it was right, it fits every positive slope and says nothing. If it
+    was wrong, it would outweigh all other rows, so it counts as one miss among their surest.
+    """
     from scipy.special import logit
     from sklearn.linear_model import LogisticRegression
 
-    log_odds = logit(probability.clip(_SUREST, 1 - _SUREST))
+    if (is_certain := _is_certain(probability)).all():
+        return None
+    low, high = np.quantile(probability[~is_certain], [_SURE_SHARE, 1 - _SURE_SHARE])
+    counted = ~is_certain | (has_it != probability.round())
+    log_odds = logit(np.where(is_certain, probability.clip(low, high), probability))[counted]
+    has_it, weights = has_it[counted], weights[counted]
     if any(log_odds[side].max(initial=-np.inf) <= log_odds[~side].min(initial=np.inf) for side in (has_it, ~has_it)):
         return None
     weights, column = (
@@ -147,7 +213,7 @@ def _calibration(has_it: np.ndarray, probability: np.ndarray, weights: np.ndarra
 
 
 def _net_benefit(has_it: np.ndarray, says_so: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> Curve:
-    """Vickers and Elkin's: true positives a case, less false ones at the odds of the threshold."""
+    """Vickers and Elkin's net benefit: true positives a case, less false ones at the odds of the threshold."""
 
     def benefit(acts: Any, threshold: float) -> float:
         return float(np.average(acts * np.where(has_it, 1, -threshold / (1 - threshold)), weights=weights))

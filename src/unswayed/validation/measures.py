@@ -57,6 +57,7 @@ class Performance(Result):
     npv: float | None = None
     auc: float | None = None
     brier: float | None = None
+    calibration_intercept: float | None = field(default=None, kw_only=True)
     calibration_slope: float | None = None
     calibration: Curve | None = field(default=None, hash=False, repr=False)
     net_benefit: Curve | None = field(default=None, hash=False, repr=False)
@@ -94,10 +95,11 @@ def aligned(cells: Sequence[Sequence[str]]) -> list[str]:
 
 
 def table_of(evaluation: Evaluation) -> list[list[str]]:
-    """As text, with a header: a line for each figure, and a column for each way of choosing."""
+    """An evaluation as cells of text: a header, a line for each figure, and a column for each way of choosing."""
 
     def column(label: str, part: Performance) -> list[str]:
         shares = (part.accuracy, part.sensitivity, part.specificity, part.ppv, part.npv)
+        others = (part.auc, part.calibration_intercept, part.calibration_slope)
         return [
             label,
             f"{part.mean_cost:,.2f}",
@@ -106,12 +108,21 @@ def table_of(evaluation: Evaluation) -> list[list[str]]:
             percent(part.observed),
             f"{percent(part.interval[0])[:-1]}-{percent(part.interval[1])}",
             *("-" if share is None else percent(share) for share in shares),
-            *("-" if figure is None else f"{figure:.2f}" for figure in (part.auc, part.calibration_slope)),
+            *("-" if figure is None else f"{figure:.2f}" for figure in others),
         ]
 
     names = ["", "mean cost", "mean tests", "promised agreement", "observed agreement", "  95% interval"]
     columns = [column(label, getattr(evaluation, name)) for name, label in LABELS.items()]
-    names += ["accuracy", "sensitivity", "specificity", "PPV", "NPV", "AUC", "calibration slope"]
+    names += [
+        "accuracy",
+        "sensitivity",
+        "specificity",
+        "PPV",
+        "NPV",
+        "AUC",
+        "calibration intercept",
+        "calibration slope",
+    ]
     return [list(line) for line in zip(names, *columns, strict=True) if {*line[1:]} != {"-"}]
 
 
@@ -132,7 +143,7 @@ class Trial(NamedTuple):
 def performance(
     trials: Sequence[Trial], truths: Truths | None, weights: np.ndarray, outcomes: tuple[Any, ...]
 ) -> Performance:
-    """All folds' rows pooled. With unequal weights, an interval is that of Kish's effective number of rows."""
+    """How one way of choosing did, on the pooled rows of all folds."""
     rows, reference, decided, tests, cost, probability = (
         np.concatenate([trial[part] for trial in trials]) for part in range(6)
     )

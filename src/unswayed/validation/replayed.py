@@ -66,6 +66,7 @@ class Validation(Result):
     npv: Bounded | None
     auc: Bounded | None
     brier: float | None
+    calibration_intercept: Bounded | None = field(default=None, kw_only=True)
     calibration_slope: Bounded | None
     calibration: Curve | None = field(hash=False)
     net_benefit: Curve | None = field(hash=False)
@@ -136,6 +137,7 @@ def figures_of(result: Validation) -> Iterator[tuple[str, str]]:
     yield "PPV", with_interval(result.ppv)
     yield "NPV", with_interval(result.npv)
     yield "AUC", with_interval(result.auc, is_share=False)
+    yield "calibration intercept", with_interval(result.calibration_intercept, is_share=False)
     yield "calibration slope", with_interval(result.calibration_slope, is_share=False)
 
 
