@@ -55,6 +55,25 @@ def test_declared_missing_values(tmp_path):
         assert fit(path, "ill").notes[0].endswith("'None', 'Mild', 'Bad', 'Awful'; missing in 5 of 30 rows.")
 
 
+def test_a_declared_missing_code_among_the_others_is_no_state(tmp_path):
+    path = saved(tmp_path, "sav", missing_ranges={"pain": [1, {"lo": 8, "hi": np.inf}]})
+    assert fit(path, "ill").variables["pain"] == ("None", "Bad", "Awful")
+    assert read_table(path).attrs["missing"] == {"pain": [1, 8, 9]}
+
+
+def test_a_single_precision_number_is_the_one_that_was_typed(tmp_path):
+    pd.DataFrame({"glucose": np.float32([6.1, 0.3, np.nan])}).to_stata(tmp_path / "a.dta", write_index=False)
+    np.testing.assert_array_equal(read_table(tmp_path / "a.dta").glucose, [6.1, 0.3, np.nan])
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_of_two_data_sets_is_refused(tmp_path, version):
+    content = (path := saved(tmp_path, "xpt", file_format_version=version)).read_bytes()
+    path.write_bytes(content + content[content.index(b"HEADER RECORD*******MEMB") :])
+    with pytest.raises(InputError, match=r"^Cannot read .*a.xpt: it holds 2 data sets"):
+        read_table(path)
+
+
 def test_a_labelled_code_for_unknown_is_pointed_out(tmp_path):
     with pytest.warns(InputWarning, match=r"missing=\{'pain': \[9\]\}"):
         fit(saved(tmp_path, "sav"), "ill")

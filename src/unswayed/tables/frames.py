@@ -49,19 +49,19 @@ def read_table(
 
 
 def _typed_frame(values: Any) -> tuple[Any, Shared]:
-    """The frame with NaN for missing, and for each column the rows where that was said and not just left empty."""
+    """The frame with NaN for missing, and for each column the text in each row that said so in words."""
     import pandas as pd
 
     values, columns, unknown, broken = values.reset_index(drop=True), {}, Shared(), []
     for name, series in values.items():
         columns[name], markers = _typed(series)
         if markers:
-            unknown[name] = np.flatnonzero(series.isin(markers)).tolist()
+            unknown[name] = series[series.isin(markers)].to_dict()
         broken += [name] * any(map(is_error, markers))
     if broken:
         warn(ERROR_CELLS_NOTE.format(listed(broken)))
     frame = pd.DataFrame(columns)
-    frame.attrs = {key: values.attrs[key] for key in ("labels", "codes") if values.attrs.get(key)}
+    frame.attrs = {key: values.attrs[key] for key in ("labels", "codes", "missing") if values.attrs.get(key)}
     return frame, unknown
 
 

@@ -1,13 +1,16 @@
 """The files of SPSS, Stata, SAS and Weka, each through its optional library. They are read whole."""
 
-from collections.abc import Iterator, Mapping
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from unswayed.core.errors import InputError
 from unswayed.core.names import clean_name
 from unswayed.core.values import state_key, state_name
-from unswayed.tables.columns import Shared, clean_names
+from unswayed.tables.columns import Shared, clean_names, split_column
 from unswayed.tables.packed import library, reading
 
 _PACKAGES = {
@@ -19,12 +22,14 @@ _PACKAGES = {
 }
 STATISTICAL = (*_PACKAGES, ".arff")
 _CARD = 80  # bytes; a transport file is a whole number of them, the last padded with spaces
+_MEMBER = rb"HEADER RECORD\*{7}MEMB"  # begins each data set of a transport file
 
 
 class Statistical:
     """A column whose values all have labels is a Categorical of those, in the order of their codes.
 
-    The frame's `attrs` keep the "codes" of each such column by label, and the "labels" of the columns themselves.
+    The frame's `attrs` keep each column's "codes" by label, the codes that are declared "missing" in it, and the
+    "labels" of the columns themselves.
     """
 
     def __init__(self, path: Path, encoding: str | None) -> None:
@@ -38,51 +43,68 @@ class Statistical:
 
 
 def _package(path: Path, encoding: str | None) -> Any:
-    """pyreadstat blanks the values that the file declares to be missing."""
+    """The table in a file that pyreadstat reads, which blanks the values that the file declares to be missing."""
     import pandas as pd
 
     function, kind = _PACKAGES[path.suffix.lower()]
     read = getattr(library("pyreadstat", path), function)
     with reading(path, kind):
         stored, meta = read(str(path), encoding=encoding)
+        if function == "read_sav":  # which says what is declared missing only where it is asked to leave that in
+            meta = read(str(path), encoding=encoding, metadataonly=True, user_missing=True)[1]
         if function == "read_xport":
             _check_transport(path, sum(meta.variable_storage_width.values()))
     if not len(stored.columns):
         raise InputError(f"Cannot read {path} as {kind}: it holds no columns.")
-    columns, codes, labels = {}, Shared(), Shared()
+    columns, codes, labels, missing = {}, Shared(), Shared(), Shared()
     for name, given in zip(clean_names(stored.columns, str(path)), stored.columns, strict=True):
-        declared = meta.variable_value_labels.get(given, {})
-        columns[name], by_label = _labelled(stored[given], declared)
+        series, declared = stored[given], meta.variable_value_labels.get(given, {})
+        if meta.readstat_variable_types[given] == "float":  # single precision, in which 6.1 is 6.0999999
+            series = pd.Series(split_column(series.astype("float32")).numbers)
+        if unanswered := _declared_missing(meta.missing_ranges.get(given, ()), declared):
+            missing[name] = unanswered
+        columns[name], by_label = _labelled(series, {c: text for c, text in declared.items() if c not in unanswered})
         if by_label:
             codes[name] = by_label
         if label := clean_name(meta.column_names_to_labels.get(given) or ""):
             labels[name] = label
     frame = pd.DataFrame(columns)
-    frame.attrs.update(codes=codes, labels=labels)
+    frame.attrs.update(codes=codes, labels=labels, missing=missing)
     return frame
 
 
+def _declared_missing(ranges: Sequence[Mapping[str, Any]], declared: Mapping[Any, str]) -> list[Any]:
+    """The codes that SPSS's ranges of missing values name: their finite ends, and the labelled codes between."""
+    ends = {end for span in ranges for end in span.values() if end not in (-math.inf, math.inf)}
+    return sorted(ends | {code for span in ranges for code in declared if span["lo"] <= code <= span["hi"]})
+
+
 def _labelled(series: Any, declared: Mapping[Any, str]) -> tuple[Any, dict[str, float]]:
-    """A scale with labels at its ends only stays a number. A label that no row has may be that of a missing value."""
+    """The column, as labels if every value has one, and the code of each label.
+
+    A label beyond the values that the rows have may be that of a missing value, so it is no category.
+    """
     import pandas as pd
 
     used = sorted(code for code in series.dropna().unique().tolist() if code != "")
-    if not used or not all(str(declared.get(code, "")).strip() for code in used):
-        return series, {}
-    is_text = isinstance(used[0], str)
-    codes = used if is_text else sorted(c for c in declared if not isinstance(c, str) and used[0] <= c <= used[-1])
-    keys = [state_key(declared[code]) for code in codes]
+    is_text = bool(used) and isinstance(used[0], str)
+    codes = sorted(code for code, text in declared.items() if isinstance(code, str) == is_text and str(text).strip())
+    keys = Counter(state_key(declared[code]) for code in codes)
     names = {
-        code: state_name(declared[code]) + (f" ({state_name(code)})" if keys.count(key) > 1 else "")
-        for code, key in zip(codes, keys, strict=True)
+        code: state_name(declared[code]) + (f" ({state_name(code)})" if keys[state_key(declared[code])] > 1 else "")
+        for code in codes
     }
-    labelled = pd.Series(pd.Categorical(series.map(names), list(names.values())))
-    return labelled, {} if is_text else {name: float(code) for code, name in names.items()}
+    if used and {*used} <= {*names}:
+        levels = used if is_text else [code for code in codes if used[0] <= code <= used[-1]]
+        series = pd.Series(pd.Categorical(series.map(names), [names[code] for code in levels]))
+    return series, {} if is_text else {name: float(code) for code, name in names.items()}
 
 
 def _check_transport(path: Path, row_bytes: int) -> None:
-    """The format does not count its rows, so only a broken last row shows that a file was cut short."""
+    """Refuse several tables in one file, and a broken last row, which alone shows that a file was cut short."""
     content = path.read_bytes()
+    if (members := sum(found.start() % _CARD == 0 for found in re.finditer(_MEMBER, content))) > 1:
+        raise InputError(f"Cannot read {path}: it holds {members} data sets. Save the one with the cases by itself.")
     start = content.find(b"HEADER RECORD*******OBS") + _CARD
     spare = (len(content) - start) % max(row_bytes, 1)
     if len(content) % _CARD or content[len(content) - spare :].strip(b" \0"):
