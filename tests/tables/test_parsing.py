@@ -1,4 +1,4 @@
-"""The compiled parser, against the standard library's."""
+"""Text into rows, in blocks of any size."""
 
 import csv
 import io
@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from unswayed import InputError, fit, read_table
-from unswayed.tables import delimited, parsed, read_written
-from unswayed.tables.parsing import compacted, ragged, regular
+from unswayed import InputError, InputWarning, fit, read_table
+from unswayed.tables import delimited, read_written
+from unswayed.tables.sources import TableFile
 
 CELLS = st.text('ab1 ,;"\n\x01é', max_size=4).filter(lambda cell: ' "' not in f'{cell}"') | st.just("TRUE")
 
@@ -20,35 +20,44 @@ def written(rows, delimiter):
     return stream.getvalue()
 
 
-@given(st.lists(st.lists(CELLS, min_size=1, max_size=5), min_size=1, max_size=8), st.sampled_from(",;\t¦"))
-def test_ragged_rows_and_their_lines(rows, delimiter):
-    text = written(rows, delimiter)
+@pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+@given(st.lists(st.lists(CELLS, min_size=1, max_size=3), max_size=8), st.sampled_from(",;\t¦"), st.integers(1, 40))
+def test_rows_and_their_lines(tmp_path, monkeypatch, rows, delimiter, block):
+    monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", block)
+    text = written([["x", "y", "z"], ["1", "2", "3"], *rows], delimiter)
+    (tmp_path / "a.csv").write_text(text, encoding="utf-8")
     reader, expected, line = csv.reader(io.StringIO(text), delimiter=delimiter), [], 1
     for cells in reader:
-        expected.append((line, cells))
+        expected += [(line, *[*cells, "", ""][:3])] * bool("".join(cells).strip())
         line = reader.line_num + 1
-    block = ragged(text, delimiter)
-    assert (block.rows(1), block.length) == (expected, text.count("\n"))
+    found = read_written(tmp_path / "a.csv", delimiter=delimiter, decimal=".", header_row=1).cells
+    assert list(found.itertuples(name=None)) == expected[1:]
 
 
-@given(st.lists(st.lists(CELLS, min_size=2, max_size=4), min_size=1, max_size=4))
-def test_the_quick_way_takes_just_the_regular_blocks(rows):
-    frame = regular(text := written(rows, ","), ",", 3, {}, None)
-    assert (frame is not None) == (text.count("\n") == len(rows) and {*map(len, rows)} == {3})
-    if frame is not None:
-        assert frame.to_numpy().tolist() == compacted(frame).to_numpy().tolist() == rows
+@pytest.mark.parametrize("top", ["word", "TRUE", "1.5"])
+def test_truth_values_stay_as_written_whatever_the_top_of_the_file_holds(tmp_path, monkeypatch, top):
+    for name, value in {"_BLOCK_CHARACTERS": 1, "_SAMPLE_CHARACTERS": 10, "_MEASURED_FROM": 1 + (top != "1.5")}.items():
+        monkeypatch.setattr(delimited, name, value)
+    (tmp_path / "a.csv").write_text("a,b\n" + f"{top},x\n" * 3 + "TRUE,x\n")
+    assert [*TableFile(tmp_path / "a.csv", header_row=1).pieces()][-1]["a"].tolist() == ["TRUE"]
 
 
-@pytest.mark.parametrize("cells", [["TRUE", "false"], ["007", "1.50"], ["", ""], ["NA", "nan"], ["a", "1"]])
-def test_a_column_of_words_stays_as_written_in_a_block_that_has_none(cells):
-    frame = regular("".join(f"{cell},x\n" for cell in cells), ",", 2, {}, None, worded=[0, 1])
-    assert compacted(frame)[0].tolist() == cells
+def test_a_short_row_is_seen_beside_a_quoted_delimiter(tmp_path):
+    (tmp_path / "a.csv").write_text('a,b,c\n1,"x,y",\n2,z,3\n3,w\n4,v,5\n')
+    with pytest.warns(InputWarning, match="line 4 has only 2 of 3"):
+        read_table(tmp_path / "a.csv")
 
 
-def test_equal_texts_that_are_different_objects_are_one_category():
-    cells = ["".join(["a", "b"]) for _ in range(3)] + [str(number) for number in range(300)]
-    column = compacted(pd.DataFrame({"x": cells}, dtype=object))["x"]
-    assert column.tolist() == cells and len(column.cat.categories) == 301
+def test_a_very_long_cell_is_read(tmp_path):
+    (tmp_path / "a.csv").write_text(f"a,b\n1,{'x' * 200_000}\n2,y\n")
+    assert read_table(tmp_path / "a.csv")["b"].str.len().tolist() == [200_000, 1]
+
+
+def test_the_index_that_dask_writes_is_no_column(tmp_path):
+    import dask.dataframe as dd
+
+    dd.from_pandas(pd.DataFrame({"a": [1, 2]}, [5, 9]), 1).to_parquet(tmp_path)
+    assert read_table(tmp_path / "part.0.parquet").to_dict("list") == {"a": [1, 2]}
 
 
 @pytest.mark.parametrize("block", [1, 7, 50, 10**6])
@@ -66,20 +75,15 @@ def test_a_stray_quote_in_a_long_file_is_placed(tmp_path):
         read_table(tmp_path / "a.csv")
 
 
-@pytest.mark.parametrize("where", ["memory", "disk", "nowhere"])
+@pytest.mark.parametrize("where", ["memory", "nowhere"])
 def test_a_file_is_parsed_once_if_there_is_room(tmp_path, monkeypatch, where):
-    def full():
-        raise OSError("No space left on device")
-
     frame = pd.DataFrame({"y": [0, 1] * 50, "a": [0, 1, 1, 2, 0] * 20, "b": ["u", "u", "v", "w"] * 25})
     frame.to_csv(tmp_path / "a.csv", index=False)
     passes, frames = [], delimited.Delimited.frames
     monkeypatch.setattr(delimited.Delimited, "frames", lambda *given, **how: passes.append(1) or frames(*given, **how))
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 150)
     if where != "memory":
-        monkeypatch.setattr(parsed, "KEPT_CELLS", 700)
-    if where == "nowhere":
-        monkeypatch.setattr(parsed.tempfile, "TemporaryFile", full)
+        monkeypatch.setattr("unswayed.tables.rows._KEPT_BYTES", 9000)
     found, expected = (fit(source, "y", structure="tan") for source in (tmp_path / "a.csv", frame))
     assert [node.table.tolist() for node in found.nodes] == [node.table.tolist() for node in expected.nodes]
     assert len(passes) == (3 if where == "nowhere" else 1)

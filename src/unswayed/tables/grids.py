@@ -12,7 +12,6 @@ from unswayed.core.spelling import option
 from unswayed.core.values import unguarded
 from unswayed.tables.headers import Row, is_blank
 from unswayed.tables.layout import GridLayout, with_point
-from unswayed.tables.parsing import Ragged
 
 _NOT_PLAIN = re.compile(r"[^\w\n.+-]")  # a quick sign that a column may hold numbers to respell
 
@@ -27,26 +26,17 @@ class CellGrid:
     blank_lines: list[int] = field(default_factory=list)
 
     def of_rows(self, rows: Sequence[Row]) -> Any:
-        """The frame of a sheet's rows."""
-        widths = np.array([len(cells) for _, cells in rows], int)
-        cells = np.fromiter((cell for _, cells in rows for cell in cells), object)
-        return self.of_ragged(
-            Ragged(cells, np.cumsum(widths) - widths, widths, np.array([row[0] for row in rows]), 0), 0
-        )
-
-    def of_ragged(self, block: Ragged, first_line: int) -> Any:
         """The frame of rows of any lengths. Short ones are padded."""
         import pandas as pd
 
-        layout, lines = self.layout, block.lines + first_line
-        kept = (lines >= layout.start) & ~np.isin(lines, list(layout.skipped))
-        lines, starts, widths = lines[kept], block.starts[kept], block.widths[kept]
-        width, needed = len(layout.header), layout.positions[-1] + 1
-        for row in np.flatnonzero((widths > width) | (widths < needed)).tolist():
-            self._check_length(lines[row], block.cells[starts[row] : starts[row] + widths[row]].tolist())
-        is_there = np.arange(width) < widths[:, None]
-        cells = np.where(is_there, block.cells[np.where(is_there, starts[:, None] + np.arange(width), 0)], "")
-        return self.of_cells(pd.DataFrame(cells, lines, dtype=object))
+        layout, width = self.layout, len(self.layout.header)
+        kept = {line: cells for line, cells in rows if line >= layout.start and line not in layout.skipped}
+        for line, cells in kept.items():
+            if len(cells) != width:
+                self._check_length(line, cells)
+                kept[line] = [*cells, *[""] * width][:width]
+        table = np.array(list(kept.values()), object).reshape(-1, width)
+        return self.of_cells(pd.DataFrame(table, np.array(list(kept), int), dtype=object))
 
     def _check_length(self, line: int, cells: list[Any]) -> None:
         width, needed = len(self.layout.header), self.layout.positions[-1] + 1
@@ -92,8 +82,7 @@ class CellGrid:
 
         if series.dtype.kind in "iuf":
             return series
-        distinct = series.dtype.categories if isinstance(series.dtype, pd.CategoricalDtype) else series.unique()
-        mark, texts = self.layout.decimal, [cell for cell in distinct.tolist() if isinstance(cell, str)]
+        mark, texts = self.layout.decimal, [cell for cell in series.unique().tolist() if isinstance(cell, str)]
         if not (mark == "," or _NOT_PLAIN.search("\n".join(texts))):
             return series
         changes = {text: plain for text in texts if (plain := with_point(unguarded(text), mark)) != text}
@@ -106,12 +95,7 @@ def _rows_where(cells: Any, holds: Any) -> np.ndarray:
     """The positions of the rows in which ``holds(column, its position)`` throughout. Few outlast the first column."""
     rows = np.arange(len(cells))
     for position in cells.columns:
-        column = cells[position].array
-        if hasattr(column, "categories"):
-            found = holds(column.categories.to_numpy(), position)[column.codes[rows]]
-        else:
-            found = holds(np.asarray(column)[rows], position)
-        if not (rows := rows[found]).size:
+        if not (rows := rows[holds(np.asarray(cells[position].array[rows]), position)]).size:
             break
     return rows
 

@@ -10,6 +10,7 @@ from unswayed.core.errors import InputError, InputWarning, TooLarge
 from unswayed.tables.columns import clean_names
 
 PIECE_CELLS = 2_000_000
+_INDEXES = ("__index_level_", "__null_dask_index__")  # what pandas and Dask call an index that has no name
 _EXTRAS = {"openpyxl": "excel", "pyarrow.parquet": "parquet", "pyreadstat": "stats", "arff": "arff"}
 
 
@@ -39,7 +40,7 @@ class Parquet:
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._opened() as file:
-            self._stored = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+            self._stored = [name for name in file.schema_arrow.names if not name.startswith(_INDEXES)]
             first = next(file.iter_batches(1, columns=self._stored), None)  # it has the levels of categories
             head = (first or file.schema_arrow.empty_table().select(self._stored)).to_pandas(ignore_metadata=True)
         self.names = clean_names(self._stored, str(path))

@@ -13,12 +13,13 @@ from unswayed.tables.columns import clean_names, place, split_column
 from unswayed.tables.frames import as_frame, is_dask, read_table
 from unswayed.tables.layout import MAX_COLUMNS
 from unswayed.tables.packed import PIECE_CELLS
-from unswayed.tables.parsed import Parsed
 from unswayed.tables.roles import Header
 from unswayed.tables.sources import TableFile, add_each, is_path
 from unswayed.tables.ticks import Ticks, find_ticks
 
 Summary = TypeVar("Summary")
+_KEPT_BYTES = 2**28  # of a file's parsed pieces; a larger one is parsed again for each pass
+_OBJECT_BYTES = 56  # of a cell that is a Python object
 
 
 def checked_reading(reading: Any) -> Mapping[str, Any]:
@@ -42,10 +43,11 @@ class Rows:
         reading = checked_reading(reading)
         self._is_dask = is_dask(source)
         self._source: Any
+        self._kept: list[Any] = []
         self._ticks = Ticks(frozenset(), {})
         if is_path(source):
             self._source, self.title = TableFile(source, **reading), str(source)
-            self.head, self._parsed = self._source.head, Parsed(self._source)
+            self.head = self._source.head
             self._stored = list(self.head.columns)
         else:
             self._source, self.title = source if self._is_dask else as_frame(source), "the table"
@@ -85,12 +87,24 @@ class Rows:
             return of_frame(self._source)
         total = None
         with progress(f"Reading {self.title}") as update:
-            for piece in self._parsed.pieces():
+            for piece in self._file_pieces():
                 total = of_frame(piece) if total is None else merge(total, of_frame(piece))
                 update(piece.attrs.get("share", 0.0))
         if total is None:
             raise InputError(f"There are no rows in {self.title}.")
         return total
+
+    def _file_pieces(self) -> Iterator[Any]:
+        """The file's pieces. Parsing costs more than all else that fitting does, so the first pass keeps them."""
+        if self._kept:
+            yield from self._kept
+            return
+        kept, size = [], 0
+        for piece in self._source.pieces():
+            size += piece.memory_usage().sum() + _OBJECT_BYTES * len(piece) * (piece.dtypes == "object").sum()
+            kept = [*kept, piece] if self._source.is_parsed and size <= _KEPT_BYTES else []
+            yield piece
+        self._kept = kept
 
 
 def _with_ticks(piece: Any, weights: np.ndarray, ticks: Ticks, summarise: Callable[..., Summary]) -> Summary:

@@ -15,10 +15,9 @@ from unswayed.core.files import file_errors
 from unswayed.core.names import matching
 from unswayed.core.values import is_missing, state_name
 from unswayed.tables.columns import Shared
-from unswayed.tables.delimited import Delimited
+from unswayed.tables.delimited import SPACES, Delimited
 from unswayed.tables.layout import Hints
 from unswayed.tables.packed import Parquet
-from unswayed.tables.parsing import SPACES
 from unswayed.tables.roles import Header, several
 from unswayed.tables.statistical import STATISTICAL, Statistical
 from unswayed.tables.ticks import find_ticks
