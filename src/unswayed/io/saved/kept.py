@@ -101,7 +101,8 @@ def problem_in(record: Mapping[str, Any], seed: int, model: Any) -> KeptProblem:
 def _population(record: Mapping[str, Any], columns: Columns, sizes: dict[str, int]) -> Mixture:
     check_kinds(record, {"support": dict, "tables": list, "classes": dict, "copulas": dict}, optional=["copulas"])
     tables = tuple(unpacked(table).astype(float).reshape(-1) for table in record["tables"])
-    support = Support(tables=tables, **unpacked_fields(record["support"], {"factors": "f:f", "masses": "a:+"}, sizes))
+    arrays = unpacked_fields(record["support"], {"factors": "f:f", "masses": "a:+"}, sizes)
+    support = Support(tables=tables, is_nominal=tuple(map(bool, columns.sizes)), **arrays)
     sizes["g"], lengths = len(support.members), np.diff(support.starts)
     classes = LatentClasses(support, **unpacked_fields(record["classes"], _CLASSES, sizes))
     opens = np.diff(classes.bins, prepend=-1, append=sizes["b"])

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.kernels import kernel
+from unswayed.models.populations.crowds import MERGING_STEPS, is_small
 from unswayed.models.populations.support import UNSEEN, Known, Support
 
 BINS = 12
@@ -189,12 +190,15 @@ def fit_classes(
         count = min(len(rows) // ROWS_A_CLASS + 1, most)
         prior = smoothed(own.T @ counts, overall[:, None])
         belonging = np.eye(count, dtype=np.float32)[rng.integers(count, size=(len(rows), starts))]
-        for _ in range(EM_STEPS):
+        for step in range(EM_STEPS):
+            is_dropped = is_small(belonging)
             counted = belonging.reshape(len(rows), -1) * counts
             shares, weights = smoothed(own.T @ counted, prior), counted.sum(axis=0) + PRIOR_ROWS / count
             logs = (own @ np.log(shares) + np.log(weights)).reshape(belonging.shape)
+            logs[:, is_dropped & (step >= EM_STEPS - MERGING_STEPS)] = -np.inf
             belonging = np.exp(np.maximum(logs - logs.max(axis=2, keepdims=True), -60))
             belonging /= belonging.sum(axis=2, keepdims=True)
+        weights, counted, shares = (array[..., ~is_dropped.ravel()] for array in (weights, counted, shares))
         commonest = (np.eye(len(priors), dtype=np.float32)[outcomes[rows]].T @ counted).argmax(axis=0)
         return weights / weights.sum(), commonest, np.full(len(weights), np.ptp(outcomes[rows]) == 0), shares
 

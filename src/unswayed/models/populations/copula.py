@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from unswayed.core.kernels import kernel
+from unswayed.models.populations.crowds import MERGING_STEPS, is_small
 from unswayed.models.populations.support import UNSEEN, Known, Support
 
 MOST_CAUSES = 16
@@ -193,7 +194,7 @@ def fit_copulas(
             count = max(min(len(own) // ROWS_A_COMPONENT, MOST_COMPONENTS) >> (start % 2), 1)
             rows = rng.permutation(len(own))[: max(int(_MOST_WORK / (count * own.shape[1] * MOST_CAUSES * 10)), 500)]
             weights, *rest = _fitted(own[rows], count, rng)
-            parts.append((weights * priors[outcome] / STARTS, np.full(count, outcome), *rest))
+            parts.append((weights * priors[outcome] / STARTS, np.full(len(weights), outcome), *rest))
     return Copulas(support, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
@@ -229,7 +230,9 @@ def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.
             logs.append(math.log(weights[component]) + scale - distance / 2)
             centres.append(explained)
             roots.append(root)
-        belonging = np.exp(np.array(logs) - np.max(logs, axis=0)).T
+        is_dropped = is_small(belonging)
+        fits = np.where(is_dropped[:, None] & (step >= EM_STEPS - MERGING_STEPS), -np.inf, logs)
+        belonging = np.exp(fits - fits.max(axis=0)).T
         belonging /= belonging.sum(axis=1, keepdims=True)
         if step + 1 < EM_STEPS:
             drawn, expected = (
@@ -241,7 +244,8 @@ def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.
                 causes = (own + rng.standard_normal(own.shape)) @ roots[component]
                 expected[drawn == component] = means[component] + causes @ loadings[component].T
             scores = scores_around(expected, np.sqrt(variances)[drawn])
-    return weights, means, loadings, np.sqrt(variances)
+    weights /= weights[~is_dropped].sum()
+    return tuple(array[~is_dropped] for array in (weights, means, loadings, np.sqrt(variances)))
 
 
 def _analyse(rows: np.ndarray, ridge: np.ndarray, loadings: np.ndarray, variances: np.ndarray) -> None:

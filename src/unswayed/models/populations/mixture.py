@@ -14,6 +14,7 @@ from unswayed.core.kernels import kernel
 from unswayed.core.protocols import Completions
 from unswayed.models.populations.classes import LatentClasses, fit_classes
 from unswayed.models.populations.copula import MOST_CAUSES, Copulas, fit_copulas
+from unswayed.models.populations.crowds import crowded
 from unswayed.models.populations.support import UNSEEN, Support, support_of
 
 MOST_ROWS = 12_000  # that are learned from; more hardly change the mixtures
@@ -172,6 +173,7 @@ def learn(
 
     One that `is_additive` is latent classes over single columns, under which a sum of points is a convolution.
     """
+    outcomes = crowded(values, outcomes, np.array(is_nominal))
     rng, sizes = np.random.default_rng([seed, 2]), np.bincount(outcomes, minlength=count)
     most = max(size for size in range(1, MOST_ROWS + 1, 50) if size == 1 or np.minimum(sizes, size).sum() <= MOST_ROWS)
     rows = np.concatenate([rng.permutation(np.flatnonzero(outcomes == outcome))[:most] for outcome in range(count)])

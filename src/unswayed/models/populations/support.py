@@ -35,12 +35,14 @@ class Known(NamedTuple):
 class Support:
     """Column c belongs to factor ``factors[c]``, and ``tables[c]`` holds its value at each atom of that.
 
-    `masses` are the atoms' shares, for all factors end to end, in rows where rare outcomes count for more.
+    `masses` are the atoms' shares, for all factors end to end, in rows where rare outcomes count for more. In a column
+    that `is_nominal`, a code beyond the table is a category that the rows lacked, and tells nothing of other columns.
     """
 
     factors: np.ndarray
     tables: tuple[np.ndarray, ...]
     masses: np.ndarray
+    is_nominal: tuple[bool, ...]
 
     @cached_property
     def members(self) -> list[list[int]]:
@@ -71,10 +73,16 @@ class Support:
         groups = [[at for at in members if _is_monotone(self.tables[at])] for members in self.members]
         return [(source, copy) for group in groups for source in group for copy in group if source != copy]
 
+    @cached_property
+    def _last_codes(self) -> np.ndarray:
+        return np.where(self.is_nominal, [table[np.isfinite(table)].max(initial=-1) for table in self.tables], np.inf)
+
     def known(self, partial: np.ndarray) -> Known:
-        values = partial.copy()
+        is_new = np.isfinite(partial) & (partial > self._last_codes)
+        values, partial = partial.copy(), np.where(is_new, np.nan, partial)
         for source, copy in self._copies:
-            if (rows := np.flatnonzero(np.isfinite(values[:, source]) & np.isnan(values[:, copy]))).size:
+            is_given = np.isfinite(values[:, source]) & ~is_new[:, source]
+            if (rows := np.flatnonzero(is_given & np.isnan(values[:, copy]))).size:
                 values[rows, copy] = _recoded(values[rows, source], self.tables[source], self.tables[copy])
         low, high = np.full((2, len(partial), len(self.members)), UNSEEN)
         possible = np.ones((len(partial), len(self.masses)), bool)
@@ -165,7 +173,7 @@ def support_of(
         order = rows[np.argsort(key[rows], kind="stable")]
         for member in members:
             tables[member] = points if len(members) == 1 else values[order[np.searchsorted(key[order], points)], member]
-    return Support(factors, tuple(tables), np.concatenate(masses)), atoms
+    return Support(factors, tuple(tables), np.concatenate(masses), tuple(is_nominal)), atoms
 
 
 _UNOBSERVED_ROWS = 0.1  # what an atom counts for before any row has it
