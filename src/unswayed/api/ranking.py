@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from unswayed.api.setting import Setting
+from unswayed.core.entropy import mutual_information
 from unswayed.core.results import Bounded
-from unswayed.engines.diagnosis.information import NOISE, information
+from unswayed.engines.diagnosis.information import information
 from unswayed.models.kept import DRAWS, KeptProblem
 
 TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
@@ -19,7 +20,7 @@ def ranked(setting: Setting, problem: Any) -> Any:
     if isinstance(problem, KeptProblem):
         case = problem.untested()
         look = problem.look(case, 0, _RANKING_DRAWS, np.isnan(case))
-        bits = _bits(look.tables[0, list(problem.features)]).tolist()
+        bits = [mutual_information(look.tables[0, test]) for test in problem.features]
         values = [Bounded(value, value, value, "exact" if np.isinf(look.draws[0]) else "sampled") for value in bits]
     else:
         states = range(problem.network.sizes[problem.target])
@@ -46,11 +47,3 @@ def largest_first(frame: Any, *keys: Any) -> Any:
     """The rows by the first key, then by the next."""
     rounded = [[-float(f"{value:.{TIED_DIGITS}g}") for value in key] for key in reversed(keys)]
     return frame.take(np.lexsort(rounded)).reset_index(drop=True)
-
-
-def _bits(tables: np.ndarray) -> np.ndarray:
-    """The mutual information of the last two axes."""
-    expected = tables.sum(axis=-1, keepdims=True) * tables.sum(axis=-2, keepdims=True)
-    ratios = np.divide(tables, expected, out=np.ones(tables.shape), where=tables * expected > 0)
-    bits = (tables * np.log2(ratios)).sum(axis=(-2, -1))
-    return np.where(bits > NOISE, bits, 0.0)

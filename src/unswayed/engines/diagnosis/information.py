@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed.core.entropy import NOISE, mutual_information
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence
 from unswayed.engines.agreement.shares import sampled_mean
@@ -15,7 +16,6 @@ from unswayed.models.networks.inference import MEMORY_LIMIT, has_closed_form, po
 
 _DRAWS = 10_000  # cases for a sampled value, which puts its 99% interval at about 0.01 bits either way
 _DEAR_DRAWS = 1_000  # where a Gaussian stays hidden, since each posterior is then itself a mean over draws
-NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it were free, they would rank it first
 
 
 class Target(NamedTuple):
@@ -62,17 +62,13 @@ def total_information(
         for test, tables in zip(
             discrete, joints(network, evidence, variables, discrete, memory_limit=memory_limit), strict=True
         ):
-            bits = sum(_mutual(target.by_class(table)) for target, table in zip(targets, tables, strict=True))
-            found[test] = exact(bits if bits > NOISE else 0)
+            bits = sum(
+                mutual_information(target.by_class(table)) for target, table in zip(targets, tables, strict=True)
+            )
+            found[test] = exact(bits)
     if others := sorted({*tests} - {*found}):
         found |= zip(others, _sampled(network, evidence, targets, others, seed, memory_limit), strict=True)
     return [found[test] for test in tests]
-
-
-def _mutual(joint: np.ndarray) -> float:
-    rows, columns = np.nonzero(joint)
-    cells = joint[rows, columns]
-    return float(cells @ (np.log2(cells / joint.sum(axis=1)[rows]) - np.log2(joint.sum(axis=0)[columns])))
 
 
 def _sampled(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unswayed.core.entropy import binary_entropy
 from unswayed.core.odds import cut_of, logistic, shares_of, weights_of
 from unswayed.core.results import Bounded, certified, exact
 from unswayed.core.schema import Subset
@@ -15,19 +16,12 @@ from unswayed.engines.agreement.grid import Grid, Stencils
 from unswayed.engines.agreement.outcomes import ATOM_WORK
 from unswayed.engines.agreement.summed import agreement
 
-_CERTAIN = 1000.0  # log-odds at which the entropy has underflowed to 0
 _MOST_WORK_AN_ATOM = 2e5  # caps the grid of a monotone criterion, whose bounds narrow faster than an agreement's
 
 
 def _misclassification(log_odds: np.ndarray, threshold: float) -> np.ndarray:
     positive, negative = logistic(log_odds), logistic(-log_odds)
     return np.where(log_odds >= cut_of(threshold), negative, positive)
-
-
-def _entropy(log_odds: np.ndarray, threshold: float) -> np.ndarray:
-    distance = np.minimum(np.abs(log_odds), _CERTAIN)
-    odds = np.exp(-distance)
-    return (np.log1p(odds) + distance * odds / (1 + odds)) / math.log(2)
 
 
 def _lost_reward(log_odds: np.ndarray, threshold: float) -> np.ndarray:
@@ -61,7 +55,10 @@ class Criterion:
 
 ROBUSTNESS = Criterion(_misclassification, lambda log_odds, threshold: 1.0, False, True)
 INFORMATION = Criterion(
-    _entropy, lambda log_odds, threshold: float(_entropy(np.array(log_odds), threshold)), True, False
+    lambda log_odds, threshold: binary_entropy(log_odds),
+    lambda log_odds, threshold: float(binary_entropy(np.array(log_odds))),
+    True,
+    False,
 )
 UTILITY = Criterion(_lost_reward, _full_reward, True, True)
 CRITERIA = {"robustness": ROBUSTNESS, "information": INFORMATION, "utility": UTILITY}

@@ -12,6 +12,7 @@ import numpy as np
 
 from unswayed.core.clock import Clock, Late, never
 from unswayed.core.costs import Menu
+from unswayed.core.entropy import weighted_entropy
 from unswayed.core.protocols import Codes, Sampling, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Subset
@@ -33,17 +34,11 @@ _KEPT_MASSES = 2**25
 _TABLE_MASSES = 2**16  # a subset with no more gets one table, in which the cases are looked up
 
 
-def _entropy(classes: np.ndarray) -> np.ndarray:
-    """Of each column, times its mass."""
-    tiny = np.finfo(float).tiny
-    return -(classes * np.log2((classes / classes.sum(axis=0).clip(tiny)).clip(tiny))).sum(axis=0)
-
-
 def _worth(criterion: str, classes: np.ndarray, prior: np.ndarray, choice: Choice) -> np.ndarray:
     """What each column of masses adds to a monotone criterion."""
     if criterion == "utility":
         return (choice.payoffs @ classes).max(axis=0)
-    return _entropy(prior) * classes.sum(axis=0) - _entropy(classes)
+    return weighted_entropy(prior) * classes.sum(axis=0) - weighted_entropy(classes)
 
 
 def _monotone_score(criterion: str, classes: np.ndarray, choice: Choice) -> Bounded:
@@ -206,7 +201,7 @@ class StateSampleEngine(_Engine):
         self._for_reports.draw(lambda: clock.stopped(0.2))
         self._for_goals.draw(lambda: clock.stopped(0.4))
         prior = problem.by_class(sample.prior)
-        top = {"robustness": 1.0, "information": float(_entropy(prior))}
+        top = {"robustness": 1.0, "information": float(weighted_entropy(prior))}
         top["utility"] = float(problem.choice.payoffs.max(axis=0) @ prior)
         losses = {
             name: ScoredLosses(partial(sample.mean_score, name, late=clock.stopped), top[name], clock) for name in top

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.entropy import x_log_x
 from unswayed.core.errors import TooLarge
 from unswayed.models.networks.learning.families import PRIOR_DOF, coded
 from unswayed.models.networks.learning.variables import Fitted
@@ -84,9 +85,9 @@ def _gains(product: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
         by_feature = partial(np.add.reduceat, indices=starts)
         joint = product[:states, :states]
         margin = by_feature(joint, axis=1)
-        single = by_feature(_x_log_x(margin))
+        single = by_feature(x_log_x(margin))
         gains[:discrete, :discrete] = (
-            by_feature(by_feature(_x_log_x(joint)), axis=1) - single - single.T + _x_log_x(by_feature(margin))
+            by_feature(by_feature(x_log_x(joint)), axis=1) - single - single.T + x_log_x(by_feature(margin))
         )
         split = [product[:states, power] for power in (one, linear, square)]
         gains[:discrete, discrete:] = _misfit(*map(by_feature, split)) - by_feature(_misfit(*split))
@@ -96,10 +97,6 @@ def _gains(product: np.ndarray, sizes: np.ndarray, count: int) -> np.ndarray:
     explained = np.minimum(shared**2 / (scatter * scatter.T), _MOST_EXPLAINED)
     gains[discrete:, discrete:] = -weight / 2 * np.log1p(-explained)
     return gains
-
-
-def _x_log_x(counts: np.ndarray) -> np.ndarray:
-    return counts * np.log(np.where(counts > 0, counts, 1))
 
 
 def _scatter(weight: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> np.ndarray:
