@@ -6,7 +6,7 @@ unexport PYTHONDONTWRITEBYTECODE
 SCRIPTS := benchmarks docs/agreement.py
 TYPE_ERRORS := arg-type call-overload func-returns-value index misc operator type-var union-attr var-annotated
 
-.PHONY: demo test lint
+.PHONY: demo test lint lowest
 
 demo: .venv/package
 	$(BIN)/unswayed demo
@@ -20,6 +20,17 @@ lint: .venv/tools
 	$(BIN)/mypy
 	$(BIN)/mypy --allow-untyped-defs --check-untyped-defs $(addprefix --disable-error-code=,$(TYPE_ERRORS)) $(SCRIPTS)
 	$(BIN)/lint-imports
+
+# The README's examples and the help, with the oldest version of each library that pyproject.toml allows.
+LOWEST ?= .venv-lowest
+lowest: .venv/package
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[excel,parquet,stats,arff,dask]"
+	$(BIN)/uv pip install --quiet --python $(LOWEST) pytest hypothesis
+	$(LOWEST)/bin/unswayed --help > /dev/null
+	$(LOWEST)/bin/unswayed plan --help > /dev/null
+	$(LOWEST)/bin/pytest -q tests/test_docs.py -k README
 
 .venv/package: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -91,6 +91,20 @@ def test_arff(tmp_path):
     np.testing.assert_array_equal(table.values, [[1, 1.5, 1], [np.nan, np.nan, 0], [2, 2, 0]])
 
 
+def test_arff_dates_and_row_weights(tmp_path):
+    head = (
+        "@relation r\n@ATTRIBUTE 'seen date' DATE \"yyyy-MM-dd HH:mm\"\n@attribute date date\n@attribute a {1}\n@data\n"
+    )
+    (path := tmp_path / "a.arff").write_text(head + '"2024-01-02 10:30",2024-01-03T00:00:00,1, {1}\n?,?,1\n')
+    table = read_table(path)
+    assert table.iloc[0].to_dict() == {"seen date": "2024-01-02 10:30", "date": "2024-01-03T00:00:00", "a": "1"}
+    assert table.iloc[1].isna().tolist() == [True, True, False]
+    for row in ("?,?,1,{2.5}", "{2 1}, {2.5} % sparse"):
+        path.write_text(f"{head}?,?,1\n{row}\n")
+        with pytest.raises(InputError, match=r"line 7 gives its row the weight 2\.5"):
+            read_table(path)
+
+
 @pytest.mark.parametrize("kind", [*WRITERS, "xlsx"])
 @pytest.mark.parametrize("share", [0, 0.1, 0.5, 0.81, 0.9])
 def test_a_file_that_is_cut_short(tmp_path, kind, share):

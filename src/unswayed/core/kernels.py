@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from numbers import Number
 from pathlib import Path
 from types import FunctionType
@@ -9,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,7 +19,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 
 def _fingerprint(function: Callable[..., Any]) -> str:
-    """Of all that is compiled into a kernel: its file, and the kernels, constants and records that the file imports."""
+    """A digest of what is compiled into a kernel: its file, and the kernels, constants and records imported there."""
     digest = hashlib.sha256(Path(function.__code__.co_filename).read_bytes() + Path(__file__).read_bytes())
     for name, value in function.__globals__.items():
         if numba.extending.is_jitted(value) or isinstance(value, FunctionType):
@@ -27,6 +29,27 @@ def _fingerprint(function: Callable[..., Any]) -> str:
     return digest.hexdigest()[:12]
 
 
+class _Cache(FunctionCache):
+    """Numba's cache on disk, made to cost no more than a compilation when a file is damaged or cannot be written."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._files = f"*.{function.__qualname__}-*.nb[ic]"
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # unpickling a damaged file can raise almost anything
+            with suppress(OSError):
+                for path in Path(self.cache_path).glob(self._files):
+                    path.unlink()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # saving reads the index first, and that may be damaged still
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function) -> Function:
     """Compile `function` on first use, without the interpreter lock, and cache it on disk where a folder is writable.
 
@@ -34,10 +57,10 @@ def kernel(function: Function) -> Function:
     function's qualified name, so with the fingerprint in that name, no caller of a changed kernel finds old code.
     """
     function.__qualname__ += f"_{_fingerprint(function)}"
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # neither the package's folder nor the user's cache folder is writable
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache folder is writable
+        compiled._cache = _Cache(function)  # noqa: SLF001 (as cache=True does, which takes no class of ours)
+    return cast(Function, compiled)
 
 
 def subkernel(function: Function) -> Function:

@@ -38,7 +38,7 @@ class CellGrid:
         table = np.array(list(kept.values()), object).reshape(-1, width)
         return self.of_cells(pd.DataFrame(table, np.array(list(kept), int), dtype=object))
 
-    def _check_length(self, line: int, cells: list[Any]) -> None:
+    def _check_length(self, line: int, cells: Sequence[Any]) -> None:
         width, needed = len(self.layout.header), self.layout.positions[-1] + 1
         if not is_blank(cells[width:]):
             raise InputError(

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ _PACKAGES = {
     ".sas7bdat": ("read_sas7bdat", "a SAS file"),
 }
 STATISTICAL = (*_PACKAGES, ".arff")
+_ARFF_DATE = re.compile(r"""^(\s*@attribute\s+(?:'[^']*'|"[^"]*"|[^\s'"]+))\s+date\b.*""", re.IGNORECASE)
+_ARFF_WEIGHT = re.compile(r",\s*\{\s*([\d.]+(?:[eE][+-]?\d+)?)\s*\}\s*(%[^'\"]*)?$")
 _CARD = 80  # bytes; a transport file is a whole number of them, the last padded with spaces
 _MEMBER = rb"HEADER RECORD\*{7}MEMB"  # begins each data set of a transport file
 
@@ -111,12 +113,25 @@ def _check_transport(path: Path, row_bytes: int) -> None:
         raise ValueError("its last row is incomplete")
 
 
+def _plain_arff(lines: Iterable[str], path: Path) -> Iterator[str]:
+    """The lines without what liac-arff cannot read: a date is declared as text, and a row's weight of 1 is dropped."""
+    for number, line in enumerate(lines, 1):
+        if not line.lstrip().startswith(("@", "%")) and (weight := _ARFF_WEIGHT.search(line)):
+            if float(weight[1]) != 1:
+                raise InputError(
+                    f"{path}, line {number} gives its row the weight {weight[1]}, in braces, which cannot be read. "
+                    "Make the weights an attribute of their own, and name that in weights."
+                )
+            line = line[: weight.start()]
+        yield _ARFF_DATE.sub(r"\1 string", line)
+
+
 def _arff(path: Path, encoding: str | None) -> Any:
     import pandas as pd
 
     arff = library("arff", path)
     with reading(path, "ARFF"), path.open(encoding=encoding or "utf-8-sig") as stream:
-        document = arff.load(stream)
+        document = arff.load(_plain_arff(stream, path))
     names = clean_names([name for name, _ in document["attributes"]], str(path))
     frame = pd.DataFrame(document["data"], columns=names)
     for name, (_, kind) in zip(names, document["attributes"], strict=True):
