@@ -178,7 +178,7 @@ def test_reversed_items_and_answers_that_force():
             "no points for the answer 'no'",
         ),
         (lambda: us.keep(us.Score({"a": {"<3": 1}}, cutoffs=[1]), {"a": [1, 4]}), "no points for the answer '4'"),
-        (lambda: us.keep(us.Score(["a"], cutoffs=[1]), {"a": ["yes", "no"]}), "Give points for each answer"),
+        (lambda: us.keep(us.Score(["a"], cutoffs=[1]), {"a": ["often", "no"]}), "Give points for each answer"),
         (lambda: us.keep(us.Score(["sleap"], cutoffs=[1]), {"sleep": [0, 1]}), "Did you mean 'sleep'"),
         (lambda: us.keep(us.Score(["a"], cutoffs=[1]), {"a": [0, 1]}, threshold=0.3), "no features, threshold"),
     ],
@@ -226,13 +226,11 @@ def test_an_answer_that_the_key_foresees_is_possible_though_no_row_has_it(points
     assert played.decision.tolist() == score.predict(cases).tolist() == ["low", "high"] and played.reached.all()
 
 
-def test_answers_that_nothing_foresaw_and_a_forcing_answer_that_never_occurs_are_warned_of():
+def test_a_forcing_answer_that_never_occurs_is_warned_of():
     rows = questionnaire(60, 2)
-    with pytest.warns(us.InputWarning, match="answers to 'q1' go beyond"):
-        us.keep(us.Score(list(rows), cutoffs=3), rows).plan(stop_at=1).apply(rows.assign(q1=4))
-    for answers, found in [("yes", "'yes'"), (1, "numbers")]:
-        with pytest.warns(us.InputWarning, match=f"forcing answer 'y' for 'x'. They have {found}"):
-            us.keep(us.Score(list(rows), cutoffs=3, forces={"x": {"y": ">=3"}}), rows.assign(x=answers))
+    for answers, found in [("yes", "'No', 'yes'"), (1, "numbers")]:
+        with pytest.warns(us.InputWarning, match=f"forcing answer 'yess' for 'x'. They have {found}"):
+            us.keep(us.Score(list(rows), cutoffs=3, forces={"x": {"yess": ">=3"}}), rows.assign(x=answers))
 
 
 def test_a_score_may_name_an_arrays_columns_in_any_order():

@@ -11,15 +11,14 @@ import numpy as np
 
 from unswayed.api import user_rules
 from unswayed.api.decision import Decision, decision_of
-from unswayed.api.keys import interval_of
 from unswayed.api.score import Score, key_of
 from unswayed.api.scoring import bound
 from unswayed.api.setting import MAX_FEATURES, Origin, Setting, Truth, checked_sampling, priced
-from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, listed, warn
+from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, warn
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Cases, PlainVariable
 from unswayed.core.spelling import options_spelled
-from unswayed.core.values import as_number, state_key
+from unswayed.core.values import as_number
 from unswayed.models.kept import Columns, KeptProblem
 from unswayed.models.populations.mixture import learn
 from unswayed.models.rules.external import Layout
@@ -29,6 +28,7 @@ from unswayed.tables import read_cases
 from unswayed.tables.columns import clean_names
 from unswayed.tables.frames import is_bare
 from unswayed.tables.roles import Header
+from unswayed.tables.rows import Rows
 from unswayed.validation.recognition import digest_of
 
 _MOST_DECIDED = 250_000  # rows that the rule is called on, to find those of a rare outcome
@@ -179,19 +179,21 @@ def _filled(values: Cases, rng: np.random.Generator) -> Cases:
 
 
 class _ScoreKeeper(Keeper):
+    """Keeps a score. Its population allows each declared answer, and a 1 where every row has 0."""
+
     @classmethod
     def reading(cls, score: Score, cases: Any, read: dict[str, Any]) -> Keeper:
-        table, key = read_cases(cases, only=score.features, named_in="the score", **read), key_of(score)
-        place = Columns(table.variables).index
+        rows, key = Rows(cases, read["reading"]), key_of(score)
+        header = Header(rows.names, rows.title)
+        names = {feature: header.column(feature, "in the score") for feature in key.features}
+        header.columns(read["categorical"], "categorical")
+        for name in sorted(header.columns(read["ignore"], "ignore") & {*names.values()}):
+            raise InputError(f"{name!r} is needed, so it cannot be ignored.")
         if is_bare(cases):  # Later arrays are read by position, so the features keep the order of the columns.
-            key = key._replace(lines=sorted(key.lines, key=lambda line: place(line.feature)))
-        order = [*map(place, key.features)]
-        variables, rule, values = bound(key, [table.variables[at] for at in order], table.values[:, order])
-        for line in (line for line in key.lines if line.points is None and not interval_of(line.answer)):
-            if state_key(line.answer) not in map(state_key, states := table.variables[place(line.feature)].states):
-                found = listed(states) if states else "numbers"
-                warn(f"No case has the forcing answer {line.answer!r} for {line.feature!r}. They have {found}.")
-        return cls(Table(variables, values, list(table.unread)), rule)
+            key = key._replace(lines=sorted(key.lines, key=lambda line: rows.names.index(names[line.feature])))
+        frame = rows.only([names[feature] for feature in key.features])
+        variables, rule, values = bound(key, frame, header.markers(read["missing"]), is_sample=True)
+        return cls(Table(variables, values, [name for name in rows.names if name not in names.values()]), rule)
 
     def decided(self, rows: Any, filled: Cases, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
         return self.rule, np.zeros(filled.shape[1], bool), self.rule.decide(filled).outcomes
@@ -199,7 +201,8 @@ class _ScoreKeeper(Keeper):
     def problem(
         self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int
     ) -> KeptProblem:
-        declared = {at: np.array(known) for at, known in enumerate(rule.answers) if known}
+        declared = {at: np.array([0.0, 1.0]) for at, column in enumerate(values.T) if not np.nan_to_num(column).any()}
+        declared |= {at: np.array(known) for at, known in enumerate(rule.answers) if known}
         answers = [np.union1d(column[~np.isnan(column)], declared.get(at, ())) for at, column in enumerate(values.T)]
         is_exact = math.isfinite(convolution_size(rule, answers))
         population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, declared, is_exact)

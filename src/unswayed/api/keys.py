@@ -2,18 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import InputError, listed, located, unknown
 from unswayed.core.names import clean_name, loose, matching
-from unswayed.core.values import TRUTH_VALUES, as_number, state_key, state_name
+from unswayed.core.values import TRUTH_VALUES, as_number, is_missing, state_key, state_name
 from unswayed.models.rules.points import UNFORCED, Span
 from unswayed.tables import as_frame
 from unswayed.tables.records import read_records
+from unswayed.tables.roles import MAX_STATES, is_several, several
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
 _RANGE, _LIMIT = re.compile(rf"(?:{_NUMBER})?\.\.(?:{_NUMBER})?"), re.compile(rf"([<>]=?|[≤≥]){_NUMBER}")
@@ -30,10 +32,29 @@ class Line(NamedTuple):
 
 
 class Key(NamedTuple):
+    """All that a score says. Its `answers` are the one scale of the features that have a coefficient."""
+
     lines: list[Line]
     cutoffs: tuple[float, ...]
     labels: tuple[Any, ...]
     intercept: float
+    answers: tuple[str, ...] = ()
+    reverse: tuple[str, ...] = ()
+
+    @property
+    def is_worded(self) -> bool:
+        """Whether the answers are words, which count from 0."""
+        return None in map(as_number, self.answers)
+
+    @property
+    def scale(self) -> tuple[float, ...]:
+        """The number of each of the answers."""
+        return tuple(map(float, range(len(self.answers)) if self.is_worded else self.answers))
+
+    @property
+    def is_plain_sum(self) -> bool:
+        """Whether every feature with points is added as it is."""
+        return all(line.points is None or (line.answer is None and line.points == 1) for line in self.lines)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -63,7 +84,11 @@ def lines_in(points: Any, labels: tuple[Any, ...]) -> list[Line]:
             return lines_in(as_frame(points), labels)
         rows = [("the score", {"feature": name, "answer": None, "points": 1}) for name in points]
     else:
-        rows = read_records(points, "points", ("feature", "points"), ("answer", "forces"))
+        rows = read_records(points, "points", ("feature", "points"), ("answer", "forces"), prose=["answer"])
+        counts = Counter(row["feature"] for _, row in rows if row["points"] is not None)
+        for _, row in rows:  # R writes NA for the blank answer of a coefficient. Beside other answers it is one.
+            if counts[row["feature"]] < 2 and row["points"] is not None and is_missing(row["answer"]):
+                row["answer"] = None
     lines = []
     for where, row in rows:
         name, forces, amount = clean_name(row["feature"]), row.get("forces"), row["points"]
@@ -94,6 +119,36 @@ def forcing_lines(forces: Any, features: tuple[str, ...], labels: tuple[Any, ...
         for name, answers in forces.items()
         for answer, label in answers.items()
     ]
+
+
+def with_scale(key: Key, answers: Any, reverse: Any) -> Key:
+    """The key with the arguments `answers` and `reverse` of a score, which are checked here."""
+    weighted = [line.feature for line in key.lines if line.answer is None]
+    if answers is not None:
+        is_ordered = is_several(answers) and not isinstance(answers, Mapping | Set)
+        texts = [*map(state_name, islice(answers, MAX_STATES + 1))] if is_ordered else []
+        kinds = {as_number(text) is None for text in texts}
+        if not (2 <= len({*map(state_key, texts)}) == len(texts) <= MAX_STATES and len(kinds) == 1 and all(texts)):
+            raise InputError(
+                f"answers lists 2 to {MAX_STATES:,} different answers, either all numbers or all words from the lowest "
+                f"up, as in [0, 1, 2, 3] or ['never', 'sometimes', 'often']; not {str(answers)[:80]}."
+            )
+        if not weighted:
+            raise InputError("answers is the scale of the items that are added up, but the key lists every answer.")
+        key = key._replace(answers=tuple(texts if kinds == {True} else sorted(texts, key=float)))
+    for name in several(reverse):
+        if (match := matching(name, weighted)) is None:
+            raise unknown("item", name, weighted, where="to reverse, among those that are added up")
+        if not key.answers:
+            raise InputError(f"To reverse {match!r}, the score needs its scale. Give that as its answers.")
+        key = key._replace(reverse=tuple(dict.fromkeys([*key.reverse, match])))
+    return key
+
+
+def is_listed(lines: list[Line]) -> bool:
+    """Whether an item's key names each answer, with no range and no coefficient."""
+    named = [line.answer for line in lines if line.points is not None]
+    return bool(named) and all(number_of(answer) is not None or not interval_of(answer) for answer in named)
 
 
 def plain_value(value: Any) -> Any:

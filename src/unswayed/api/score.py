@@ -1,32 +1,28 @@
 """`Score`: a questionnaire's total, a points score or a linear model, and the key that it is written in."""
 
-from dataclasses import replace
 from itertools import pairwise
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from unswayed.api.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of
+from unswayed.api.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of, with_scale
 from unswayed.api.scoring import bound
 from unswayed.api.serving import labelled
 from unswayed.api.setting import any_of
 from unswayed.core.errors import InputError, checked_number, listed, public, unknown
 from unswayed.core.names import matching
-from unswayed.core.schema import PlainVariable
-from unswayed.core.values import is_missing, state_name
 from unswayed.io.saved.documents import check_version
 from unswayed.models.networks.learning.bins import bin_names
 from unswayed.models.rules.points import PointsRule
 from unswayed.tables import as_frame
-from unswayed.tables.columns import split_column
 
 _LARGEST = 1e100  # so that no total overflows
 _MOST_CUTOFFS = 1e10  # the points of one answer, as a multiple of the largest cut-off
 
 
 def key_of(score: "Score") -> Key:
-    """For the package's own use."""
+    """A score's key, for the package's own use."""
     return vars(score)["_key"]
 
 
@@ -35,7 +31,7 @@ def _of_key(name: str) -> Any:
 
 
 def _checked_labels(labels: Any, bands: int) -> tuple[Any, ...]:
-    """They differ as values, which True and 1 do not, and as texts."""
+    """The names of the bands. They differ as values, which True and 1 do not, and as texts."""
     names = tuple(map(plain_value, any_of(labels)))
     is_plain = all(isinstance(name, str | Real) and name == name for name in names)
     if not (is_plain and len(names) == len({*names}) == len({*map(str, names)}) == bands):
@@ -66,6 +62,9 @@ class Score:
         labels: The outcomes, lowest band first. By default the bands themselves, as in "<10" and ">=10".
         intercept: Added to every total.
         forces: Answers that decide whatever the total, as in {"q9": {1: "refer"}}. Of several, the highest band wins.
+        answers: The one scale of the items that are added up or have a coefficient: its numbers, or its words from the
+            lowest up, which count from 0. Any other answer is refused.
+        reverse: Items that count from the other end of that scale.
 
     >>> score = Score({"sleep": 1, "calm": {"yes": 0, "no": 2}}, cutoffs=[3], labels=["clear", "refer"])
     >>> score.predict({"sleep": [1, 2], "calm": ["no", "yes"]}).tolist()
@@ -73,7 +72,15 @@ class Score:
     """
 
     def __init__(
-        self, points: Any, *, cutoffs: Any, labels: Any = None, intercept: float = 0.0, forces: Any = None
+        self,
+        points: Any,
+        *,
+        cutoffs: Any,
+        labels: Any = None,
+        intercept: float = 0.0,
+        forces: Any = None,
+        answers: Any = None,
+        reverse: Any = (),
     ) -> None:
         cuts = tuple(checked_number("A cut-off", cutoff, *ANY, ends="()") for cutoff in any_of(cutoffs))
         if not cuts or any(low >= high for low, high in pairwise(cuts)):
@@ -83,7 +90,8 @@ class Score:
         if not key.lines:
             raise InputError("A score needs at least one feature with points.")
         _check_sizes(key)
-        self._key = key._replace(lines=key.lines + forcing_lines(forces, key.features, names))
+        key = key._replace(lines=key.lines + forcing_lines(forces, key.features, names))
+        self._key = with_scale(key, answers, reverse)
         for feature in self.features:
             spans_of(self._key.of(feature))
 
@@ -95,7 +103,9 @@ class Score:
     def to_dict(self) -> dict[str, Any]:
         """The arguments that make this score again. `points` is the key, as a list of rows."""
         rows = [line._asdict() | {"forces": [*self.labels, None][line.forces]} for line in self._key.lines]
-        return {"points": rows, "cutoffs": list(self.cutoffs), "labels": list(self.labels), "intercept": self.intercept}
+        bands = {"cutoffs": list(self.cutoffs), "labels": list(self.labels), "intercept": self.intercept}
+        scale = {"answers": list(self._key.answers), "reverse": list(self._key.reverse)}
+        return {"points": rows, **bands, **(scale if self._key.answers else {})}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": 1, **self.to_dict()}
@@ -120,19 +130,8 @@ class Score:
 
 def laid_over(score: Score, table: Any) -> tuple[PointsRule, np.ndarray]:
     """The score as a rule on this table, and the table as that reads it. For the package's own use."""
-    frame, variables, values = as_frame(table), [], []
-    for feature in score.features:
-        if (name := matching(feature, frame.columns)) is None:
-            raise unknown("column", feature, frame.columns, where="in the table, which the score needs")
-        column = split_column(frame[name])
-        if any(not is_missing(column.text(entry)) for entry in column.words):
-            texts = [state_name(column.text(entry)) for entry in range(len(column.numbers))]
-            states = tuple(dict.fromkeys(text for text in texts if not is_missing(text)))
-            codes = np.array([states.index(text) if text in states else np.nan for text in texts])
-        else:
-            states, codes = (), column.numbers
-        variables.append(PlainVariable(name, states))
-        values.append(codes[column.rows])
-    made, rule, coded = bound(key_of(score), variables, np.column_stack(values), frame)
-    listed_only = (known if variable.states else None for known, variable in zip(rule.answers, made, strict=True))
-    return replace(rule, answers=tuple(listed_only)), coded  # these few rows say nothing of the possible answers
+    frame = as_frame(table)
+    for feature in (feature for feature in score.features if matching(feature, frame.columns) is None):
+        raise unknown("column", feature, frame.columns, where="in the table, which the score needs")
+    items = frame[[matching(feature, frame.columns) for feature in score.features]]
+    return bound(key_of(score), items, {}, is_sample=False)[1:]

@@ -1,125 +1,151 @@
 """A score's key laid over the columns of a table, which makes it a rule."""
 
+import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.api.keys import ANY, Key, Line, example_in, interval_of, number_of, of_state, spans_of
-from unswayed.core.errors import InputError, listed
-from unswayed.core.schema import PlainVariable
-from unswayed.core.values import TRUTH_VALUES, state_key, state_name
+from unswayed.api import score_checks
+from unswayed.api.items import Item, item_in
+from unswayed.api.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
+from unswayed.core.answers import binary_number, shared_scale
+from unswayed.core.errors import InputError, TooLarge, listed
+from unswayed.core.schema import ColumnFacts, PlainVariable
+from unswayed.core.values import as_number, state_key, state_name
 from unswayed.models.rules.points import PointsRule, Span, single
-from unswayed.tables.columns import place
+from unswayed.models.scored import summary_of
+from unswayed.tables.answers import encode_answers, found_in
+from unswayed.tables.roles import MAX_STATES
+from unswayed.tables.ticks import BLANK_STATE
 
+_LOG = logging.getLogger("unswayed")  # which the command line prints
 _DASHED = re.compile(r"\d\s*([-–+]|to\b)")  # as people write a range: 45-64, 45 to 64, 65+
-FEW_ANSWERS = 12  # an item with more different numbers is a measurement, which could have any value
+
+
+class _Scored(NamedTuple):
+    """An item's variable, the points of its codes, and the codes that it can have; None if it is open-ended."""
+
+    variable: PlainVariable
+    spans: tuple[Span, ...]
+    answers: tuple[float, ...] | None
 
 
 def bound(
-    key: Key, variables: Sequence[PlainVariable], values: np.ndarray, frame: Any = None
+    key: Key, frame: Any, markers: Mapping[str, Sequence[str]], *, is_sample: bool
 ) -> tuple[list[PlainVariable], PointsRule, np.ndarray]:
-    """The rule on a table whose columns are the key's features in order, and that table as the rule reads it."""
-    if twice := [name for name, count in Counter(variable.name for variable in variables).items() if count > 1]:
-        raise InputError(f"The score names the column {twice[0]!r} twice, in different spellings.")
-    made, items, answers, values = [], [], [], values.copy()
-    for feature, variable, column in zip(key.features, variables, values.T, strict=True):
-        lines = key.of(feature)
-        bind = _as_states if variable.states or _lists_answers(lines) else _as_numbers
-        variable, spans, known = bind(lines, variable, column, frame)
-        made.append(variable)
-        items.append(spans)
-        answers.append(known)
-    names, answers = tuple(variable.name for variable in made), _on_one_scale(made, items, answers)
-    return made, PointsRule(names, tuple(items), tuple(answers), key.intercept, key.cutoffs, key.labels), values
+    """The rule on a frame whose columns are the key's features in order, and that frame as the rule reads it.
 
-
-Bound = tuple[PlainVariable, tuple[Span, ...], tuple[float, ...] | None]
-
-
-def _lists_answers(lines: list[Line]) -> bool:
-    """Whether the key names each answer, with no range and no coefficient."""
-    named = [line.answer for line in lines if line.points is not None]
-    return bool(named) and all(number_of(answer) is not None or not interval_of(answer) for answer in named)
-
-
-def _as_numbers(lines: list[Line], variable: PlainVariable, column: np.ndarray, frame: Any) -> Bound:
-    spans, distinct = spans_of(lines), np.unique(column[~np.isnan(column)])
-    is_covered = np.any([(span.low <= distinct) & (distinct < span.high) for span in spans], axis=0)
-    for number in distinct[~is_covered][:1]:
-        raise _lacking(variable.name, f"{number:g}", column == number, lines, frame)
-    if distinct.tolist() == [0]:  # a finding that none of these rows has
-        distinct = np.array([0.0, 1.0])
-    is_scale = 1 < len(distinct) <= FEW_ANSWERS and (distinct == np.rint(distinct)).all() and spans[-1][:2] == ANY
-    forced = [example_in(*span[:2]) for span in spans[:-1] if is_scale]
-    return variable, tuple(spans), tuple(np.union1d(distinct, forced).tolist()) if is_scale else None
-
-
-def _as_states(lines: list[Line], variable: PlainVariable, column: np.ndarray, frame: Any) -> Bound:
-    """The states are the answers that have points, in the key's order, so any other is refused. Recodes `column`."""
-    seen, spans = ~np.isnan(column), spans_of(lines)
-    distinct = np.unique(column[seen])
-    states = list(variable.states or map(state_name, distinct.tolist()))
-    codes = (column[seen] if variable.states else np.searchsorted(distinct, column[seen])).astype(np.intp)
-    numbers: list[Any] = [*variable.facts.codes] or [*map(number_of, states)]
-    named = [str(line.answer) for line in lines if line.points is not None] if _lists_answers(lines) else []
-    _add_unseen(lines, states, numbers)
-    scored = {
-        code: found for code, state in enumerate(states) if (found := of_state(lines, spans, state, numbers[code]))
-    }
-    for code in sorted({*codes.tolist()} - {*scored})[:1]:
-        seen[seen] = codes == code
-        raise _lacking(variable.name, states[code], seen, lines, frame)
-    places = {state_key(answer): place for place, answer in enumerate(named)}
-    order = sorted(scored, key=lambda code: places.get(state_key(states[code]), 0))
-    column[seen] = np.argsort([*order, *({*range(len(states))} - {*order})])[codes]
-    has_codes = bool(variable.facts.codes) and None not in numbers
-    facts = replace(variable.facts, span=None, codes=tuple(numbers[code] for code in order if has_codes))
-    made = replace(variable, states=tuple(states[code] for code in order), facts=facts)
-    return made, tuple(single(at, *scored[code]) for at, code in enumerate(order)), tuple(map(float, range(len(order))))
-
-
-def _add_unseen(lines: list[Line], states: list[str], numbers: list[Any]) -> None:
-    """Whatever the key names is possible, though the rows may lack it, and so are both truth values."""
-    truths = ["False", "True"] * any(state_key(state) in TRUTH_VALUES for state in states)
-    for answer in [*truths, *(line.answer for line in lines if line.answer is not None)]:
-        low, high = interval_of(answer) or (0.0, 0.0)
-        if state_key(answer) in map(state_key, states) or any(low <= at < high for at in numbers if at is not None):
-            continue
-        if low < high and not truths and None not in numbers:  # among numbers it is one too
-            answer = state_name(example_in(low, high))
-        states.append(answer)
-        numbers.append(number_of(answer))
-
-
-def _on_one_scale(variables: list[PlainVariable], items: list[tuple[Span, ...]], answers: list[Any]) -> list[Any]:
-    """Items that are simply added up are taken to share one scale, where most of them span it.
-
-    So an answer that these rows happen to lack for one item is still possible, and no stop hangs on its absence.
+    Only a frame that `is_sample` of the cases to come shows the scale of a plain sum, and is checked as a whole.
     """
-    summed = [
-        at for at, known in enumerate(answers) if known and not variables[at].states and abs(items[at][-1].slope) == 1
-    ]
-    scale = sorted({answer for at in summed for answer in answers[at]})
-    if len(scale) <= FEW_ANSWERS and 2 * sum(len(answers[at]) > len(scale) / 2 for at in summed) >= len(summed):
-        return [tuple(scale) if at in summed else known for at, known in enumerate(answers)]
-    return answers
-
-
-def _lacking(name: str, answer: str, rows: np.ndarray, key: list[Line], frame: Any) -> InputError:
-    where = "" if frame is None else f" (first in {place(frame, int(rows.argmax()))})"
-    known = [line.answer for line in key if line.points is not None]
-    remedy = (
-        "It is added as a number. Give points for each answer"
-        if known == [None]
-        else f"The key has {listed(known)}. Add it"
+    if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
+        raise InputError(f"The score names the column {twice[0]!r} twice, in different spellings.")
+    pairs = list(zip(key.features, frame.columns, strict=True))
+    items = [item_in(key, feature, frame[name], markers.get(name, ())) for feature, name in pairs]
+    score_checks.check_answers(key, items, frame, is_sample)
+    scale = key.scale
+    if not scale and key.is_plain_sum and (is_sample or any(item.words for item in items)):
+        scale = shared_scale([item.every_number for item in items if item.has_coefficient]) or ()
+    scored = []
+    for feature, item in zip(key.features, items, strict=True):
+        spans, own = spans_of(item.lines), scale * item.has_coefficient
+        if feature in key.reverse:
+            spans = [span._replace(points=span.slope * (own[0] + own[-1]), slope=-span.slope) for span in spans]
+        if item.words or is_listed(item.lines) or (own and key.is_worded):
+            scored.append(_as_states(key, item, spans, own, frame))
+        else:
+            scored.append(_as_numbers(item, spans, own * bool(is_sample or key.scale), frame))
+    variables, points, answers = zip(*scored, strict=True)
+    rule = PointsRule(tuple(frame.columns), points, answers, key.intercept, key.cutoffs, key.labels)
+    values = np.column_stack(
+        [encode_answers(*pair, frame) for pair in zip(variables, (item.found for item in items), strict=True)]
     )
+    if is_sample:
+        _LOG.info(summary_of(variables, rule))
+        score_checks.check_sample(rule, items, variables, values)
+    return list(variables), rule, values
+
+
+def _as_numbers(item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _Scored:
+    """A number is open-ended unless it is on a `scale`, which a forcing answer beyond it widens."""
+    is_covered = np.any([(span.low <= item.numbers) & (item.numbers < span.high) for span in spans], axis=0)
+    for number in item.numbers[~is_covered][:1]:
+        raise _lacking(item, state_name(number), frame)
+    forcing = [span for span in spans[:-1] if scale and not any(span.low <= at < span.high for at in scale)]
+    scale = tuple(sorted({*scale, *(example_in(span.low, span.high) for span in forcing)}))
+    known = scale or item.numbers.tolist()
+    facts = ColumnFacts(item.label, (known[0], known[-1]) if known else None, scored_by="code", scale=scale)
+    return _Scored(PlainVariable(item.name, (), item.missing, facts), tuple(spans), scale or None)
+
+
+def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _Scored:
+    """The states are the answers that have points, in the key's order or that of their numbers."""
+    has_words = bool(scale) and key.is_worded
+    numbers = dict(zip(key.answers, scale, strict=True)) if has_words else _numbers_of_states(key, item, scale)
+    scored = {state: found for state, at in numbers.items() if (found := of_state(item.lines, spans, state, at))}
+    named = [state_key(line.answer) for line in item.lines if line.points is not None and is_listed(item.lines)]
+    places = {answer: place for place, answer in enumerate(named)}
+    states = sorted(scored, key=lambda state: (places.get(state_key(state), 0), numbers[state] or 0))
+    codes = [numbers[state] for state in states]
+    if has_words and item.found.labels:
+        labels = {state_key(label): code for label, code in item.found.labels.items()}
+        codes = [labels.get(state_key(state)) for state in states]
+    if None in codes or len({*codes}) < len(codes) or None not in map(as_number, states):
+        codes = []
+    is_by_code = bool(item.found.labels) and not has_words and not {*named} & {*map(state_key, item.words)}
+    is_by_code |= not (item.words or has_words)
+    facts = ColumnFacts(item.label, codes=tuple(codes), scored_by="code" if is_by_code else "label")  # type: ignore[arg-type]
+    variable = PlainVariable(item.name, tuple(states), item.missing, facts)
+    for answer in (*item.words, *map(state_name, item.numbers.tolist())):
+        try:
+            variable.exact_code(answer)
+        except InputError:
+            if item.rows_with(answer).any():
+                raise _lacking(item, answer, frame, key.answers * bool(scale)) from None
+    points = tuple(single(code, *scored[state]) for code, state in enumerate(states))
+    return _Scored(variable, points, tuple(map(float, range(len(states)))))
+
+
+def _numbers_of_states(key: Key, item: Item, scale: tuple[float, ...]) -> dict[str, float | None]:
+    """Every answer that is possible, by its word where it has one: those of the table, the scale and the key."""
+    if len(item.words) + len(item.numbers) > MAX_STATES and not is_listed(item.lines):
+        raise TooLarge(f"{item.name!r} has the word {next(iter(item.words))!r} among more than {MAX_STATES:,} answers.")
+    is_declared = bool(scale and key.scale)
+    numbers = {
+        word: at for word, at in item.words.items() if not is_declared or at in (*scale, None) or word == BLANK_STATE
+    }
+    bare = scale if is_declared else np.union1d(item.numbers, scale * bool(item.numbers.size)).tolist()
+    is_open = item.has_coefficient and not (scale or item.found.labels or {*bare} <= {0, 1})
+    if is_open and None not in numbers.values():
+        raise InputError(f"{item.name!r} holds {listed(item.words)} among numbers, so {score_checks.declare_scale()}")
+    worded = {at for word, at in numbers.items() if word != BLANK_STATE}
+    numbers |= {state_name(at): at for at in bare if at not in worded}
+    for answer in (line.answer for line in item.lines if line.answer is not None):
+        low, high = interval_of(answer) or (0.0, 0.0)
+        if state_key(answer) in map(state_key, numbers) or any(
+            at is not None and low <= at < high for at in numbers.values()
+        ):
+            continue
+        if low < high and None not in numbers.values() and binary_number(answer) is None:  # a number among numbers
+            answer = state_name(example_in(low, high))
+        numbers[answer] = number_of(answer)
+    return numbers
+
+
+def _lacking(item: Item, answer: str, frame: Any, scale: Sequence[str] = ()) -> InputError:
+    known = [line.answer for line in item.lines if line.points is not None]
+    if scale:
+        remedy = f"The answers are {listed(scale)}. Add it"
+    elif item.has_coefficient:
+        remedy = "It is added as a number. Give points for each answer, or the words in order as the score's answers,"
+    else:
+        remedy = f"The key has {listed(known)}. Add it"
+    where = found_in(frame, item.rows_with(answer))
     has_ranges = number_of(answer) is not None and any(_DASHED.search(str(text)) for text in known)
     return InputError(
-        f"The score has no points for the answer {answer!r} of {name!r}, which {rows.sum():,} row(s) have{where}. "
+        f"The score has no points for the answer {answer!r} of {item.name!r} ({where}). "
         f"{remedy} or, if it stands for no answer, name it in missing."
         + " A range is written 45..64 or >=65."
         * has_ranges

@@ -17,6 +17,7 @@ import typer
 
 from unswayed import __version__
 from unswayed.cli.groups import SectionedCommand, flattened
+from unswayed.cli.keeping import notes_told
 from unswayed.cli.terminal import plain_streams, tell
 from unswayed.core.errors import InputError, TooLarge, interruptible
 from unswayed.core.spelling import options_spelled
@@ -52,7 +53,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(_YOUNG_OBJECTS)
         atexit.register(gc.freeze)  # Collecting Numba's and pandas's objects at exit is a quarter of a small run.
     arguments = [*arguments] or ["--help"]
-    with plain_streams():
+    with plain_streams(), notes_told():
         try:
             try:
                 with interruptible():

@@ -1,8 +1,11 @@
 """The options that keep a rule of the user's: a score, a column to fit one to, or their own code."""
 
+import logging
 import os
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import reduce
 from importlib import import_module
@@ -12,10 +15,30 @@ import unswayed as us
 from unswayed.cli.groups import option
 from unswayed.cli.models import Model
 from unswayed.cli.parsing import items, named, number
-from unswayed.core.errors import InputError, unknown
+from unswayed.cli.terminal import tell
+from unswayed.core.errors import InputError, listed, unknown, warn
 from unswayed.core.names import matching
 
 _FOR_KEEP = ("ignore", "categorical", "missing")  # of the options of `fit`
+
+
+@contextmanager
+def notes_told() -> Iterator[None]:
+    """Inside, what the library logs goes to standard error: which columns a score adds up, and on what scale."""
+
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            tell(record.getMessage())
+
+    log = logging.getLogger("unswayed")
+    level = log.level
+    log.addHandler(handler := Notes())
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
 
 
 def _keeps(metavar: str, help: str, *flags: str) -> Any:
@@ -40,6 +63,11 @@ class Keeping:
         list[str] | None, _keeps("TOTALS", "Where each further band of a score begins, as in 10.")
     ] = None
     labels: Annotated[list[str] | None, _keeps("NAMES", "The bands' names, lowest first, as in clear,refer.")] = None
+    answers: Annotated[
+        list[str] | None,
+        _keeps("SCALE", "The answers to the items that are added up: 0..3, or words from the lowest up."),
+    ] = None
+    reverse: Annotated[list[str] | None, _keeps("COLUMNS", "Items that count from the other end of --answers.")] = None
     kind: Annotated[
         str | None, _keeps("KIND", "What --keep fits: logistic, boosted or auto (the better).", "--model")
     ] = None
@@ -52,8 +80,10 @@ class Keeping:
         first, others = next(iter(flags), None), flags[1:]
         if others:
             raise InputError(f"Give {first} or {others[0]}, not both: each says what the decision is.")
-        if first not in ("--sum", "--score") and (self.score_cutoffs or self.labels):
-            raise InputError("--score-cutoffs and --labels go with a score, from --sum or --score.")
+        if first not in ("--sum", "--score") and (self.score_cutoffs or self.labels or self.answers or self.reverse):
+            raise InputError(
+                "--answers, --reverse, --score-cutoffs and --labels go with a score, from --sum or --score."
+            )
         if first != "--keep" and self.kind is not None:
             raise InputError("--model says what --keep fits, so it needs that.")
         return first
@@ -92,23 +122,69 @@ class Keeping:
         if not self.score_cutoffs:
             raise InputError("A score needs --score-cutoffs: the total from which the decision changes, as in 10.")
         cutoffs = [number("--score-cutoffs", text) for text in items(self.score_cutoffs)]
-        points = _runs(items(self.summed, columns), columns) if self.score is None else model.companion(self.score)
-        return options | {"rule": us.Score(points, cutoffs=cutoffs, labels=items(self.labels) or None)}
+        points = _runs("--sum", self.summed, columns) if self.score is None else _key(self.score, model)
+        scale = {"answers": _scale(items(self.answers)), "reverse": _runs("--reverse", self.reverse, columns)}
+        return options | {"rule": us.Score(points, cutoffs=cutoffs, labels=items(self.labels) or None, **scale)}
 
 
-def _runs(names: Sequence[str], columns: Sequence[str]) -> list[str]:
-    """FIRST..LAST stands for those columns and all between them.
+def _key(path: str, model: Model) -> Any:
+    """A key's file, with its cells as written, since N/A may be an answer. It has the table's encoding and decimals."""
+    from unswayed.tables.rows import Rows
 
-    >>> _runs(["a..c", "e"], "abcde")
-    ['a', 'b', 'c', 'e']
+    given = {name: value for name, value in model.reading.options().items() if name in ("encoding", "decimal")}
+    return Rows(path, given).whole() if given else path
+
+
+def _scale(texts: list[str]) -> Any:
+    """LOW..HIGH stands for those whole numbers and all between them."""
+    if len(texts) == 1 and (ends := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})", texts[0])):
+        return range(int(ends[1]), int(ends[2]) + 1)
+    if len(texts) == 1:
+        raise InputError(
+            f"--answers takes a range, as in 0..3, or a list, as in never,sometimes,often; not {texts[0]!r}."
+        )
+    return texts or None
+
+
+def _runs(flag: str, texts: list[str] | None, columns: Sequence[str]) -> list[str]:
+    """The columns that a flag names. FIRST..LAST stands for those two and all between them.
+
+    Ends that differ only in a number stand for the columns with those numbers, wherever they are.
+
+    >>> _runs("--sum", ["a..c,e"], "abcde"), _runs("--sum", ["q1..q3"], ["q1", "time1", "q3", "q2", "q4"])
+    (['a', 'b', 'c', 'e'], ['q1', 'q2', 'q3'])
     """
     found: list[str] = []
-    for name in names:
+    for name in items(texts, columns):
         ends = [name] * 2 if matching(name, columns) or name.count("..") != 1 else name.split("..")
         for end in (end for end in ends if matching(end, columns) is None):
-            raise unknown("column", end, columns, where="in --sum")
-        first, last = (columns.index(str(matching(end, columns))) for end in ends)
-        if first > last:
+            raise unknown("column", end, columns, where=f"in {flag}")
+        first, last = (str(matching(end, columns)) for end in ends)
+        between = list(columns[columns.index(first) : columns.index(last) + 1])
+        if not (run := between if first == last else _numbered(name, first, last, columns, between)):
             raise InputError(f"In {name!r}, the first column comes after the last.")
-        found += columns[first : last + 1]
+        found += run
     return found
+
+
+def _numbered(run: str, first: str, last: str, columns: Sequence[str], between: list[str]) -> list[str]:
+    """The columns that differ from two ends only in the number in which those do; otherwise all `between` them."""
+    parts, others = (re.split(r"(\d+)", end) for end in (first, last))
+    places = [at for at, (mine, theirs) in enumerate(zip(parts, others, strict=False)) if mine != theirs]
+    if len(parts) != len(others) or len(places) != 1 or places[0] % 2 == 0:
+        return between
+    at = places[0]
+    stem, tail, low, high = "".join(parts[:at]), "".join(parts[at + 1 :]), int(parts[at]), int(others[at])
+    pattern = re.compile(rf"{re.escape(stem)}(\d+){re.escape(tail)}", re.IGNORECASE)
+    numbers = {name: int(match[1]) for name in columns if (match := pattern.fullmatch(name))}
+    names = sorted((name for name, number in numbers.items() if low <= number <= high), key=numbers.__getitem__)
+    lacking = {*map(str, range(low, min(high, low + len(columns))))} - {str(numbers[name]) for name in names}
+    for name in between:  # as q3a and q3b, or q3_r, where there is no q3
+        if (match := re.match(rf"{re.escape(stem)}0*(\d+)", name, re.IGNORECASE)) and match[1] in lacking:
+            raise InputError(
+                f"There is no column {stem + match[1] + tail!r} for {run!r}, but there is {name!r}. List the columns "
+                "that count, with commas between them."
+            )
+    if len(names) <= high - low and (passed := [name for name in between if name not in names]):
+        warn(f"{run!r} stands for {listed(names)}, and not for {listed(passed)}, which lie between them.")
+    return names

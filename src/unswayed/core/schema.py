@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.answers import binary_number, is_no_answer, scale_name
 from unswayed.core.errors import InputError, unknown, warn
 from unswayed.core.fields import NUMBER, check_kinds, items_of
 from unswayed.core.names import matching
-from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_missing, is_unknown_code, state_key
+from unswayed.core.spelling import as_typed
+from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_missing, is_unknown_code, state_key, state_name
 
 Evidence = Mapping[int, float]
 Cases = np.ndarray
@@ -31,6 +33,9 @@ class ColumnFacts:
     the range of a measurement. The states of one that `is_count` are whole numbers, and others may turn up. `copies`
     names the earlier columns that it nearly repeats, where the model takes them to be independent. A target has
     `errors` if its model misjudges the rows: the shares of them in which it expects to be wrong, and is.
+
+    An item of a score is `scored_by` "code" or by "label", whichever gave it its points. It takes no answer but its
+    states or, if it is a number on a `scale`, the numbers of that.
     """
 
     label: str = ""
@@ -39,6 +44,8 @@ class ColumnFacts:
     is_count: bool = False
     copies: tuple[str, ...] = ()
     errors: tuple[float, ...] = ()
+    scored_by: str = ""
+    scale: tuple[float, ...] = ()
 
     def is_far(self, numbers: Any) -> Any:
         """Whether each number is outside the span by more than its width, or is negative where none was."""
@@ -56,15 +63,19 @@ class ColumnFacts:
         """Plain JSON data, without what is empty."""
         record = {"label": self.label, "span": list(self.span or ()), "codes": list(self.codes), "count": self.is_count}
         record |= {"copies": list(self.copies), "errors": list(self.errors)}
+        record |= {"scored_by": self.scored_by, "scale": list(self.scale)}
         return {key: value for key, value in record.items() if value}
 
     @classmethod
     def from_record(cls, record: Any, states: tuple[str, ...]) -> "ColumnFacts":
         """The facts in `record`, checked against the variable's `states`."""
-        given = _fields(record, {"label": "", "span": [], "codes": [], "count": False, "copies": [], "errors": []})
-        span, codes = (items_of(given, key, NUMBER, "numbers") or () for key in ("span", "codes"))
-        if any(isinstance(number, bool) or as_number(number) is None for number in (*span, *codes)):
-            raise InputError('"span" and "codes" must hold finite numbers.')
+        lists: dict[str, Any] = {key: [] for key in ("span", "codes", "copies", "errors", "scale")}
+        given = _fields(record, {"label": "", "count": False, "scored_by": "", **lists})
+        span, codes, scale = (items_of(given, key, NUMBER, "numbers") or () for key in ("span", "codes", "scale"))
+        if any(isinstance(number, bool) or as_number(number) is None for number in (*span, *codes, *scale)):
+            raise InputError('"scale", "span" and "codes" must hold finite numbers.')
+        if given["scored_by"] not in ("", "code", "label") or (scale and (states or not given["scored_by"])):
+            raise InputError('"scored_by" is "code" or "label", and only such a variable without states has a "scale".')
         if span and (len(span) != 2 or span[0] > span[1]):
             raise InputError('"span" must be the least and the greatest number.')
         if codes and not len(codes) == len(set(codes)) == len(states):
@@ -76,7 +87,8 @@ class ColumnFacts:
         errors = items_of(given, "errors", NUMBER, "numbers") or ()
         if len(errors) not in (0, 2) or not all(0 <= share <= 1 for share in errors):
             raise InputError('"errors" must be two shares.')
-        return cls(given["label"], ends, tuple(map(float, codes)), given["count"], copies, errors)
+        codes, scale = (tuple(map(float, numbers)) for numbers in (codes, scale))
+        return cls(given["label"], ends, codes, given["count"], copies, errors, given["scored_by"], scale)
 
 
 def _fields(record: Any, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -143,7 +155,7 @@ class Variable:
         """`code` without its allowances and warnings."""
         if isinstance(value, str) and value in self.states:
             return self.states.index(value)
-        if type(value) is float and math.isfinite(value) and not (self.states or self.missing or self.facts.codes):
+        if type(value) is float and math.isfinite(value) and not (self.states or self.missing or self.facts.scale):
             return value
         if value is None or any(state_key(value) == state_key(marker) for marker in self.missing):
             return math.nan
@@ -151,10 +163,12 @@ class Variable:
             return matches[0]
         if is_missing(value):
             return math.nan
-        if state_key(value) in TRUTH_VALUES and {*self.states} <= {"0", "1"}:  # as NumPy and scikit-learn take them
-            return self.exact_code(TRUTH_VALUES[state_key(value)])
         if isinstance(value, Mapping | Set):
             raise InputError(f"{self.name!r} takes one value here. Uncertain findings go in the evidence of a network.")
+        if self.facts.scored_by:
+            return self._answer_code(value)
+        if state_key(value) in TRUTH_VALUES and {*self.states} <= {"0", "1"}:  # as NumPy and scikit-learn take them
+            return self.exact_code(TRUTH_VALUES[state_key(value)])
         number = as_number(value)
         if number in self.facts.codes:
             return self.facts.codes.index(number)
@@ -168,6 +182,27 @@ class Variable:
             return bisect_right(self.cutoffs, number)
         takes = "" if self.cutoffs is None else ", which also takes a number"
         raise unknown("state", value, self.states, where=f"of {self.name!r}{takes}")
+
+    def _answer_code(self, value: object) -> float:
+        """The code of an answer to a score's item, where it is not spelled as a state is."""
+        number, numbers = as_number(value), self.facts.scale or self.facts.codes or [*map(as_number, self.states)]
+        if number is None and is_no_answer(value):
+            return math.nan
+        if number is None and {*numbers} <= {0, 1}:
+            number = binary_number(value)
+        if number is None and not numbers:
+            number = as_limit(value)
+        if number is not None and (number in numbers or not numbers):
+            return numbers.index(number) if self.states else number
+        if self.states:
+            raise unknown("state", state_name(value), self.states, where=f"of {self.name!r}")
+        if not self.facts.scale:
+            raise InputError(f"{self.name!r} takes a number, not {str(value)!r}.")
+        scale, blank = scale_name(self.facts.scale), "If that stands for no answer, leave it blank."
+        raise InputError(
+            f"{self.name!r} is answered with {scale}, not {state_name(value)!r}. {blank} If it is a real answer, make "
+            f"the plan again with the whole scale in {as_typed('Score(answers=...)', '--answers', 'LOW..HIGH')}."
+        )
 
 
 @dataclass(frozen=True)

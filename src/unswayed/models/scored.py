@@ -1,22 +1,26 @@
 """A score with its population. Within a latent class the items are independent, so its SDP is a convolution."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from unswayed.core.answers import MOST_ANSWERS, scale_name
+from unswayed.core.errors import listed
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import likeliest
-from unswayed.core.schema import Cases, Subset
+from unswayed.core.schema import Cases, Subset, Variable
 from unswayed.models.kept import DRAWS, KeptProblem, Look
 from unswayed.models.rules.points import UNFORCED, PointsRule
 
 MOST_MOVES = 40_000  # from one running total to the next, over all items; beyond, a score's SDP is sampled
 MOST_LEVELS = 64  # of one item's points
-_FEW_ANSWERS = 12
+_MOST_SCALES = 4  # that a summary spells out
 _SAME_TOTAL = 1e-3  # of the rule's slack: totals this near are one state
 _ALMOST_CERTAIN = 1 - 1e-11  # the most that is said of a decision that some answers would still change
+_BEYOND_THE_ROWS = 1e-6  # the least chance that an open-ended item shows more than any past case did, and turns a case
 _APART = 1e200  # a state this far out, times one more than an outcome's code, is that outcome and no total
 
 
@@ -34,7 +38,7 @@ def _levels_of(rule: PointsRule, item: int, values: np.ndarray) -> tuple[np.ndar
 
     A few answers each have their own, since those of equal points may still tell different things of the other items.
     """
-    apart = np.arange(len(values)) * (len(values) <= _FEW_ANSWERS)
+    apart = np.arange(len(values)) * (len(values) <= MOST_ANSWERS)
     levels, places = np.unique(np.column_stack([*rule.points_of(item, values), apart]), axis=0, return_inverse=True)
     return levels[:, :2], places.ravel()
 
@@ -49,6 +53,24 @@ def convolution_size(rule: PointsRule, answers: list[np.ndarray]) -> float:
             return np.inf
         totals = np.unique(np.rint(np.add.outer(totals, levels[:, 0]) / step)) * step
     return moves
+
+
+def summary_of(variables: Sequence[Variable], rule: PointsRule) -> str:
+    """Which columns a score adds up, and the answers that it takes each to have."""
+    groups: dict[str, list[str]] = {}
+    for variable, spans in zip(variables, rule.items, strict=True):
+        if variable.states:
+            answers = [f"{state!r} = {span.points:g}" for state, span in zip(variable.states, spans, strict=True)]
+            scale = ", ".join(answers) if len(answers) <= MOST_ANSWERS else f"one of {len(answers)} answers"
+        elif variable.facts.scale:
+            scale = f"answered with {scale_name(variable.facts.scale)}" + ", reversed" * (spans[-1].slope < 0)
+        else:
+            scale = "any number"
+        groups.setdefault(scale, []).append(variable.name)
+    parts = [f"{listed(names)} ({scale})" for scale, names in groups.items()]
+    if rest := [name for names in [*groups.values()][_MOST_SCALES:] for name in names]:
+        parts[_MOST_SCALES:] = [listed(rest)]
+    return f"The score adds up {len(variables)} {'item' if len(variables) == 1 else 'items'}: {'; '.join(parts)}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +94,9 @@ class ScoreProblem(KeptProblem):
     def forcing(self) -> Subset:
         items = (self.rule.items[feature] for feature in self.features)
         return tuple(index for index, spans in enumerate(items) if any(span.force != UNFORCED for span in spans))
+
+    def description(self, target: str | None) -> str:
+        return f"{self.rule.description(target)} {summary_of(self.columns.nodes, self.rule)}"
 
     @property
     def is_exact(self) -> bool:
@@ -104,7 +129,8 @@ class ScoreProblem(KeptProblem):
             )
             if tests is not None:
                 found.tables[~tests] = 0.0
-            found.chances[rows] = _short_of_certain(found.chances[rows])
+            is_unbounded = np.isnan(partial[rows][:, [known is None for known in self.rule.answers]]).any(axis=1)
+            found.chances[rows] = _short_of_certain(found.chances[rows], is_unbounded)
         else:
             sampled = super().look(partial[rows], turn, count, None if tests is None else tests[rows])
             found = self._blank_look(len(partial), sampled.tables.shape[2])
@@ -114,10 +140,11 @@ class ScoreProblem(KeptProblem):
         return found
 
 
-def _short_of_certain(chances: np.ndarray) -> np.ndarray:
+def _short_of_certain(chances: np.ndarray, is_unbounded: np.ndarray) -> np.ndarray:
+    """The chances of cases that some answers would still turn, though the population may hold no such answers."""
     chances = chances / chances.sum(axis=1, keepdims=True)
     rows = np.arange(len(chances)), likeliest(chances)
-    chances[rows] = np.minimum(chances[rows], _ALMOST_CERTAIN)
+    chances[rows] = np.minimum(chances[rows], np.where(is_unbounded, 1 - _BEYOND_THE_ROWS, _ALMOST_CERTAIN))
     return chances
 
 

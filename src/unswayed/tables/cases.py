@@ -9,6 +9,7 @@ from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.names import clean_name, loose
 from unswayed.core.schema import PlainVariable, Schema, Variable
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_error, is_missing, state_key
+from unswayed.tables.answers import answers_in, encode_answers
 from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_column
 from unswayed.tables.frames import as_frame
 from unswayed.tables.remarks import Remarks
@@ -20,7 +21,7 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
     """One row a case and one column a node, holding what `node.code` gives; NaN where it is not observed.
 
     Only `variables` (positions or names; all by default) are read. A value that is no state counts as unobserved,
-    with a warning. Columns that are no variable are ignored.
+    with a warning, but is refused for an item of a score. Columns that are no variable are ignored.
     """
     frame = TableFile(frame).whole().values if is_path(frame) else as_frame(frame)
     positions = range(len(schema.nodes)) if variables is None else variables
@@ -31,8 +32,12 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
         node = schema.nodes[position]
         if node.name not in columns:
             continue
-        column = split_column(_cells(node, frame, columns[node.name]))
-        codes, unseen = encode_entries(node, column)
+        cells = _cells(node, frame, columns[node.name])
+        if node.facts.scored_by:
+            codes = encode_answers(node, answers_in(cells, node.states), frame)
+            column, unseen = Column(np.arange(len(codes)), codes, None), np.zeros(len(codes), bool)
+        else:
+            codes, unseen = encode_entries(node, column := split_column(cells))
         nearest = _take_nearest(node, column, codes, unseen)
         cases[:, position] = column.spread(codes)
         takes = "numbers" if node.is_numeric else listed(node.states)

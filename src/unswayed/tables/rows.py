@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial, reduce
+from operator import add
 from typing import Any, TypeVar
 
 import numpy as np
@@ -69,6 +70,17 @@ class Rows:
         if isinstance(self._source, TableFile):
             return self._source.whole().values
         return self._ticks.applied(as_frame(self._source))
+
+    def only(self, names: list[str]) -> Any:
+        """Some columns of all the rows. Of a large file, the others are never held."""
+        import pandas as pd
+
+        pieces = self.reduce(lambda piece, _: [piece[names]], add, None)
+        frame = pd.concat(pieces)
+        if not len(frame):
+            raise InputError(f"There are no rows in {self.title}.")
+        frame.attrs = pieces[0].attrs
+        return frame
 
     def reduce(
         self,

@@ -34,8 +34,11 @@ def single(value: float, points: float, force: int = UNFORCED) -> Span:
 
 @dataclass(frozen=True, eq=False)
 class PointsRule:
-    """`items` has each feature's spans, over its codes, of which the first that fits counts. `answers` has the values
-    that each can take, or None where it is a measurement. Where answers force several outcomes, the last label wins."""
+    """A score over the codes of its features.
+
+    `items` has each feature's spans, of which the first that fits counts. `answers` has all the values that each can
+    take, or None where it is open-ended. Where answers force several outcomes, the last label wins.
+    """
 
     names: tuple[str, ...]
     items: tuple[tuple[Span, ...], ...]

@@ -1,0 +1,312 @@
+"""How a score meets a table: which answers are possible, codes and labels, and what is refused."""
+
+import itertools
+import pickle
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+from commands import run
+
+import unswayed as us
+
+pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+CASES = Path(__file__).parent / "score_cases"
+BANDS = {"labels": ["low", "high"]}
+WORDS = ["Never", "Seldom", "Often", "Always"]
+
+
+def answers(rows=200, items=4, seed=0):
+    """Items from 0 to 3 that measure one thing."""
+    rng = np.random.default_rng(seed)
+    levels = rng.normal(size=(rows, 1)) + 0.7 * rng.normal(size=(rows, items))
+    return pd.DataFrame(np.digitize(levels, [-0.5, 0.4, 1.2]), columns=[f"q{item + 1}" for item in range(items)])
+
+
+def banded(totals, cutoff):
+    return np.where(totals >= cutoff, "high", "low").tolist()
+
+
+def labelled(path, rows, labels, **options):
+    values = dict.fromkeys(rows, labels)
+    pyreadstat.write_sav(rows.astype(float), str(path), variable_value_labels=values, **options)
+    return path
+
+
+def remarks(function, *arguments, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        function(*arguments, **options)
+    return " ".join(str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize(
+    ("folder", "later", "flags"),
+    [
+        ("numeral-labels", "later.csv", "--sum w1..w4 --score-cutoffs 11"),
+        ("numeral-labels", None, "--sum w1..w4 --score-cutoffs 11"),
+        ("sum-range", None, "--sum got1..got4 --score-cutoffs 9"),
+        ("dont-know-summed", None, "--sum b1..b4 --score-cutoffs 11"),
+        ("scored-na", None, "--score key.csv --score-cutoffs 5"),
+        ("scored-na", None, "--score key.csv --score-cutoffs 5 --encoding cp1252"),
+        ("skip-logic", None, "--sum plays..g5 --score-cutoffs 4 --blank-is-answer g2,g3,g4,g5"),
+        ("yes-no-sum", None, "--sum y1..y5 --score-cutoffs 3"),
+        ("stata-float", None, "--score key.csv --score-cutoffs 2"),
+    ],
+)
+def test_a_file_gets_the_decisions_that_its_owner_means(folder, later, flags, capsys, monkeypatch):
+    monkeypatch.chdir(CASES / folder)
+    past, right = next(Path().glob("past.*")), pd.read_csv("right.csv").decision
+    done = run(capsys, "predict", past, later or past, *flags.split(), "--labels", "low,high", "--stop-at", 1, "--json")
+    rows = pd.DataFrame(done.json["rows"])
+    assert rows.decision[right != "open"].tolist() == right[right != "open"].tolist()
+    assert rows.reached[right != "open"].all() and not rows.reached[right == "open"].any()
+
+
+def test_a_coefficients_column_is_open_ended(tmp_path):
+    rows = answers().rename(columns={"q1": "falls"})[["falls", "q2"]]
+    score = us.Score({"falls": 2, "q2": {0: 0, 1: 1, 2: 2, 3: 9}}, cutoffs=[10], **BANDS)
+    decision = us.keep(score, rows)
+    (plan := decision.plan(stop_at=1)).save(tmp_path / "plan.json")
+    case = {"falls": 9, "q2": 0}
+    for policy in (plan, us.load_plan(tmp_path / "plan.json"), plan.protocol()):
+        assert policy.next({"q2": 0}) == "falls" and policy.run(case.get).decision == "high"
+        assert policy.apply([case]).decision.tolist() == score.predict([case]).tolist() == ["high"]
+    assert 0.99 < decision.assess({"q2": 0}).sdp < 1 and "falls" in decision.select(agreement=1).features
+
+
+def test_a_sum_of_counts_has_no_scale():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"a": rng.poisson(0.5, 300), "b": rng.poisson(1, 300), "c": rng.poisson(2, 300)})
+    plan = us.keep(us.Score(list(rows), cutoffs=[12], **BANDS), rows).plan(stop_at=1)
+    assert plan.run({"a": 14, "b": 0, "c": 0}.get).decision == "high"
+    declared = us.keep(us.Score(list(rows), cutoffs=[12], answers=range(21), **BANDS), rows).plan(stop_at=1)
+    assert declared.next({"a": 14}) is None and declared.next({"b": 0, "c": 0}) == "a"
+
+
+@pytest.mark.parametrize(
+    "points", [["q1", "q2", "q3", "q4"], {f"q{n}": {0: 0, 1: 1, 2: 2, 3: 3} for n in (1, 2, 3, 4)}]
+)
+@pytest.mark.parametrize("wrong", [4, 1.5, -1, "lots"])
+def test_an_answer_off_the_scale_is_refused_at_every_way_in(points, wrong, tmp_path):
+    rows = answers()
+    decision = us.keep(us.Score(points, cutoffs=[6]), rows)
+    (plan := decision.plan(stop_at=1)).save(tmp_path / "plan.json")
+    plan.protocol().save(tmp_path / "protocol.json")
+    table = pd.concat([rows[:40].astype(object), pd.DataFrame([dict.fromkeys(rows, wrong)])], ignore_index=True)
+    saved = us.load_plan(tmp_path / "plan.json"), us.load_protocol(tmp_path / "protocol.json")
+    for policy in (plan, pickle.loads(pickle.dumps(plan)), *saved):
+        for method, argument in [(policy.next, {"q1": wrong}), (policy.run, lambda _: wrong)]:
+            with pytest.raises(us.InputError, match=f"'q.'.*'{wrong}'|'{wrong}' of 'q.'"):
+                method(argument)
+        for method in (policy.apply, policy.predict, lambda table, policy=policy: us.validate(policy, table)):
+            with pytest.raises(us.InputError, match=f"'{wrong}'.* 1 of 41 rows, first in row 40"):
+                method(table)
+
+
+def test_declared_answers_widen_a_scale_and_turn_items():
+    rows, cases = answers(items=3), pd.DataFrame(itertools.product(range(5), repeat=3), columns=["q1", "q2", "q3"])
+    score = us.Score({"q1": 1, "q2": 2, "q3": 1}, cutoffs=[9], answers=range(5), reverse=["q2"], **BANDS)
+    right = banded(cases.q1 + 2 * (4 - cases.q2) + cases.q3, 9)
+    for copy in (score, us.Score(**score.to_dict()), pickle.loads(pickle.dumps(score))):
+        assert copy.predict(cases).tolist() == right
+    played = us.keep(score, rows).plan(stop_at=1).apply(cases)
+    assert played.decision.tolist() == right and played.cost.min() < 3
+    assert score.predict({"q1": [4], "q2": [0], "q3": [None]}).tolist() == ["high"]
+    with pytest.raises(us.InputError, match="Beside the answers 0 to 4, the table has 5 in 'q1'"):
+        score.total({"q1": [5], "q2": [0], "q3": [0]})
+
+
+def test_answers_in_words_count_from_zero_whatever_their_codes(tmp_path):
+    rows = answers()
+    score, right = us.Score(list(rows), cutoffs=[6], answers=WORDS, **BANDS), banded(rows.sum(axis=1), 6)
+    words, coded = (
+        rows.map(lambda at: WORDS[at].upper()),
+        labelled(tmp_path / "a.sav", rows + 1, dict(enumerate(WORDS, 1))),
+    )
+    for past, codes in [(words, rows), (rows, rows), (coded, rows + 1)]:
+        plan = us.keep(score, past).plan(stop_at=1)
+        assert all(plan.apply(later).decision.tolist() == right for later in (words, coded, codes))
+        assert score.predict(past).tolist() == right
+    with pytest.raises(us.InputError, match=r"'Sometimes' of 'q1'.*The answers are 'Never'"):
+        us.keep(score, words.assign(q1="Sometimes"))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"answers": [1]}, "2 to 1,000 different answers"),
+        ({"answers": [0, "often"]}, "all numbers or all words"),
+        ({"answers": {"never", "often"}}, "from the lowest up"),
+        ({"answers": range(10**12)}, "2 to 1,000"),
+        ({"reverse": ["q1"]}, "needs its scale"),
+        ({"answers": [0, 1], "reverse": "q3"}, "Unknown item 'q3' to reverse"),
+    ],
+)
+def test_a_wrong_scale_is_named(options, message):
+    with pytest.raises(us.InputError, match=message):
+        us.Score(["q1", "q2"], cutoffs=[1], **options)
+
+
+@pytest.mark.parametrize("labels", [WORDS, ["0", "1", "2", "3"], ["4", "3", "2", "1"], ["Never", "1", "2", "Always"]])
+@pytest.mark.parametrize("is_keyed", [False, True])
+def test_a_number_is_a_code_and_a_word_is_a_label(labels, is_keyed, tmp_path):
+    codes = answers() + 1
+    path, right = labelled(tmp_path / "a.sav", codes, dict(enumerate(labels, 1))), banded(codes.sum(axis=1), 10)
+    score = us.Score({name: {1: 1, 2: 2, 3: 3, 4: 4} if is_keyed else 1 for name in codes}, cutoffs=[10], **BANDS)
+    tables = (path, us.read_table(path), codes)
+    assert all(score.predict(table).tolist() == right for table in tables)
+    for past in (path, codes):
+        plan = us.keep(score, past).plan(stop_at=1)
+        assert all(plan.apply(table).decision.tolist() == right for table in tables)
+        assert plan.run(codes.iloc[0].get).decision == right[0]
+    assert ("The score takes the codes" in remarks(score.total, path)) == (labels != WORDS)
+
+
+def test_a_table_with_two_readings_is_refused(tmp_path):
+    rows = answers()
+    yes_no = labelled(tmp_path / "a.sav", 2 - (rows > 1), {1: "Yes", 2: "No"})
+    with pytest.raises(us.InputError, match=r"two ways.*answers=\['No', 'Yes'\].*answers=\['1', '2'\]"):
+        us.keep(us.Score(list(rows), cutoffs=[2]), yes_no)
+    for scale, right in [(["No", "Yes"], rows > 1), ([1, 2], 2 - (rows > 1))]:
+        assert us.Score(list(rows), cutoffs=[2], answers=scale).total(yes_no).tolist() == right.sum(axis=1).tolist()
+    with pytest.raises(us.InputError, match="by labels alone, or by codes alone"):
+        us.Score({"q1": {"Yes": 1, "No": 0, 1: 5}}, cutoffs=[1]).predict(yes_no)
+    plan = us.keep(us.Score(list(rows), cutoffs=[6]), labelled(tmp_path / "b.sav", rows, dict(enumerate(WORDS)))).plan(
+        stop_at=1
+    )
+    with pytest.raises(us.InputError, match="only its labels, or only its codes"):
+        plan.apply(labelled(tmp_path / "c.sav", rows + 1, dict(enumerate(WORDS, 1))))
+
+
+@pytest.mark.parametrize("pair", [("No", "Yes"), ("Unchecked", "Checked"), (False, True), ("n", "y")])
+def test_yes_and_no_count_one_and_zero(pair):
+    ones = (answers() > 1).astype(int).assign(q4=0)
+    words, score = (
+        ones.map(pair.__getitem__),
+        us.Score(list(ones), cutoffs=[2], forces={"q3": {"yes": "high"}}, **BANDS),
+    )
+    later = ones.assign(q4=1)
+    right = banded(later.sum(axis=1) + 9 * later.q3, 2)
+    plan = us.keep(score, words).plan(stop_at=1)
+    assert plan.apply(later).decision.tolist() == plan.apply(later.map(pair.__getitem__)).decision.tolist() == right
+    assert us.keep(score, ones).plan(stop_at=1).apply(later.map(pair.__getitem__)).decision.tolist() == right
+
+
+@pytest.mark.parametrize(
+    ("code", "label"), [(4, "Don’t know"), (-1, "Inapplicable"), (9, "Refused"), (8, "DK/NA"), (7, "Prefer not to say")]
+)
+@pytest.mark.parametrize("scale", [dict(enumerate(WORDS)), {0: "Never", 3: "Always"}, {}])
+def test_a_code_is_no_answer_where_its_label_says_so(code, label, scale, tmp_path):
+    rows = answers()
+    is_lost = np.random.default_rng(1).random(rows.shape) < 0.05
+    path = labelled(tmp_path / "a.sav", coded := rows.mask(is_lost, code), scale | {code: label})
+    score = us.Score(list(rows), cutoffs=[6])
+    np.testing.assert_array_equal(score.total(path), rows.mask(is_lost).sum(axis=1, skipna=False))
+    assert f"{label!r}, in {is_lost[:, 0].sum()} rows of 'q1', counts as no answer" in remarks(us.keep, score, path)
+    plan = us.keep(score, path).plan(stop_at=1)
+    for later in (path, coded, rows.astype(object).mask(is_lost, label)):
+        pd.testing.assert_frame_equal(plan.apply(later), plan.apply(rows.mask(is_lost)))
+    named = us.Score({"q1": {0: 0, 1: 1, 2: 2, 3: 3, label: 0.5}}, cutoffs=[1])
+    assert named.total(path).tolist() == rows.q1.mask(is_lost[:, 0], 0.5).tolist()
+
+
+def test_a_code_that_the_file_declares_missing_is_so_in_later_tables(tmp_path):
+    rows = answers()
+    path = labelled(tmp_path / "a.sav", rows, dict(enumerate([*WORDS, "Filtered"])), missing_ranges={"q1": [4]})
+    decision = us.keep(us.Score(list(rows), cutoffs=[6]), path)
+    assert decision.assess({"q1": 4}).sdp == decision.assess().sdp
+
+
+@pytest.mark.parametrize(("shift", "codes"), [(0, [7, 9]), (0, [-1]), (1, [-9, -8]), (1, [99]), (2, [7])])
+@pytest.mark.parametrize("weight", [1, 2])
+def test_a_bare_code_beside_the_scale_is_refused(shift, codes, weight):
+    rows = answers() + shift
+    coded, score = rows.copy(), us.Score(dict.fromkeys(rows, weight), cutoffs=[8 * weight])
+    coded.iloc[:4, :2] = np.resize(codes, (4, 2))
+    listing = ", ".join(map(str, codes))
+    for way in (score.predict, lambda table: us.keep(score, table)):
+        with pytest.raises(us.InputError, match=rf"{shift} to {shift + 3}.*missing=\[{listing}\].*or a key"):
+            way(coded)
+    assert (
+        us.keep(score, coded, missing=codes).plan(stop_at=1).apply(rows).decision.tolist()
+        == score.predict(rows).tolist()
+    )
+
+
+@pytest.mark.parametrize("scale", [[-2, -1, 0, 1, 2], [0, 2, 4, 6], [0, 3, 6, 9], [1, 3, 5, 7], [0, 25, 50, 100]])
+def test_an_unusual_scale_is_no_code(scale):
+    rows = pd.DataFrame(np.random.default_rng(0).choice(scale, (100, 3)), columns=[*"abc"])
+    decision = us.keep(us.Score([*"abc"], cutoffs=[2 * scale[-1] + scale[0]]), rows)
+    assert decision.assess({"a": scale[-1], "b": scale[-1]}).sdp == 1
+
+
+def test_an_answer_that_the_key_names_is_an_answer():
+    path, right = CASES / "scored-na/past.csv", pd.read_csv(CASES / "scored-na/right.csv").decision.tolist()
+    key = {name: {"No": 0, "N/A": 1, "Yes": 2} for name in ("exit", "alarm", "lights", "signs")}
+    for points in (key, CASES / "scored-na/key.csv"):
+        score = pickle.loads(pickle.dumps(us.Score(points, cutoffs=[5], **BANDS)))
+        assert (
+            score.predict(path).tolist() == us.keep(score, path).plan(stop_at=1).apply(path).decision.tolist() == right
+        )
+    assert "A reader may have blanked it" in remarks(us.keep, score, pd.read_csv(path))
+    coefficients = {"feature": ["a", "b"], "answer": ["NA", "NA"], "points": [1, 2]}  # as R writes a blank
+    assert us.Score(coefficients, cutoffs=[1]).total({"a": [1], "b": [2]}).tolist() == [5]
+
+
+def test_blanks_that_follow_an_answer_are_not_guessed():
+    path, right = CASES / "skip-logic/past.csv", pd.read_csv(CASES / "skip-logic/right.csv").decision.tolist()
+    items = ["plays", "g2", "g3", "g4", "g5"]
+    score, forced = (us.Score(items, cutoffs=[4], forces=forces, **BANDS) for forces in (None, {"plays": {0: "low"}}))
+    with pytest.raises(us.InputError, match=r"answers '0' to 'plays' has no answer to 'g2', 'g3', 'g4', 'g5'"):
+        us.keep(score, path)
+    for decision in (us.keep(score, path, reading={"blank_is_answer": items[1:]}), us.keep(forced, path)):
+        assert decision.plan(stop_at=1).apply(path).decision.tolist() == right
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_blanks_at_random_and_people_who_break_off_are_no_gate(share):
+    rows, rng = answers(300, 6), np.random.default_rng(2)
+    for blanks in (rng.random(rows.shape) < share, (rng.random((300, 1)) < share) & (np.arange(6) > 2)):
+        assert us.keep(us.Score(list(rows), cutoffs=[9]), rows.mask(blanks)).features == tuple(rows)
+
+
+def test_items_that_run_against_the_rest_are_named():
+    rows = answers(items=7)
+    turned = rows.assign(q2=3 - rows.q2, q5=3 - rows.q5, q6=3 - rows.q6)
+    assert "Columns 'q2', 'q5', 'q6' are probably reversed" in remarks(
+        us.keep, us.Score(list(rows), cutoffs=[9]), turned
+    )
+    mended = us.Score(list(rows), cutoffs=[9], answers=range(4), reverse=["q2", "q5", "q6"])
+    assert remarks(us.keep, mended, turned) == remarks(us.keep, us.Score(list(rows), cutoffs=[9]), rows) == ""
+
+
+def test_real_questionnaires(shared):
+    tables = shared / "data/tables"
+
+    def said(name, points):
+        return remarks(us.keep, us.Score(points, cutoffs=[14]), pd.read_csv(tables / f"{name}.csv")[:600])
+
+    def items(stem, count):
+        return [f"{stem}{number}" for number in range(1, count + 1)]
+
+    assert said("sd3", items("N", 9)).startswith("Columns 'N2', 'N6', 'N8' are probably reversed")
+    assert said("phq9", items("q", 9)) == said("students", items("epw", 8) + items("gad", 7)) == ""
+    assert said("anxiety", shared / "data/scores/anxiety.csv") == ""
+    score = us.Score([f"DPQ0{number}0" for number in range(1, 10)], cutoffs=[10])
+    with pytest.raises(us.InputError, match=r"Beside the answers 0 to 3, the table has 7 and 9.*missing=\[7, 9\]"):
+        us.keep(score, tables / "nhanes_DPQ_J.xpt")
+
+
+def test_a_command_begins_with_the_columns_and_the_scale(capsys, tmp_path):
+    answers().assign(age=40)[["q1", "q3", "age", "q2", "q4"]].to_csv(path := tmp_path / "a.csv", index=False)
+    flags = path, "--sum", "q1..q3", "--score-cutoffs", 5, "--budget", 1
+    first = "The score adds up 3 items: 'q1', 'q2', 'q3' (answered with 0 to 3).\n"
+    assert run(capsys, "select", *flags).err.startswith(first)
+    err = run(capsys, "select", *flags, "--answers", "0..4", "--reverse", "q2").err
+    assert "'q1', 'q3' (answered with 0 to 4); 'q2' (answered with 0 to 4, reversed)." in err
+    answers().rename(columns={"q2": "q2_r"}).to_csv(path, index=False)
+    assert "no column 'q2' for 'q1..q3', but there is 'q2_r'" in run(capsys, "select", *flags).err
