@@ -206,7 +206,7 @@ def _against_the_rest(rule: PointsRule, values: Cases) -> list[int]:
     items = np.flatnonzero(widths == (usual[0][0] if usual else np.nan))
     if len(items) < _FEWEST_ITEMS:
         return []
-    points = np.column_stack([rule.points_of(item, values[:, item])[0] for item in items])
+    points = np.column_stack([rule.points_of(item, values[:, item])[0] for item in items.tolist()])
     points[np.isnan(values[:, items])] = np.nan
     spreads, counts = np.nanstd(points, axis=0), np.isfinite(points).sum(axis=0)
     is_varied = (spreads > 0) & (counts >= _FEWEST_ROWS)
