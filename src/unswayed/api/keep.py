@@ -153,12 +153,15 @@ class Keeper(ABC):
 
     def kept(self, rows: Any, seed: int) -> tuple[KeptProblem, Origin]:
         rng, everything = np.random.default_rng([seed, 4]), self.table.values[rows]
-        rows = np.arange(len(self.table.values))[rows][~np.isnan(everything).all(axis=1)]
-        if not len(rows):
+        rows = np.arange(len(self.table.values))[rows]
+        if np.isnan(everything).all():
             raise InputError("The cases hold no result of any feature.")
         rows = rows if len(rows) <= _MOST_DECIDED else np.sort(rng.choice(rows, _MOST_DECIDED, replace=False))
         values = self.table.values[rows]
         rule, takes_blank, outcomes = self.decided(rows, _filled(values, rng), seed)
+        if not takes_blank.all():  # Otherwise a row without any result is a case like another, which the rule decides.
+            has_result = ~np.isnan(values).all(axis=1)
+            values, outcomes = values[has_result], outcomes[has_result]
         if len(np.unique(outcomes)) == 1:
             warn(f"The rule gives {rule.labels[outcomes[0]]!r} in every one of the cases, so no test seems to matter.")
         blanks = np.isnan(values)
