@@ -78,6 +78,13 @@ def test_a_coefficients_column_is_open_ended(tmp_path):
     assert 0.99 < decision.assess({"q2": 0}).sdp < 1 and "falls" in decision.select(agreement=1).features
 
 
+@pytest.mark.parametrize("means", [[1, 1, 1], [0.3] * 6, [2] * 5])
+def test_counts_that_are_alike_are_neither_a_scale_nor_codes(means):
+    for seed in range(5):
+        rows = pd.DataFrame(np.random.default_rng(seed).poisson(means, (300, len(means))))
+        assert us.keep(us.Score(list(rows), cutoffs=[15]), rows).assess({0: 20}).decision == ">=15"
+
+
 def test_a_sum_of_counts_has_no_scale():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"a": rng.poisson(0.5, 300), "b": rng.poisson(1, 300), "c": rng.poisson(2, 300)})
@@ -231,6 +238,7 @@ def test_a_bare_code_beside_the_scale_is_refused(shift, codes, weight):
     for way in (score.predict, lambda table: us.keep(score, table)):
         with pytest.raises(us.InputError, match=rf"{shift} to {shift + 3}.*missing=\[{listing}\].*or a key"):
             way(coded)
+    np.testing.assert_array_equal(score.total(coded, missing=codes), [*[np.nan] * 4, *score.total(rows)[4:]])
     assert (
         us.keep(score, coded, missing=codes).plan(stop_at=1).apply(rows).decision.tolist()
         == score.predict(rows).tolist()

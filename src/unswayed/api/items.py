@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.keys import Key, Line, is_listed, number_of
-from unswayed.core.answers import NO_AND_YES, binary_number, codes_beside, is_no_answer
+from unswayed.core.answers import NO_AND_YES, binary_number, codes_beside, is_no_answer, shared_scale
 from unswayed.core.values import as_limit, as_number, is_missing, state_key, state_name
 from unswayed.tables.answers import Answers, answers_in
 from unswayed.tables.ticks import BLANK_STATE
+
+_LEAST_BEYOND = 3  # answers that counts would have had past the highest; where there are none, that is a scale's top
 
 
 class Item(NamedTuple):
@@ -82,6 +84,18 @@ def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item
     label, numbers = series.attrs.get("labels", {}).get(series.name, ""), np.unique(numbers[~np.isnan(numbers)])
     item = Item(series.name, label, lines, found, numbers, words, missing, unanswered)
     return item._replace(lines=[_forcing_by_number(line, item) for line in lines])
+
+
+def scale_of_sum(items: Sequence[Item], codes: Sequence[float] = ()) -> tuple[float, ...]:
+    """The scale that these items share but for the `codes`, if their answers show one.
+
+    A scale breaks off at its top. Counts thin out, so that their highest says nothing of what is possible.
+    """
+    scale = shared_scale([np.setdiff1d(item.every_number, codes) for item in items]) or ()
+    if len(scale) <= 2 or any(item.words for item in items):
+        return scale
+    below, top = (sum(item.rows_with(number).sum() for item in items) for number in scale[-2:])
+    return scale if top * top / max(below, top) >= _LEAST_BEYOND else ()
 
 
 def _plain_number(word: str, lines: list[Line]) -> float | None:

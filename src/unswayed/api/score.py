@@ -16,6 +16,7 @@ from unswayed.io.saved.documents import check_version
 from unswayed.models.networks.learning.bins import bin_names
 from unswayed.models.rules.points import PointsRule
 from unswayed.tables import as_frame
+from unswayed.tables.roles import Header
 
 _LARGEST = 1e100  # so that no total overflows
 _MOST_CUTOFFS = 1e10  # the points of one answer, as a multiple of the largest cut-off
@@ -117,21 +118,22 @@ class Score:
     def __repr__(self) -> str:
         return f"Score({len(self.features)} features, cutoffs={list(self.cutoffs)}, labels={list(self.labels)})"
 
-    def total(self, frame: Any) -> np.ndarray:
-        """Each row's total; NaN where an answer is blank."""
-        rule, values = laid_over(self, frame)
+    def total(self, frame: Any, *, missing: Any = None) -> np.ndarray:
+        """Each row's total; NaN where an answer is blank, or is one that `missing` names as in `keep`."""
+        rule, values = laid_over(self, frame, missing)
         return np.where(np.isnan(values).any(axis=1), np.nan, rule.running(values)[0])
 
-    def predict(self, frame: Any) -> np.ndarray:
+    def predict(self, frame: Any, *, missing: Any = None) -> np.ndarray:
         """Each row's outcome; None where a blank answer leaves it open."""
-        rule, values = laid_over(self, frame)
+        rule, values = laid_over(self, frame, missing)
         return labelled(self.labels, rule.certain(*rule.running(values), np.isnan(values)))
 
 
-def laid_over(score: Score, table: Any) -> tuple[PointsRule, np.ndarray]:
+def laid_over(score: Score, table: Any, missing: Any = None) -> tuple[PointsRule, np.ndarray]:
     """The score as a rule on this table, and the table as that reads it. For the package's own use."""
     frame = as_frame(table)
     for feature in (feature for feature in score.features if matching(feature, frame.columns) is None):
         raise unknown("column", feature, frame.columns, where="in the table, which the score needs")
     items = frame[[matching(feature, frame.columns) for feature in score.features]]
-    return bound(key_of(score), items, {}, is_sample=False)[1:]
+    markers = Header(list(frame.columns), "the table").markers(missing)
+    return bound(key_of(score), items, markers, is_sample=False)[1:]

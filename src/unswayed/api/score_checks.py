@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.items import Item
+from unswayed.api.items import Item, scale_of_sum
 from unswayed.api.keys import Key, interval_of, is_listed, spans_of
-from unswayed.core.answers import MOST_ANSWERS, binary_number, codes_beside, scale_name, shared_scale
+from unswayed.core.answers import MOST_ANSWERS, binary_number, codes_beside, scale_name
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.schema import Cases, Variable
 from unswayed.core.spelling import as_typed
@@ -22,6 +22,7 @@ from unswayed.tables.remarks import Remarks, columns_are, list_option, with_comm
 
 _FEWEST_CELLS = 20  # that show a scale, so that a number beside it stands out
 _FEWEST_CODES = 3  # rows with such a number, outside a plain sum; fewer may be the tail of a count
+_FAR_FROM_A_TAIL = 4
 _GATE_CHANCE = 1e-7  # that blanks at random would follow an answer so closely
 _GATE_SHARE = 0.95  # of the rows with a gate's answer are blank; some people answer what they were told to skip
 _FEWEST_ITEMS, _FEWEST_ROWS = 3, 30  # from which an item can be seen to run against the others
@@ -80,7 +81,7 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
     beside = codes_beside(np.unique(np.concatenate([np.empty(0), *(numbers[item.name] for item in summed)])))
     scale = key.scale
     if not scale and key.is_plain_sum and len(frame) * len(summed) >= _FEWEST_CELLS:
-        scale = shared_scale([np.setdiff1d(numbers[item.name], beside) for item in summed]) or ()
+        scale = scale_of_sum(summed, beside)
     codes: dict[str, list[float]] = {}
     for item in items:
         if scale and item.has_coefficient:
@@ -89,7 +90,7 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
             codes[item.name] = codes_beside(numbers[item.name])
     if not (coded := [item for item in items if codes.get(item.name)]):
         return
-    first, rows = coded[0], sum(item.rows_with(code).sum() for item in coded for code in codes[item.name])
+    first, rows = coded[0], sum(_rows_past_a_tail(item, codes[item.name]) for item in coded)
     is_off_scale = bool(scale) and any(item.has_coefficient for item in coded)
     if not (is_off_scale or (rows >= _FEWEST_CODES and (is_sample or len(coded) > 1))):
         for item in coded:
@@ -103,6 +104,13 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
         f"{first.name!r}, {code:g} is {found_in(frame, first.rows_with(code))}. If such a code stands for no answer, "
         f"give {_missing(every, names, items)}. If it has points, {declare_scale()}"
     )
+
+
+def _rows_past_a_tail(item: Item, codes: list[float]) -> int:
+    """How many rows have these codes; none, if they are few and so near the other numbers that a count might."""
+    rows = sum(int(item.rows_with(code).sum()) for code in codes)
+    is_near = 0 < min(codes) - np.setdiff1d(item.every_number, codes).max() < _FAR_FROM_A_TAIL
+    return 0 if is_near and rows < _FEWEST_CODES else rows
 
 
 def _unnamed_numbers(key: Key, item: Item) -> np.ndarray:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api import score_checks
-from unswayed.api.items import Item, item_in
+from unswayed.api.items import Item, item_in, scale_of_sum
 from unswayed.api.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
-from unswayed.core.answers import binary_number, shared_scale
+from unswayed.core.answers import binary_number
 from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.core.schema import ColumnFacts, PlainVariable
 from unswayed.core.values import as_number, state_key, state_name
@@ -47,7 +47,7 @@ def bound(
     score_checks.check_answers(key, items, frame, is_sample)
     scale = key.scale
     if not scale and key.is_plain_sum and (is_sample or any(item.words for item in items)):
-        scale = shared_scale([item.every_number for item in items if item.has_coefficient]) or ()
+        scale = scale_of_sum([item for item in items if item.has_coefficient])
     scored = []
     for feature, item in zip(key.features, items, strict=True):
         spans, own = spans_of(item.lines), scale * item.has_coefficient
