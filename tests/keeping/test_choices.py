@@ -53,7 +53,9 @@ def test_an_unlikely_outcome_is_drawn_more_often_and_weighs_the_same():
 
 def completed(cases, seen):
     """Draws of the last column, given the first: from the population, and from its classes alone."""
-    population = us.keep(lambda rows: rows.iloc[:, -1] > np.inf, cases)._setting.problem.population
+    population = us.keep(
+        lambda rows: rows.iloc[:, -1] > np.inf, cases, features=list(cases)
+    )._setting.problem.population
     partial = np.array([[seen, *[np.nan] * (cases.shape[1] - 1)]])
     return [
         model.complete(partial, 2000, (0,)).values[-1, 0] for model in (population, replace(population, copulas=None))
@@ -99,6 +101,6 @@ def test_boosting_stops_early_on_noise_and_the_better_model_is_taken():
 
 def test_a_copy_of_a_chosen_test_is_not_counted_again():
     cases = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=list("ab"))
-    problem = us.keep(lambda rows: rows.a + rows.b > 0, cases.assign(c=cases.a))._setting.problem
+    problem = us.keep(lambda rows: rows.a + rows.b > 0, cases.assign(c=cases.a), features=list("abc"))._setting.problem
     alone, with_other, with_copy = ClassSample(problem, np.random.default_rng(0)).chances((0,), [1, 2])[1]
     assert (with_copy == alone).all() and with_other.std() > alone.std()

@@ -103,7 +103,7 @@ def test_a_new_category_tells_nothing_and_has_one_result_however_it_is_served():
     assert plan.run(LATER.iloc[0].get, LATER.iloc[0][["town"]]).tests == ("a",)
 
     tied = X.assign(town=np.where(X.a > 0, "Ely", "Rye"))
-    plan = us.keep(lambda frame: frame.a > 0, tied).plan(stop_at=0.9)
+    plan = us.keep(lambda frame: frame.a > 0, tied, features=["a", "town"]).plan(stop_at=0.9)
     assert [plan.next({"town": town}) for town in ("Ely", "Rye", "Bath")] == [None, None, "a"]
 
 
@@ -123,8 +123,7 @@ def test_a_new_category_that_the_rule_fails_on_is_a_blank():
 def test_columns_that_a_pipeline_drops_can_be_ignored():
     cases = X.assign(name=[f"n{row}" for row in X.index], seen=pd.date_range("2020", periods=len(X)))
     assert_faithful(pipeline(cases), cases, cases[:9], ignore=["name", "seen"])
-    with pytest.warns(us.InputWarning, match="'name' has 150 different values in 150 rows"):
-        us.keep(pipeline(cases), cases, ignore=["seen"])
+    assert_faithful(pipeline(cases), cases, cases[:9])
 
 
 def test_what_could_reach_the_rule_wrongly_is_named():

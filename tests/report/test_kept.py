@@ -66,7 +66,8 @@ def test_the_top_tests_are_the_telling_ones():
 def test_a_refitted_regression_finds_a_rule_of_two_tests():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 3)), columns=[*"xyz"])
     goal = Goal(None, None, 0.9, False, None, [], [])
-    held = cross_validation(frame, None, goal, rule=lambda rows: rows["x"] > rows["z"], folds=2).held_out(0)
+    kept = {"rule": lambda rows: rows["x"] > rows["z"], "features": [*"xyz"]}
+    held = cross_validation(frame, None, goal, folds=2, **kept).held_out(0)
     hits = [
         (observed._refitted(held, held.training(200), names) == held.past.reference).mean()
         for names in (["x", "z"], ["y"])

@@ -3,13 +3,13 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.api import user_rules
+from unswayed.api import privacy, user_rules
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.score import Score, key_of
 from unswayed.api.scoring import bound
@@ -20,12 +20,12 @@ from unswayed.core.schema import Cases, PlainVariable
 from unswayed.core.spelling import options_spelled
 from unswayed.core.values import as_number
 from unswayed.models.kept import Columns, KeptProblem
+from unswayed.models.own import with_own_variables
 from unswayed.models.populations.mixture import learn
 from unswayed.models.rules.external import Layout
 from unswayed.models.rules.fitted import FITTERS, FittedRule, fit_model
 from unswayed.models.scored import ScoreProblem, convolution_size
 from unswayed.tables import read_cases
-from unswayed.tables.columns import clean_names
 from unswayed.tables.frames import is_bare
 from unswayed.tables.roles import Header
 from unswayed.tables.rows import Rows
@@ -81,7 +81,7 @@ def keep(
             to which a rule is then fitted.
         cases: Past cases, as a table or a path. They need no outcome. A classifier or a function gets tables with their
             columns, order and dtypes.
-        features: The tests. By default those of the rule, or else all columns.
+        features: The tests. By default the columns that the rule reads.
         threshold, positive: Decide for `positive` from this probability on, and not for the likeliest class.
         model: For a column's name: "logistic", "boosted", or "auto" for the better by cross-validation.
         ignore, categorical, missing, reading: As in `fit`.
@@ -166,11 +166,18 @@ class Keeper(ABC):
             warn(f"The rule gives {rule.labels[outcomes[0]]!r} in every one of the cases, so no test seems to matter.")
         blanks = np.isnan(values)
         problem = self.problem(rule, takes_blank, np.where(blanks & takes_blank, BLANK, values), outcomes, seed)
-        return problem, Origin(self.truth, len(everything), digest_of(everything), tuple(blanks.mean(axis=0).tolist()))
+        return problem, Origin(
+            self.truth, len(everything), digest_of(everything, problem.schema), tuple(blanks.mean(axis=0).tolist())
+        )
 
 
 def is_column_name(rule: Any) -> bool:
     return isinstance(rule, str | Integral) and not isinstance(rule, bool)
+
+
+def is_own_rule(rule: Any) -> bool:
+    """Whether it is a user's classifier or function."""
+    return not (is_column_name(rule) or isinstance(rule, Score))
 
 
 def _filled(values: Cases, rng: np.random.Generator) -> Cases:
@@ -235,10 +242,11 @@ class _ColumnKeeper(Keeper):
             threshold = checked_number("The threshold", 0.5 if threshold is None else threshold, 0, 1, ends="()")
         outcome_of = {present[code]: outcome for outcome, group in enumerate(groups) for code in group}
         truth = Truth(target, tuple(outcome_of.get(state, -1) for state in range(len(target.states))))
-        variables = [variable for variable in table.variables if variable is not target]
+        features = [pair for pair in zip(table.variables, table.values.T, strict=True) if pair[0] is not target]
+        variables, columns = zip(*(privacy.pooled(*pair) for pair in features), strict=True)
         read_table = Table(
-            variables,
-            np.delete(table.values, place, axis=1),
+            list(variables),
+            np.column_stack(columns),
             [target.name, *table.unread],
             np.array(truth.outcomes)[states],
         )
@@ -270,14 +278,24 @@ class _UserKeeper(Keeper):
     def reading(
         cls, model: Any, cases: Any, features: Any, threshold: Any, positive: Any, read: dict[str, Any]
     ) -> Keeper:
-        user_rules.check_fitted(model)
-        frame, kind, names = user_rules.own_table(model, cases, features, read["ignore"], read["reading"])
+        user_rules.check_callable(model)
+        frame, kind, names = user_rules.own_table(model, cases, features, read)
         header = Header(names, "the cases")
         variables, types, values = user_rules.described(
             frame, header.columns(read["categorical"], "categorical"), header.markers(read["missing"])
         )
-        others = [name for name in names if name not in clean_names(frame.columns)]
-        return cls(Table(variables, values, others), (model, Layout(tuple(types), kind)), threshold, positive)
+        layout = Layout(tuple(types), kind)
+        if features is None:
+            rng = np.random.default_rng(0)
+            some = values[np.sort(rng.permutation(len(values))[:_MOST_DECIDED])]
+            filled = _filled(some, rng)
+            cases = np.where(np.isnan(some) & user_rules.blanks_taken(model, layout, some, filled), BLANK, filled)
+            unread = privacy.unread_columns(model, layout, cases)
+            variables = [variable for at, variable in enumerate(variables) if at not in unread]
+            layout, values = layout.without(unread), np.delete(values, unread, axis=1)
+        tests = {variable.name for variable in variables}
+        others = [name for name in names if name not in tests]
+        return cls(Table(variables, values, others), (model, layout), threshold, positive)
 
     def decided(self, rows: Any, filled: Cases, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
         (model, layout), values = self.rule, self.table.values[rows]
@@ -287,3 +305,12 @@ class _UserKeeper(Keeper):
             model, layout, cases, self.threshold, self.positive, self.outcomes, np.random.default_rng([seed, 5])
         )
         return rule, takes_blank, outcomes
+
+    def problem(
+        self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int
+    ) -> KeptProblem:
+        cases = _filled(values, np.random.default_rng([seed, 4]))
+        rule, variables, values, exposed = privacy.without_rare_texts(rule, self.table.variables, values, cases)
+        user_rules.check_sizes(variables)
+        private = replace(self, table=self.table._replace(variables=variables))
+        return with_own_variables(Keeper.problem(private, rule, takes_blank, values, outcomes, seed), exposed)

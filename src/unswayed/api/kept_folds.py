@@ -7,13 +7,15 @@ import numpy as np
 
 from unswayed.api.cross_validation import Folding
 from unswayed.api.decision import Decision, decision_of
-from unswayed.api.keep import Keeper, is_column_name
+from unswayed.api.keep import Keeper, is_column_name, is_own_rule
 from unswayed.api.setting import Setting, any_of, checked_sampling, priced, setting_of
 from unswayed.api.truths import truths_in
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
-from unswayed.tables.frames import is_bare
-from unswayed.tables.rows import Rows
+from unswayed.tables.frames import as_frame, is_bare
+from unswayed.tables.plain import read_plain
+from unswayed.tables.rows import Rows, checked_reading
+from unswayed.tables.sources import is_path
 from unswayed.validation.folds import fold_column
 
 _OPTIONS = {"ignore": (), "categorical": (), "missing": None, "reading": None}
@@ -34,6 +36,10 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     ignore = [*any_of(options["ignore"]), *any_of(column), *any_of(None if is_column else target)]
     positive = deciding["positive"] if is_column or deciding["threshold"] is not None else None
     rest = deciding["model"], ignore, options["categorical"], options["missing"], options["reading"]
+    if is_path(table) and is_own_rule(rule):
+        reading = checked_reading(options["reading"])
+        table = read_plain(table, reading, options["missing"], options["categorical"], ignore)
+        frame = as_frame(table)
     keeper = Keeper.of(rule, table, deciding["features"], deciding["threshold"], positive, *rest)
     sampling = checked_sampling(deciding["precision"], deciding["seed"], None)
     costs = priced([variable.name for variable in keeper.table.variables], deciding["costs"], keeper.table.others)

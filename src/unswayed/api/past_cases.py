@@ -10,7 +10,8 @@ from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.schema import Subset
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
-from unswayed.tables.sources import TableFile, is_path
+from unswayed.tables.plain import frame_for
+from unswayed.tables.sources import is_path
 from unswayed.validation.checking import DecidedRows
 from unswayed.validation.recognition import digest_of, matched_figures
 from unswayed.validation.shifts import Usual, usual_in_network
@@ -35,7 +36,7 @@ class PastCases(DecidedRows):
 
 def rows_given(setting: Setting, frame: Any, argument: str) -> PastCases:
     """The table must hold every feature; `argument` is what the user called it."""
-    frame = TableFile(frame).whole().values if is_path(frame) else setting.frame_of(frame)
+    frame = frame_for(setting.problem.schema, frame) if is_path(frame) else setting.frame_of(frame)
     columns = match_columns(setting.problem.schema, frame.columns)
     if lacking := [name for name in setting.features if name not in columns]:
         raise InputError(f"The table in {argument} needs a column for every feature, but lacks {listed(lacking)}.")
@@ -60,7 +61,8 @@ def recognised(setting: Setting, rows: PastCases) -> Literal["surely", "perhaps"
     """Whether these are the rows that the model was learned from."""
     has_enough = len(rows.values) >= _FEWEST_RECOGNISED
     if setting.origin is not None:
-        return "surely" if has_enough and digest_of(rows.values) == setting.origin.digest else "no"
+        digest = digest_of(rows.values, setting.problem.schema)
+        return "surely" if has_enough and digest and digest == setting.origin.digest else "no"
     matched = matched_figures(setting.network, rows.frame)
     return "surely" if has_enough and matched >= _BEYOND_CHANCE else "perhaps" if matched else "no"
 

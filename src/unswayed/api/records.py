@@ -123,6 +123,7 @@ def write_plan(setting: Setting, goal: Mapping[str, Any], path: object) -> None:
     """An unlimited budget is written as neither a budget nor a `stop_at`."""
     if not (destination := documents.checked_path(path, "plan")).lower().endswith(".json"):
         raise InputError(f"Cannot write {destination}: the name of a saved plan ends in '.json'.")
+    setting.check_private()
     record = {"version": VERSION, **record_of(setting), **goal}
     record["budget"] = None if goal["budget"] == math.inf else goal["budget"]
     if isinstance(goal["stop_at"], Mapping):

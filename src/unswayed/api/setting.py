@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,8 +19,10 @@ from unswayed.models.networks import Discrete, Network
 from unswayed.models.networks.findings import is_same_finding, state_code, with_findings
 from unswayed.models.networks.learning import left_out
 from unswayed.models.networks.problem import ThresholdProblem
-from unswayed.tables import as_frame, read_costs
+from unswayed.models.populations.crowds import FEWEST_ROWS
+from unswayed.tables import read_costs
 from unswayed.tables.frames import is_bare
+from unswayed.tables.plain import later_frame
 from unswayed.tables.roles import is_several
 
 MAX_FEATURES = 5000
@@ -192,12 +195,25 @@ class Setting:
 
     def frame_of(self, table: Any) -> Any:
         """For a kept rule, the columns of an array are its features in order, or else those of the past cases."""
-        frame = as_frame(table)
+        frame = later_frame(self.problem.schema, table)
         if self.origin is None or not is_bare(table):
             return frame
         if frame.shape[1] == len(self.features):
             return frame.set_axis(list(self.features), axis=1)
         return frame.rename(columns=lambda name: f"x{name}" if f"x{name}" in self.features else name)
+
+    def check_private(self) -> None:
+        """Refuse to make a file of a kept rule if it would give a person away."""
+        if self.origin is not None and self.origin.rows < FEWEST_ROWS:
+            raise InputError(
+                f"A file would give the {self.origin.rows} past cases away. It takes {FEWEST_ROWS} or more."
+            )
+        if exposed := self.problem.schema.exposed:
+            raise InputError(
+                f"A file would list categories of {listed(exposed)} that fewer than {FEWEST_ROWS} past cases share, "
+                "since the rule goes by the whole list. Group them; or, if they are no one's own, declare them as an "
+                "ordered category."
+            )
 
     def by_outcome(self, values: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self.outcomes, values, strict=True))
@@ -224,7 +240,7 @@ class Setting:
             return ()
         known, wanted = dict(zip(self.features, self.problem.features, strict=True)), set()
         variables = self.problem.schema.variables
-        for name in names:
+        for name in filterfalse(self.problem.schema.is_unread, names):
             if (match := matching(name, variables)) is None or match not in known:
                 raise unknown("feature", name, known)
             wanted.add(known[match])
@@ -242,6 +258,8 @@ class Setting:
     def menu(self, problem: Problem, require: Any, exclude: Any) -> Menu:
         """What the problem can still buy. A test with a forcing answer is required, whether it is named or not."""
         required, excluded = self.subset(problem, require), self.subset(problem, exclude)
+        if unread := [*filter(self.problem.schema.is_unread, as_list(require))]:
+            raise InputError(f"The rule never reads {listed(unread)}. To have it as a test, name it in features.")
         if both := sorted({*required} & {*excluded}):
             names = self.names(problem.features[index] for index in both)
             raise InputError(f"A test cannot be both required and excluded: {listed(names)}.")

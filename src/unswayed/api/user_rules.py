@@ -14,30 +14,43 @@ from unswayed.api.setting import any_of
 from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.names import clean_name, matching
 from unswayed.core.protocols import BLANK
-from unswayed.core.schema import Cases, ColumnFacts, PlainVariable
-from unswayed.core.values import state_key
-from unswayed.models.rules.external import OBJECT_NUMBERS, ColumnType, Layout, UserRule, codes_of, labels_from
-from unswayed.tables import as_frame, read_table
+from unswayed.core.schema import ENDLESS, Cases, ColumnFacts, PlainVariable
+from unswayed.core.spelling import as_typed
+from unswayed.core.times import TIMES, seconds_of
+from unswayed.core.values import as_number, state_key
+from unswayed.models.rules.external import (
+    OBJECT_NUMBERS,
+    OBJECT_TIMES,
+    SPARSE_KINDS,
+    ColumnType,
+    Layout,
+    UserRule,
+    codes_of,
+    labels_from,
+)
+from unswayed.tables import as_frame
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
+from unswayed.tables.plain import read_plain
 from unswayed.tables.rows import checked_reading
 from unswayed.tables.sources import is_path
 
 MOST_LEVELS = 1000  # of a column of categories
 _PROBES = 2000  # rows on which the rule is tried in further ways
 MOST_OUTCOMES = 50
-_FEW_LEVELS = 100  # which no column of identifiers has
 _EXACT_WHOLE = 2**53  # beyond which a float skips whole numbers
 
 
 def _kind_of(cases: Any) -> str:
     if is_bare(cases):
-        return "numpy"
+        return type(cases).__name__ if type(cases).__name__ in SPARSE_KINDS else "numpy"
     return "polars" if type(cases).__module__.startswith("polars") else "pandas"
 
 
-def _read(cases: Any, reading: Any) -> Any:
-    return read_table(cases, **checked_reading(reading)) if is_path(cases) else as_frame(cases)
+def _read(cases: Any, read: dict[str, Any]) -> Any:
+    if not is_path(cases):
+        return as_frame(cases)
+    return read_plain(cases, checked_reading(read["reading"]), read["missing"], read["categorical"])
 
 
 def _typed_as(frame: Any, polars: Any) -> Any:
@@ -55,33 +68,35 @@ def _typed_as(frame: Any, polars: Any) -> Any:
 
 
 def _own_names(model: Any) -> list[str]:
-    names = [str(name) for name in getattr(model, "feature_names_in_", ())]
-    return [] if all(name.startswith("Column_") for name in names) else names  # LightGBM's names for an array
+    """The columns that a model was fitted with, as scikit-learn or CatBoost lists them. An array's have no names."""
+    lists = (getattr(model, attribute, None) for attribute in ("feature_names_in_", "feature_names_"))
+    names = [str(name) for name in next((found for found in lists if found is not None), ())]
+    return [] if all(name.removeprefix("Column_") == str(at) for at, name in enumerate(names)) else names
 
 
-def own_table(model: Any, cases: Any, features: Any, ignore: Any, reading: Any) -> tuple[Any, str, list[str]]:
+def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tuple[Any, str, list[str]]:
     """The columns that the rule takes, under their own labels; the kind of table that it takes; and all names."""
     import pandas as pd
 
-    kind = _kind_of(cases)
+    kind, is_array = _kind_of(cases), is_bare(cases)
     if isinstance(cases, np.ndarray) and cases.dtype == object and cases.ndim == 2:
         cases = pd.DataFrame(cases, dtype=object)  # or pandas would turn None into NaN
-    frame = cases if isinstance(cases, pd.DataFrame) else _read(cases, reading)
+    frame = cases if isinstance(cases, pd.DataFrame) else _read(cases, read)
     if kind == "polars":
         frame = _typed_as(frame, cases)
-    if kind == "numpy":
+    if is_array:
         frame = frame.set_axis([f"x{at}" for at in range(frame.shape[1])], axis=1)
     places = {name: place for place, name in enumerate(clean_names(frame.columns))}
 
     def place(name: Any, role: str) -> int:
-        name = f"x{name}" if kind == "numpy" and isinstance(name, Integral) else name
+        name = f"x{name}" if is_array and isinstance(name, Integral) else name
         if (match := matching(name, places)) is None:
             raise InputError(f"The cases lack the column {str(name)!r}, which {role}. They have {listed(places)}.")
         return places[match]
 
-    left_out = {place(name, "is named in ignore") for name in any_of(ignore)}
+    left_out = {place(name, "is named in ignore") for name in any_of(read["ignore"])}
     wanted = [place(name, "is named in features") for name in any_of(features)]
-    if (own := _own_names(model)) and kind != "numpy":
+    if (own := _own_names(model)) and not is_array:
         columns = [place(name, "the rule was fitted with") for name in own]
     else:
         columns = list(places.values())
@@ -108,17 +123,18 @@ def described(
     variables, types, values = [], [], np.empty(frame.shape, order="F")
     for at, (label, series) in enumerate(frame.items()):
         name, dtype = clean_name(label), series.dtype
-        if dtype.kind in "mMc" or (
-            dtype == "O" and not all(issubclass(kind, Hashable) for kind in {*map(type, series)})
-        ):
+        if dtype.kind == "c" or (dtype == "O" and not all(issubclass(kind, Hashable) for kind in {*map(type, series)})):
             held = "lists or the like" if dtype.kind == "O" else dtype
             raise InputError(
                 f"Column {name!r} holds {held}. Give the rule numbers or text there, or name it in ignore."
             )
         levels, markers = None, missing.get(name, ())
         is_blank = series.isna().to_numpy() | _is_marked(series, markers)
-        is_numbers = dtype.kind in "iuf" or (dtype == "O" and infer_dtype(series[~is_blank]) in OBJECT_NUMBERS)
-        if is_numbers and name not in categorical:
+        held = infer_dtype(series[~is_blank]) if dtype == "O" else ""
+        is_numbers = dtype.kind in "iuf" or held in OBJECT_NUMBERS
+        if dtype.kind in "mM" or held in OBJECT_TIMES:
+            values[:, at], facts = _seconds(name, series.mask(is_blank)), ColumnFacts()
+        elif is_numbers and name not in categorical:
             numbers = series.mask(is_blank)
             values[:, at], facts = _numbers(name, numbers.astype(float) if dtype == "O" else numbers)
         else:
@@ -135,13 +151,20 @@ def _is_marked(series: Any, markers: tuple[str, ...]) -> Any:
 
 
 def _numbers(name: str, series: Any) -> tuple[np.ndarray, ColumnFacts]:
-    if np.isinf(series.to_numpy(float, na_value=np.nan)).any():
-        raise InputError(f"Column {name!r} holds an infinite number. Make it a blank or a finite one.")
-    numbers = split_column(series).numbers
+    given = series.to_numpy(float, na_value=np.nan)
+    numbers = split_column(series.mask(np.isinf(given))).numbers
     if series.dtype.kind in "iu" and (np.abs(numbers) > _EXACT_WHOLE).any():
         warn(f"Column {name!r} holds whole numbers of 16 digits or more. The rule gets them rounded.")
     span = None if np.isnan(numbers).all() else (float(np.nanmin(numbers)), float(np.nanmax(numbers)))
-    return numbers, ColumnFacts(span=span)
+    return np.where(np.isinf(given), np.copysign(ENDLESS, given), numbers), ColumnFacts(span=span)
+
+
+def _seconds(name: str, series: Any) -> np.ndarray:
+    (places, distinct), kind = series.factorize(), ColumnType.of(name, series, None).holding
+    seconds = [seconds_of(time, kind) for time in distinct]
+    if None in seconds or kind not in TIMES:
+        raise InputError(f"Column {name!r} holds times of several kinds. Give it one dtype, or name it in ignore.")
+    return np.array([*seconds, np.nan])[places]
 
 
 def _levels(name: str, cells: Any) -> tuple[Any, ...]:
@@ -152,21 +175,20 @@ def _levels(name: str, cells: Any) -> tuple[Any, ...]:
         levels = [False, True]
     else:
         levels = sorted(map(plain_value, cells.unique().tolist()), key=str)
-    if len(levels) > MOST_LEVELS:
-        raise TooLarge(
-            f"Column {name!r} has {len(levels):,} different values, past the limit of {MOST_LEVELS:,}. If the rule "
-            "does without it, name it in ignore."
-        )
-    if len(levels) > max(_FEW_LEVELS, len(cells) / 2):
-        warn(
-            f"Column {name!r} has {len(levels):,} different values in {len(cells):,} rows, so what it tells is "
-            "overrated, and a saved plan lists them all. If the rule does without it, name it in ignore."
-        )
     if len({*map(str, levels)}) < len(levels):
         raise InputError(f"Column {name!r} holds values that are spelled alike but differ in type.")
     if not levels:
         raise InputError(f"Column {name!r} has no values. If the rule does without it, name it in ignore.")
     return tuple(levels)
+
+
+def check_sizes(variables: list[PlainVariable]) -> None:
+    """Refuse a column with more categories than a population can have."""
+    for variable in (variable for variable in variables if len(variable.states) > MOST_LEVELS):
+        raise TooLarge(
+            f"Column {variable.name!r} has {len(variable.states):,} different values, past the limit of "
+            f"{MOST_LEVELS:,}. If the rule does without it, name it in ignore."
+        )
 
 
 def _places(series: Any, levels: Any) -> np.ndarray:
@@ -175,19 +197,30 @@ def _places(series: Any, levels: Any) -> np.ndarray:
     return pd.Index(levels, dtype=object, tupleize_cols=False).get_indexer(series.astype(object))
 
 
-def check_fitted(model: Any) -> None:
+def check_callable(model: Any) -> None:
     if not (callable(model) or hasattr(model, "predict")) or isinstance(model, type):
         raise InputError(
             f"The rule is a Score, a fitted classifier, a function or the name of a column; not {type(model).__name__}."
         )
-    if hasattr(model, "fit") and hasattr(model, "__sklearn_tags__"):
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
 
-        try:
-            check_is_fitted(model)
-        except NotFittedError:
-            raise InputError(f"The {type(model).__name__} is not fitted. Fit it first, then keep it.") from None
+
+def _why_it_fails(model: Any, layout: Layout, error: InputError) -> InputError:
+    """The error of a rule that fails on the past cases themselves, with the cause where that can be told."""
+    if type(error.__cause__).__name__ == "NotFittedError":  # which XGBoost and LightGBM raise too
+        return InputError(f"The {type(model).__name__} is not fitted. Fit it first, then keep it.")
+    given = [clean_name(column.label) for column in layout.columns]
+    if layout.kind in ("pandas", "polars") and (
+        odd := [name for name in _own_names(model) if not matching(name, given)]
+    ):
+        return InputError(f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude.")
+    for name, column in zip(given, layout.columns, strict=True):
+        words = [level for level in column.levels or () if as_number(level) is None]
+        if 0 < 2 * len(words) < len(column.levels or ()):
+            how = as_typed(f"missing={words!r}", "--missing", ",".join(map(str, words)))
+            return InputError(
+                f"{error}. Column {name!r} is text, for it holds {listed(words)}. If that is no value, give {how}."
+            )
+    return InputError(str(error))
 
 
 def blanks_taken(model: Any, layout: Layout, values: Cases, filled: Cases) -> np.ndarray:
@@ -221,12 +254,7 @@ def user_rule(
     try:
         answers = labels_from(model, layout.table(cases))
     except InputError as error:
-        given = [clean_name(column.label) for column in layout.columns]
-        if layout.kind == "numpy" or not (odd := [name for name in _own_names(model) if not matching(name, given)]):
-            raise
-        raise InputError(
-            f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude."
-        ) from error
+        raise _why_it_fails(model, layout, error) from error.__cause__
     rows = rng.permutation(len(cases))[: min(_PROBES, (len(cases) + 1) // 2)]
     if (changed := labels_from(model, layout.table(cases[rows])) != answers[rows]).any():
         raise InputError(
@@ -260,9 +288,27 @@ def user_rule(
         )
     if rule.order is not None:
         probes = np.concatenate([cases[rows], _mixed(cases, rng)])
-        likeliest = replace(rule, follows_probabilities=True)
-        rule = likeliest if (likeliest.decide(probes).outcomes == rule.decide(probes).outcomes).all() else rule
+        outcomes, probabilities = rule.decide(probes)
+        assert probabilities is not None
+        if (probabilities.argmax(axis=1) == outcomes).all():
+            rule = replace(rule, follows_probabilities=True)
+        elif len(labels) == 2:
+            level = _own_threshold(model, probabilities[:, 1], outcomes)
+            rule = replace(rule, threshold=level, own_threshold=level)
     return rule, codes
+
+
+def _own_threshold(model: Any, probabilities: np.ndarray, outcomes: np.ndarray) -> float | None:
+    """The probability from which a classifier predicts the second outcome, if its answers show one.
+
+    They show a range, within which a threshold that the classifier states is taken, or else a round number.
+    """
+    low, high = probabilities[outcomes == 0].max(initial=0.0), probabilities[outcomes == 1].min(initial=1.0)
+    last = model[-1] if hasattr(model, "steps") else model
+    stated = [getattr(last, name, None) for name in ("best_threshold_", "threshold")]
+    levels = [side for level in stated if isinstance(level, float) for side in (level, 1 - level)]
+    levels += [round((low + high) / 2, digits) for digits in range(1, 17)]
+    return next((float(level) for level in levels if low < level <= high and level < 1), None)
 
 
 def _mixed(cases: Cases, rng: np.random.Generator) -> Cases:
@@ -273,8 +319,9 @@ def _mixed(cases: Cases, rng: np.random.Generator) -> Cases:
 
 def _labels(model: Any, answers: np.ndarray, known: tuple[Any, ...]) -> list[Any]:
     """A classifier's classes. Those of a function are both truth values, or all that it gives on the cases."""
-    if getattr(model, "classes_", None) is not None:
-        return [*map(plain_value, model.classes_)]
+    for classifier in (model, getattr(model, "estimator", None)):  # A wrapper of a fitted one may have no classes.
+        if (classes := getattr(classifier, "classes_", None)) is not None:
+            return [*map(plain_value, classes)]
     if answers.dtype.kind == "b":
         return [False, True]
     labels = list(dict.fromkeys(map(plain_value, [*answers.tolist(), *known])))

@@ -43,7 +43,7 @@ class Split:
     def tuning_rows(self, path: str | None) -> Any:
         """The model's own table stands for its part that was not set aside."""
         is_split = path is not None and self.training is not None and _is_same(path, self.deciding.model.source)
-        return self.training if is_split else rows_in(path, self.deciding.model)
+        return self.training if is_split else rows_in(path, self.deciding)
 
     def check_on_training(self, decision: Any, features: Iterable[str] | None = None) -> "Check | None":
         """Of a plan, or of a decision's `features`, on the table's own rows: unless others check it, or they are no
@@ -61,7 +61,7 @@ class Split:
             tell("The table is too large to replay as well. For the accuracy, give --held-out.")
             return None
         policy = planner_of(decision) if features is None else setting.subset(setting.problem, features)
-        return check_on_training(setting, policy, _table(model), self.target, self.positive)
+        return check_on_training(setting, policy, _table(self.deciding), self.target, self.positive)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +89,7 @@ class Checking:
             raise InputError("--sensitivity needs rows to show it on. Give --held-out a file, or a share such as 30%.")
         past, part = Split(deciding, sensitivity=self.sensitivity), self._share()
         if part is None:
-            past = replace(past, held_out=rows_in(self.held_out, model, unlike=(model.source, tune_on)))
+            past = replace(past, held_out=rows_in(self.held_out, deciding, unlike=(model.source, tune_on)))
         elif not model.has_cases:
             raise InputError(f"--held-out {self.held_out} sets rows aside, but {model.source} is no table of cases.")
         elif model.fitting.weights:
@@ -104,7 +104,7 @@ class Checking:
             past = replace(past, deciding=plain, target=target, positive=items([state or ""]) or None)
         if part is None:
             return past
-        table = _table(model)
+        table = _table(deciding)
         training, held_out = us.hold_out(table, part, by=_strata(deciding, table), seed=deciding.computing.seed)
         tell(f"Set aside {len(held_out):,} of {counted(len(table), 'row')}. The model is learned from the others.")
         return replace(past, training=training, held_out=held_out)
@@ -128,10 +128,25 @@ def _strata(deciding: Deciding, table: Any) -> Any:
     return None
 
 
-def _table(model: Model) -> Any:
+def _table(deciding: Deciding) -> Any:
     from unswayed.tables.rows import Rows
 
-    return Rows(model.source, model.reading.options()).whole()
+    model, reading = deciding.model, deciding.model.reading.options()
+    if deciding.keeping.rule is None:
+        return Rows(model.source, reading).whole()
+    return _for_own_rule(model.source, reading, deciding, model.columns())
+
+
+def _for_own_rule(path: str, reading: dict[str, Any], deciding: Deciding, columns: list[str]) -> Any:
+    """The table as pandas or pyreadstat gives it, but for the true outcome, which may be named by its label."""
+    from unswayed.tables.plain import read_plain
+
+    model = deciding.model
+    options = model.fitting.options(model.columns()) if model.has_cases else {}
+    missing = {name: markers for name, markers in (options.get("missing") or {}).items() if name in columns}
+    categorical = [name for name in options.get("categorical", ()) if name in columns]
+    others = [*options.get("ignore", ()), named(deciding.target or "", columns)[0]]
+    return read_plain(path, reading, missing, categorical, [name for name in others if name in columns])
 
 
 def _is_same(path: str, other: str) -> bool:
@@ -139,7 +154,7 @@ def _is_same(path: str, other: str) -> bool:
     return all(map(os.path.exists, files)) and os.path.samefile(*files)
 
 
-def rows_in(path: str | None, model: Model, *, unlike: tuple[str | None, ...] = ()) -> Any:
+def rows_in(path: str | None, deciding: Deciding, *, unlike: tuple[str | None, ...] = ()) -> Any:
     """The table at `path`, if any, which must be none of the files in `unlike`.
 
     It is read in the dialect of the options, but a sheet or a header row is the model's own if that is a table.
@@ -153,10 +168,12 @@ def rows_in(path: str | None, model: Model, *, unlike: tuple[str | None, ...] = 
             f"The rows of {path} have been learned from, so they cannot be held out. Give other rows in --held-out, "
             "or a share to set aside, as in --held-out 30%, or let `unswayed evaluate` split the table."
         )
+    model = deciding.model
     options = model.reading.later_options(path, model.source if model.has_cases else None)
     if (model.has_cases or model.accuracies) and not _is_same(path, model.source):
         options = {name: value for name, value in options.items() if name not in ("sheet", "header_row")}
-    return read_written(path, **options).values
+    values = read_written(path, **options).values
+    return values if deciding.keeping.rule is None else _for_own_rule(path, options, deciding, list(values.columns))
 
 
 def closing(held_out: "Check | None", training: "Check | None", model: Model) -> Iterator[str]:

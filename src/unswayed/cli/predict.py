@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
@@ -34,16 +35,18 @@ def run(
     """
     from unswayed.api.serving import joined
     from unswayed.tables import read_written, write_table
+    from unswayed.tables.plain import later_values
 
     deciding, model = planning.deciding, planning.deciding.model
     output = check_output(output, cases, *deciding.inputs)
-    table = read_written(cases, **model.reading.later_options(cases, model.source if model.has_cases else None))
+    reading = model.reading.later_options(cases, model.source if model.has_cases else None)
+    table = read_written(cases, **reading)
     if table.blank_lines:
         warn(
             f"{cases} has blank rows, at lines {listed(table.blank_lines)}. They are left out, so the result has fewer "
             "rows. For a case with no results yet, write ? in one of its cells."
         )
-    added, goal = _advice(planning, table.values, as_json)
+    added, goal = _advice(planning, lambda schema: later_values(schema, cases, table, reading), as_json)
     frame = joined(table.cells, added)
     dialect: dict[str, Any] = {"delimiter": table.delimiter, "decimal": table.decimal}
     if output is not None:
@@ -57,11 +60,12 @@ def run(
             print("\t".join(map(printable, line.split("\t"))))
 
 
-def _advice(planning: Planning, cases: Any, as_json: bool) -> tuple[Any, str]:
+def _advice(planning: Planning, cases_for: Callable[[Any], Any], as_json: bool) -> tuple[Any, str]:
     """The columns to add, and a sentence on where they come from. Outside JSON, a decision is always a label."""
     if (protocol := saved_protocol(planning)) is not None:
         from unswayed.api.protocol import advice_of, frozen_of
 
+        cases = cases_for(frozen_of(protocol).diagram.questions)
         added, goal = advice_of(protocol, cases), f"They follow protocol {protocol.fingerprint}."
         outcomes, says_true = protocol.outcomes, frozen_of(protocol).says_true
     else:
@@ -69,7 +73,7 @@ def _advice(planning: Planning, cases: Any, as_json: bool) -> tuple[Any, str]:
         from unswayed.api.setting import setting_of
 
         plan = planning.plan(USUAL_STOP_AT)
-        added, goal = advice_on_rows(plan, cases), goal_of(plan)
+        added, goal = advice_on_rows(plan, cases_for(setting_of(plan).problem.schema)), goal_of(plan)
         outcomes, says_true = plan.outcomes, setting_of(plan).is_threshold
     if says_true and not as_json:
         added["decision"] = added["decision"].map(dict(zip((False, True), outcomes, strict=True)))

@@ -6,7 +6,7 @@ case is an `Evidence`. Many are `Cases`: a float array with a column for each va
 
 import math
 from bisect import bisect_right
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,11 +18,22 @@ from unswayed.core.errors import InputError, unknown, warn
 from unswayed.core.fields import NUMBER, check_kinds, items_of
 from unswayed.core.names import matching
 from unswayed.core.spelling import as_typed
+from unswayed.core.times import TIMES, seconds_of
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_missing, is_unknown_code, state_key, state_name
 
 Evidence = Mapping[int, float]
 Cases = np.ndarray
 Subset = tuple[int, ...]  # ascending indices into a problem's features
+
+TEXT, CATEGORY, QUANTITY = "text", "category", "number"  # what a column of a user's own rule holds, or one of TIMES
+ENDLESS = 1e100  # an infinity that such a column holds. In a case, a real one would be a blank.
+OTHER = "(other)"  # the state that stands in for the texts that few rows share
+_LEADING = "(other, leading to "
+
+
+def leading_to(outcome: Any) -> str:
+    """The state that stands in for those rare texts which lead a user's own rule to this outcome."""
+    return f"{_LEADING}{outcome})"
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,8 @@ class ColumnFacts:
 
     An item of a score is `scored_by` "code" or by "label", whichever gave it its points. It takes no answer but its
     states or, if it is a number on a `scale`, the numbers of that.
+
+    Only a column of a user's own rule says what it `holds`. Its values are taken as they are: "Yes" is not "yes".
     """
 
     label: str = ""
@@ -46,6 +59,7 @@ class ColumnFacts:
     errors: tuple[float, ...] = ()
     scored_by: str = ""
     scale: tuple[float, ...] = ()
+    holds: str = ""
 
     def is_far(self, numbers: Any) -> Any:
         """Whether each number is outside the span by more than its width, or is negative where none was."""
@@ -63,14 +77,14 @@ class ColumnFacts:
         """Plain JSON data, without what is empty."""
         record = {"label": self.label, "span": list(self.span or ()), "codes": list(self.codes), "count": self.is_count}
         record |= {"copies": list(self.copies), "errors": list(self.errors)}
-        record |= {"scored_by": self.scored_by, "scale": list(self.scale)}
+        record |= {"scored_by": self.scored_by, "scale": list(self.scale), "holds": self.holds}
         return {key: value for key, value in record.items() if value}
 
     @classmethod
     def from_record(cls, record: Any, states: tuple[str, ...]) -> "ColumnFacts":
         """The facts in `record`, checked against the variable's `states`."""
         lists: dict[str, Any] = {key: [] for key in ("span", "codes", "copies", "errors", "scale")}
-        given = _fields(record, {"label": "", "count": False, "scored_by": "", **lists})
+        given = _fields(record, {"label": "", "count": False, "scored_by": "", "holds": "", **lists})
         span, codes, scale = (items_of(given, key, NUMBER, "numbers") or () for key in ("span", "codes", "scale"))
         if any(isinstance(number, bool) or as_number(number) is None for number in (*span, *codes, *scale)):
             raise InputError('"scale", "span" and "codes" must hold finite numbers.')
@@ -88,7 +102,9 @@ class ColumnFacts:
         if len(errors) not in (0, 2) or not all(0 <= share <= 1 for share in errors):
             raise InputError('"errors" must be two shares.')
         codes, scale = (tuple(map(float, numbers)) for numbers in (codes, scale))
-        return cls(given["label"], ends, codes, given["count"], copies, errors, given["scored_by"], scale)
+        return cls(
+            given["label"], ends, codes, given["count"], copies, errors, given["scored_by"], scale, given["holds"]
+        )
 
 
 def _fields(record: Any, defaults: dict[str, Any]) -> dict[str, Any]:
@@ -124,15 +140,35 @@ class Variable:
             codes.setdefault(state_key(state), []).append(code)
         return codes
 
+    @cached_property
+    def stand_ins(self) -> tuple[str, ...]:
+        """The states that stand in for rare texts."""
+        return tuple(state for state in self.states if state == OTHER or state.startswith(_LEADING))
+
+    @property
+    def other(self) -> float | None:
+        """The code of a text that is no state, if it is not refused. It is NaN where the text itself would matter."""
+        if not self.stand_ins or self.facts.scored_by:
+            return None
+        return self.states.index(OTHER) if self.stand_ins == (OTHER,) else math.nan
+
+    def admit(self, values: Iterable[Any]) -> None:
+        """Take note of values before they are coded. Only a variable of a user's own rule has any use for that."""
+
     def code(self, value: object) -> float:
         """The index of the state that `value` names or falls in, or a measurement's number; NaN for "not observed".
 
         A new value of a count is taken as the nearest known one. That, and a number far from all past ones, warns.
         """
         number = as_number(value)
+        self.admit([value])
         try:
             code = self.exact_code(value)
         except InputError:
+            if self.other is not None:
+                fate = "unobserved" if math.isnan(self.other) else repr(OTHER)
+                warn(f"Few past cases, if any, had {str(value)!r} for {self.name!r}. It counts as {fate}.")
+                return self.other
             if number is None or (nearest := self.nearest(number)) is None:
                 raise
             warn(f"No past case had {number:g} for {self.name!r}. It counts as the nearest, {self.states[nearest]}.")
@@ -159,6 +195,14 @@ class Variable:
             return value
         if value is None or any(state_key(value) == state_key(marker) for marker in self.missing):
             return math.nan
+        if self.facts.holds == TEXT and isinstance(value, str):
+            raise unknown("state", value, self.states, where=f"of {self.name!r}")
+        if self.facts.holds in TIMES and not is_missing(value):
+            if (seconds := seconds_of(value, self.facts.holds)) is None:
+                raise InputError(f"{self.name!r} takes a {self.facts.holds}, not {str(value)!r}.")
+            return seconds
+        if self.facts.holds == QUANTITY and str(value) in ("inf", "-inf"):
+            return math.copysign(ENDLESS, float(str(value)))
         if len(matches := self._codes.get(state_key(value), [])) == 1:
             return matches[0]
         if is_missing(value):
@@ -230,9 +274,13 @@ class PlainVariable(Variable):
 
 
 class Schema:
-    """The variables of a model, in the order of a case's columns."""
+    """The variables of a model, in the order of a case's columns.
+
+    Those that are `exposed` have states that few past cases share, which a user's own rule cannot do without.
+    """
 
     nodes: tuple[Variable, ...]
+    exposed: tuple[str, ...] = ()
 
     @property
     def variables(self) -> dict[str, tuple[str, ...]]:
@@ -253,6 +301,10 @@ class Schema:
         if (match := matching(name, self._positions)) is None:
             raise unknown("variable", name, self._positions)
         return self._positions[match]
+
+    def is_unread(self, name: object) -> bool:
+        """Whether this is a column of the past cases that is no variable, since the rule never reads it."""
+        return False
 
     def by_position(self, values: Mapping[Any, Any]) -> dict[int, Any]:
         """Values by name as values by position. No variable may be named twice, in different spellings."""

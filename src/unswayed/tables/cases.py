@@ -12,8 +12,9 @@ from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_error, is
 from unswayed.tables.answers import answers_in, encode_answers
 from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_column
 from unswayed.tables.frames import as_frame
+from unswayed.tables.plain import encode_values, frame_for, is_coded_by_value
 from unswayed.tables.remarks import Remarks
-from unswayed.tables.sources import TableFile, is_path
+from unswayed.tables.sources import is_path
 from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED, choice_of, tick_box, with_blanks
 
 
@@ -23,7 +24,7 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
     Only `variables` (positions or names; all by default) are read. A value that is no state counts as unobserved,
     with a warning, but is refused for an item of a score. Columns that are no variable are ignored.
     """
-    frame = TableFile(frame).whole().values if is_path(frame) else as_frame(frame)
+    frame = frame_for(schema, frame) if is_path(frame) else as_frame(frame)
     positions = range(len(schema.nodes)) if variables is None else variables
     cases = np.full((len(frame), len(schema.nodes)), np.nan)
     columns, remarks, broken = match_columns(schema, frame.columns), Remarks(), []
@@ -33,6 +34,9 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
         if node.name not in columns:
             continue
         cells = _cells(node, frame, columns[node.name])
+        if is_coded_by_value(node, cells):
+            cases[:, position] = encode_values(node, frame, cells, remarks)
+            continue
         if node.facts.scored_by:
             codes = encode_answers(node, answers_in(cells, node.states), frame)
             column, unseen = Column(np.arange(len(codes)), codes, None), np.zeros(len(codes), bool)

@@ -1,5 +1,6 @@
 """Any table as a pandas frame."""
 
+import math
 import os
 import re
 import sys
@@ -8,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, listed, warn
+from unswayed.core.errors import InputError, TooLarge, listed, warn
 from unswayed.core.values import is_error, is_missing
 from unswayed.tables.columns import ERROR_CELLS_NOTE, Shared, clean_names, split_column
-from unswayed.tables.sources import TableFile, is_path
+from unswayed.tables.sources import MAX_CELLS, TableFile, is_path
 
 _CODE = re.compile(r"\s*[+-]?(0\d+|\d{16,})\s*")  # digits that would not survive as a number: 007
 
@@ -85,10 +86,15 @@ def _typed(series: Any) -> tuple[Any, list[str]]:
 
 
 def is_bare(table: Any) -> bool:
-    """Whether these are rows without names: an array, or a list of lists."""
+    """Whether these are rows without names: an array, a sparse one, or a list of lists."""
     if isinstance(table, list | tuple):
         return all(isinstance(row, list | tuple | np.ndarray) for row in table)
-    return isinstance(table, np.ndarray) and table.dtype.names is None
+    return (isinstance(table, np.ndarray) and table.dtype.names is None) or _is_sparse(table)
+
+
+def _is_sparse(table: object) -> bool:
+    """Without importing SciPy, which whoever has such an array has done."""
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(table))
 
 
 def as_frame(source: Any) -> Any:
@@ -114,6 +120,12 @@ def _converted(source: Any) -> Any:
     import pandas as pd
 
     kinds = "a path, a data frame, a dict of columns, a list of dicts or a 2-D array"
+    if _is_sparse(source):
+        if math.prod(source.shape) > MAX_CELLS:
+            raise TooLarge(
+                f"A sparse table has up to {MAX_CELLS:,} cells, its zeros included. Give fewer rows at once."
+            )
+        source = source.toarray()
     if isinstance(source, Mapping | list | tuple | np.ndarray):
         if isinstance(source, np.ndarray) and source.ndim != 2 and source.dtype.names is None:
             raise InputError(f"A table is {kinds}; this array has the shape {source.shape}.")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputWarning
+from unswayed.core.schema import Schema
 from unswayed.models.networks import Discrete, Gaussian, Network
 from unswayed.models.networks.learning.families import PRIOR_DOF, PRIOR_PRECISION
 from unswayed.tables import encode_cases
@@ -17,8 +18,13 @@ _SAME_MEAN = 1e-9  # in standard deviations
 _WORTH_OF_A_MEAN = 5  # in counts: a mean that matches to nine digits is far less likely than a count that does
 
 
-def digest_of(values: np.ndarray) -> str:
-    """Of a table's rows, in whatever order. It tells the same table again, and gives no row away."""
+def digest_of(values: np.ndarray, schema: Schema) -> str:
+    """Of a table's rows, in whatever order. It tells the same table again, and gives no row away.
+
+    A rare text has no lasting code, so its column is left out. With no column left, the digest is empty.
+    """
+    if not (values := values[:, [not node.stand_ins for node in schema.nodes]]).shape[1]:
+        return ""
     mixers: Any = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
     rows = np.zeros(len(values), np.uint64)
     for column, mixer in zip(values.T, mixers, strict=True):

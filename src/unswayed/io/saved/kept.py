@@ -11,13 +11,15 @@ from unswayed.core.errors import InputError, checked_number
 from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.schema import PlainVariable
 from unswayed.io.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
+from unswayed.io.saved.released_scores import with_items
 from unswayed.models.kept import DRAWS, Columns, KeptProblem
+from unswayed.models.own import with_own_variables
 from unswayed.models.populations.classes import LatentClasses
 from unswayed.models.populations.copula import MOST_CAUSES, Copulas
 from unswayed.models.populations.mixture import Mixture
 from unswayed.models.populations.support import Support
 from unswayed.models.rules.boosted import LEAVES, Boosted
-from unswayed.models.rules.external import ColumnType, Layout, UserRule
+from unswayed.models.rules.external import ColumnType, Layout, UserRule, sklearn_settings
 from unswayed.models.rules.fitted import FittedRule
 from unswayed.models.rules.linear import Linear
 from unswayed.models.rules.points import UNFORCED, PointsRule, Span
@@ -66,6 +68,10 @@ def _rule_record(problem: KeptProblem) -> dict[str, Any]:
         "threshold": rule.threshold,
         "table": rule.layout.kind,
         "columns": [asdict(column) for column in rule.layout.columns],
+        "unread": rule.layout.unread,
+        "exposed": problem.columns.exposed,
+        "own_threshold": rule.own_threshold,
+        "settings": dict(rule.settings),
         "order": rule.order,
         "follows_probabilities": rule.follows_probabilities,
         "probes": packed(probes),
@@ -90,8 +96,11 @@ def problem_in(record: Mapping[str, Any], seed: int, model: Any) -> KeptProblem:
             is_additive = (population.support.factors == np.arange(sizes["f"])).all()
             if not is_additive or math.isinf(convolution_size(rule, list(population.support.tables))):
                 raise InputError("The score is too fine for a population without copulas.")
+        if isinstance(rule, PointsRule):
+            columns, rule = with_items(columns, rule)
         kind = ScoreProblem if isinstance(rule, PointsRule) else KeptProblem
-        return kind(columns, rule, population, takes_blank.reshape(sizes["f"]), seed, tuple(range(sizes["f"])), {})
+        problem = kind(columns, rule, population, takes_blank.reshape(sizes["f"]), seed, tuple(range(sizes["f"])), {})
+        return with_own_variables(problem, tuple(record["rule"].get("exposed", ()))) if needs_rule(record) else problem
     except InputError:
         raise
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
@@ -158,13 +167,16 @@ def _rule(
         return PointsRule(tuple(columns.variables), items, answers, intercept, cutoffs, labels)
     if record["kind"] != "own":
         raise InputError(f"Unknown kind of rule {record['kind']!r}.")
-    types = (
-        ColumnType(**column | {"levels": column["levels"] and tuple(column["levels"])}) for column in record["columns"]
+    types = tuple(
+        ColumnType(
+            **column | {key: tuple(column[key]) for key in ("levels", "stand_ins") if column.get(key) is not None}
+        )
+        for column in record["columns"]
     )
+    layout = Layout(types, record["table"], tuple((at, label) for at, label in record.get("unread", ())))
+    own = record["follows_probabilities"], record.get("own_threshold"), record.get("settings") or sklearn_settings()
     order = record["order"] and tuple(map(tuple, record["order"]))
-    return UserRule(
-        model, Layout(tuple(types), record["table"]), labels, order, threshold, record["follows_probabilities"]
-    )
+    return UserRule(model, layout, labels, order, threshold, *own)
 
 
 def check_own_rule(problem: KeptProblem, record: Mapping[str, Any]) -> None:

@@ -1,0 +1,10 @@
+import pandas as pd
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+X = pd.read_csv("past.csv")
+y = pd.read_csv("outcomes.csv")["y"]
+steps = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["route"]), remainder=StandardScaler())
+decide = make_pipeline(steps, LogisticRegression()).fit(X, y)
