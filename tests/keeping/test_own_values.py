@@ -101,6 +101,18 @@ def test_each_kind_of_file_gives_the_decision_on_its_librarys_reading(suffix, tm
     assert us.evaluate(later, "right", rule=spelled_out, budget=4, folds=2, precision=0.1).all_features.accuracy == 1
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".sav"])
+def test_rows_set_aside_from_a_file_are_the_librarys_too(suffix, tmp_path):
+    own = written(odd_table(150, 0), path := tmp_path / f"past{suffix}")
+
+    def rule(table):
+        assert table.dtypes.equals(own.dtypes)
+        return spelled_out(table)
+
+    plan = us.keep(rule, us.hold_out(path)[0]).plan(stop_at=1)
+    assert plan.apply(path).decision.tolist() == spelled_out(own).tolist()
+
+
 def test_the_layout_is_settled_first_and_the_library_does_the_rest(tmp_path):
     rows = [f"{at % 2 == 0};{at},5; x;{'?' if at % 9 == 0 else at}" for at in range(40)]
     (path := tmp_path / "past.csv").write_text("\n".join(["Sales", "", "paid;sum; mark;age", *rows[:5], "", *rows[5:]]))

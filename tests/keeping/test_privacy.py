@@ -1,6 +1,7 @@
 """No saved plan, protocol, page or pickle identifies a person, and the decisions stay right without."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -236,3 +237,9 @@ def test_every_outcome_is_fitted_among_enough_rows_or_not_at_all(sizes):
 def test_a_few_rows_make_no_file(tmp_path):
     with pytest.raises(us.InputError, match="would give the 4 past cases away"):
         us.keep(lambda table: table.debt > 0, PAST[:4]).plan(stop_at=1).save(tmp_path / "plan.json")
+
+
+def test_a_saved_plan_with_stand_ins_and_unread_columns_opens_for_ever():
+    plan = us.load_plan(Path(__file__).with_name("samples") / "own-stand-ins-version-1.json", rule=listed)
+    assert plan.features == ("name", "town", "debt")
+    assert plan.predict(LATER).decision.tolist() == listed(LATER).tolist()

@@ -31,7 +31,7 @@ from unswayed.models.rules.external import (
 from unswayed.tables import as_frame
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
-from unswayed.tables.plain import read_plain
+from unswayed.tables.plain import as_plain, read_plain
 from unswayed.tables.rows import checked_reading
 from unswayed.tables.sources import is_path
 
@@ -81,7 +81,7 @@ def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tu
     kind, is_array = _kind_of(cases), is_bare(cases)
     if isinstance(cases, np.ndarray) and cases.dtype == object and cases.ndim == 2:
         cases = pd.DataFrame(cases, dtype=object)  # or pandas would turn None into NaN
-    frame = cases if isinstance(cases, pd.DataFrame) else _read(cases, read)
+    frame = as_plain(cases) if isinstance(cases, pd.DataFrame) else _read(cases, read)
     if kind == "polars":
         frame = _typed_as(frame, cases)
     if is_array:

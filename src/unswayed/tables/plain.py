@@ -22,6 +22,7 @@ from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import Header, several
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import PARQUET, WORKBOOKS, TableFile, Written, is_path
+from unswayed.tables.statistical import STATISTICAL
 
 _PACKAGES = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
 
@@ -44,8 +45,27 @@ def read_plain(
         for name in header.names
     }
     frame = type(frame)(columns, frame.index)
-    frame.attrs = {"origin": written.values.attrs.get("origin")}
+    frame.attrs = {"origin": written.values.attrs.get("origin"), "is_plain": True}
     return frame.astype({labels.get(name, name): "category" for name in header.columns(categorical, "categorical")})
+
+
+def as_plain(frame: Any) -> Any:
+    """Rows that `hold_out` took from a file, which are still as written or as labelled, with the library's values."""
+    origin, codes = frame.attrs.get("origin"), frame.attrs.get("codes", {})
+    if origin is None or frame.attrs.get("is_plain"):
+        return frame
+    if Path(origin.rpartition(", ")[0]).suffix.lower() not in (*PARQUET, *STATISTICAL):
+        return _parsed(frame)
+    labelled = [name for name in codes if name in frame and frame[name].dtype == "category"]
+    return frame.assign(**{name: frame[name].map(codes[name]).astype(float) for name in labelled})
+
+
+def _parsed(cells: Any, **options: Any) -> Any:
+    """Cells as `read_excel` parses those of a sheet."""
+    from pandas.io.parsers import TextParser
+
+    rows = [list(cells.columns), *cells.to_numpy(object).tolist()]
+    return TextParser(rows, header=0, skip_blank_lines=False, **options).read().set_axis(cells.index)
 
 
 def is_for_own_rule(schema: Schema) -> bool:
@@ -98,7 +118,6 @@ def _plain(
 ) -> Any:
     """The library's frame of the `written` rows. The columns in `texts` stay text, though they spell only numbers."""
     import pandas as pd
-    from pandas.io.parsers import TextParser
 
     path, cells = Path(os.path.expanduser(source)), written.cells
     if (suffix := path.suffix.lower()) == ".arff":
@@ -113,12 +132,11 @@ def _plain(
     if with_blank_rows and written.blank_lines:
         rows = written.blank_lines if suffix in WORKBOOKS else _with_delimiters(path, written.blank_lines)
         cells = cells.reindex(cells.index.union(rows), fill_value="")
-    options = {"dtype": {at: str for at, name in enumerate(names) if name in texts}, "skip_blank_lines": False}
-    if suffix in WORKBOOKS:  # This is how `read_excel` parses a sheet's cells.
-        frame = TextParser([list(cells.columns), *cells.to_numpy().tolist()], header=0, **options).read()
-    else:
-        frame = pd.read_csv(io.StringIO(cells.to_csv(index=False)), decimal=written.decimal, **options)
-    return frame.set_axis(cells.index)
+    dtype = {at: str for at, name in enumerate(names) if name in texts}
+    if suffix in WORKBOOKS:
+        return _parsed(cells, dtype=dtype)
+    text = io.StringIO(cells.to_csv(index=False))
+    return pd.read_csv(text, decimal=written.decimal, dtype=dtype, skip_blank_lines=False).set_axis(cells.index)
 
 
 def _package(path: Path, encoding: str | None) -> Any:
