@@ -41,6 +41,11 @@ def test_the_interval_of_a_high_auc_covers_it(positives, widest, spread):
     assert covered >= 0.93 and width < widest
 
 
+@pytest.mark.parametrize("auc", [0.6, 0.8])
+def test_the_interval_of_a_lower_auc_covers_it_with_few_and_scattered_positives(auc):
+    assert coverage(auc, 10, 200, 2, 500)[0] >= 0.93
+
+
 @pytest.mark.parametrize("positives", [1, 10, 100])
 def test_a_perfect_ranking_leaves_doubt(positives):
     has_it = np.arange(200) < positives

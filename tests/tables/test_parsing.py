@@ -75,7 +75,7 @@ def test_a_stray_quote_in_a_long_file_is_placed(tmp_path):
         read_table(tmp_path / "a.csv")
 
 
-@pytest.mark.parametrize("where", ["memory", "nowhere"])
+@pytest.mark.parametrize("where", ["memory", "disk", "nowhere"])
 def test_a_file_is_parsed_once_if_there_is_room(tmp_path, monkeypatch, where):
     frame = pd.DataFrame({"y": [0, 1] * 50, "a": [0, 1, 1, 2, 0] * 20, "b": ["u", "u", "v", "w"] * 25})
     frame.to_csv(tmp_path / "a.csv", index=False)
@@ -83,7 +83,9 @@ def test_a_file_is_parsed_once_if_there_is_room(tmp_path, monkeypatch, where):
     monkeypatch.setattr(delimited.Delimited, "frames", lambda *given, **how: passes.append(1) or frames(*given, **how))
     monkeypatch.setattr(delimited, "_BLOCK_CHARACTERS", 150)
     if where != "memory":
-        monkeypatch.setattr("unswayed.tables.rows._KEPT_BYTES", 9000)
+        monkeypatch.setattr("unswayed.tables.rows._KEPT_BYTES", 2000)
+    if where == "nowhere":
+        monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
     found, expected = (fit(source, "y", structure="tan") for source in (tmp_path / "a.csv", frame))
     assert [node.table.tolist() for node in found.nodes] == [node.table.tolist() for node in expected.nodes]
     assert len(passes) == (3 if where == "nowhere" else 1)

@@ -1,10 +1,14 @@
 """One pass over the rows of any table: summarise each piece, and merge the summaries."""
 
 import inspect
+import pickle
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial, reduce
 from operator import add
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -19,8 +23,7 @@ from unswayed.tables.sources import TableFile, add_each, is_path
 from unswayed.tables.ticks import Ticks, find_ticks
 
 Summary = TypeVar("Summary")
-_KEPT_BYTES = 2**28  # of a file's parsed pieces; a larger one is parsed again for each pass
-_OBJECT_BYTES = 56  # of a cell that is a Python object
+_KEPT_BYTES = 2**26  # of a file's parsed pieces in memory; more go to a temporary file that has no name
 
 
 def checked_reading(reading: Any) -> Mapping[str, Any]:
@@ -44,7 +47,7 @@ class Rows:
         reading = checked_reading(reading)
         self._is_dask = is_dask(source)
         self._source: Any
-        self._kept: list[Any] = []
+        self._kept: IO[bytes] | None = None
         self._ticks = Ticks(frozenset(), {})
         if is_path(source):
             self._source, self.title = TableFile(source, **reading), str(source)
@@ -108,15 +111,30 @@ class Rows:
 
     def _file_pieces(self) -> Iterator[Any]:
         """The file's pieces. Parsing costs more than all else that fitting does, so the first pass keeps them."""
-        if self._kept:
-            yield from self._kept
+        if self._kept is not None:
+            self._kept.seek(0)
+            with suppress(EOFError):
+                while True:
+                    yield pickle.load(self._kept)
             return
-        kept, size = [], 0
+        store = tempfile.SpooledTemporaryFile(_KEPT_BYTES)  # noqa: SIM115
+        weakref.finalize(self, _discard, store)
+        is_keeping = self._source.is_parsed
         for piece in self._source.pieces():
-            size += piece.memory_usage().sum() + _OBJECT_BYTES * len(piece) * (piece.dtypes == "object").sum()
-            kept = [*kept, piece] if self._source.is_parsed and size <= _KEPT_BYTES else []
+            if is_keeping:
+                try:
+                    pickle.dump(piece, store, pickle.HIGHEST_PROTOCOL)
+                    store.flush()
+                except OSError:  # the disk is full, so each pass parses the file
+                    is_keeping = False
+                    _discard(store)
             yield piece
-        self._kept = kept
+        self._kept = store if is_keeping else None
+
+
+def _discard(store: IO[bytes]) -> None:
+    with suppress(OSError):  # closing would write what is left
+        store.close()
 
 
 def _with_ticks(piece: Any, weights: np.ndarray, ticks: Ticks, summarise: Callable[..., Summary]) -> Summary:

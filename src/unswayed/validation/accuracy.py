@@ -110,10 +110,11 @@ def _auc(has_it: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> Bounde
     """The area under the ROC curve, with a score interval: all areas that the observed one is within chance of.
 
     An area's variance is Hanley and McNeil's, with its larger term given to the rarer class. Where DeLong's estimate
-    from the rows is greater, it is scaled up to that. DeLong's alone is too small just when a few rows ranked luckily.
+    from the rows, with Student's quantile, reaches further, it is scaled up to that. DeLong's alone is too small just
+    when a few rows ranked luckily.
     """
     from scipy.optimize import brentq
-    from scipy.stats import rankdata
+    from scipy.stats import rankdata, t
     from sklearn.metrics import roc_auc_score
 
     sides = has_it, ~has_it
@@ -139,10 +140,10 @@ def _auc(has_it: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> Bounde
         if side.sum() > 1
     )
     inner = min(max(auc, _SUREST), 1 - _SUREST)  # where the variance is not 0
-    scale = max(delong / variance(inner), 1.0)
+    squared = max(_Z**2, t.ppf(1 - RISK / 2, max(few - 1, 1)) ** 2 * delong / variance(inner))  # standard errors
 
     def excess(area: float) -> float:
-        return float((area - inner) ** 2 - _Z**2 * scale * variance(area))
+        return float((area - inner) ** 2 - squared * variance(area))
 
     lower, upper = (brentq(excess, inner, end, xtol=_SUREST / 10) for end in (0.0, 1.0))
     return Bounded(auc, min(lower, auc), max(upper, auc), "sampled")
