@@ -114,6 +114,23 @@ def test_an_answer_off_the_scale_is_refused_at_every_way_in(points, wrong, tmp_p
                 method(table)
 
 
+def test_plans_of_the_first_version_are_corrected_as_they_open():
+    def opened(name):
+        return us.load_plan(Path(__file__).parent / f"samples/score-{name}-version-1.json")
+
+    assert opened("coefficients").run({"falls": 9, "frail": 0}.get).decision == "high"
+    with pytest.raises(us.InputError, match="'q1' is answered with 0 to 3, not '9'"):
+        opened("sum").next({"q1": 9})
+    for name, later in [
+        ("numeral-labels", "later.csv"),
+        ("numeral-labels", "past.sav"),
+        ("dont-know-summed", "past.sav"),
+    ]:
+        played, right = opened(name).apply(CASES / name / later), pd.read_csv(CASES / name / "right.csv").decision
+        assert played.decision[played.reached].tolist() == right[played.reached].tolist()  # never where it is open
+        assert played.reached.mean() > 0.7
+
+
 def test_declared_answers_widen_a_scale_and_turn_items():
     rows, cases = answers(items=3), pd.DataFrame(itertools.product(range(5), repeat=3), columns=["q1", "q2", "q3"])
     score = us.Score({"q1": 1, "q2": 2, "q3": 1}, cutoffs=[9], answers=range(5), reverse=["q2"], **BANDS)
@@ -273,6 +290,23 @@ def test_blanks_that_follow_an_answer_are_not_guessed():
         us.keep(score, path)
     for decision in (us.keep(score, path, reading={"blank_is_answer": items[1:]}), us.keep(forced, path)):
         assert decision.plan(stop_at=1).apply(path).decision.tolist() == right
+
+
+@pytest.mark.parametrize("scale", [[1, 2, 3, 4], WORDS])
+def test_a_skipped_item_counts_zero_on_any_scale(scale):
+    rows = answers()
+    is_skipped = np.outer(rows.q1 == 0, [False, False, True, True])
+    table, low = rows.map(scale.__getitem__).mask(is_skipped), int(scale[0] == 1)
+    score = us.Score(list(rows), cutoffs=[5 + 4 * low], answers=scale, reverse="q4", **BANDS)
+    plan = us.keep(score, table, reading={"blank_is_answer": ["q3", "q4"]}).plan(stop_at=1)
+    totals = (rows.assign(q4=3 - rows.q4) + low).mask(is_skipped).sum(axis=1)
+    assert plan.apply(table).decision.tolist() == banded(totals, 5 + 4 * low)
+
+
+def test_a_word_among_counts_does_not_close_their_range():
+    score = us.Score({"falls": 2}, cutoffs=[10], forces={"falls": {"bedbound": "high"}}, **BANDS)
+    with pytest.raises(us.InputError, match="'bedbound' among numbers, so give the whole scale"):
+        us.keep(score, {"falls": [0, 1, 2, 3, "bedbound"]})
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])

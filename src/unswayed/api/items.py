@@ -12,6 +12,7 @@ from unswayed.tables.answers import Answers, answers_in
 from unswayed.tables.ticks import BLANK_STATE
 
 _LEAST_BEYOND = 3  # answers that counts would have had past the highest; where there are none, that is a scale's top
+_RARE_SHARE, _BEYOND_A_RARE_TOP = 0.02, 12  # a highest answer that is so rare looks like a tail, and needs more
 
 
 class Item(NamedTuple):
@@ -92,17 +93,18 @@ def scale_of_sum(items: Sequence[Item], codes: Sequence[float] = ()) -> tuple[fl
     A scale breaks off at its top. Counts thin out, so that their highest says nothing of what is possible.
     """
     scale = shared_scale([np.setdiff1d(item.every_number, codes) for item in items]) or ()
-    if len(scale) <= 2 or any(item.words for item in items):
+    if len(scale) <= 2 or any(item.words.keys() - {BLANK_STATE} for item in items):
         return scale
     below, top = (sum(item.rows_with(number).sum() for item in items) for number in scale[-2:])
-    return scale if top * top / max(below, top) >= _LEAST_BEYOND else ()
+    is_rare = top < _RARE_SHARE * sum(len(item.found.rows) for item in items)
+    return scale if top * top / max(below, top) >= (_BEYOND_A_RARE_TOP if is_rare else _LEAST_BEYOND) else ()
 
 
 def _plain_number(word: str, lines: list[Line]) -> float | None:
-    """Yes is 1, and no and an unticked box are 0, unless the key gives points to the word itself."""
+    """Yes is 1 and no is 0, unless the key gives points to the word itself."""
     if any(line.points is not None and state_key(line.answer) == state_key(word) for line in lines):
         return number_of(word)
-    return 0.0 if word == BLANK_STATE else binary_number(word)
+    return binary_number(word)
 
 
 def _with_unseen(words: dict[str, float | None], labels: dict[str, float]) -> dict[str, float | None]:
@@ -120,6 +122,7 @@ def _forcing_by_number(line: Line, item: Item) -> Line:
     """A forcing yes is the 1 of an item that has only 0 and 1, however that spells them."""
     number = None if line.points is not None else binary_number(line.answer)
     is_spelled = state_key(line.answer) in map(state_key, item.words)
-    if number is None or is_spelled or not {*item.numbers.tolist(), *item.words.values()} <= {0, 1}:
+    has_others = any(at is None and word != BLANK_STATE for word, at in item.words.items())
+    if number is None or is_spelled or not {*item.every_number.tolist()} <= {0, 1} or has_others:
         return line
     return line._replace(answer=state_name(number))

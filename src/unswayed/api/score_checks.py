@@ -21,8 +21,8 @@ from unswayed.tables.profiles import ColumnProfile, Histogram, Moments
 from unswayed.tables.remarks import Remarks, columns_are, list_option, with_commas
 
 _FEWEST_CELLS = 20  # that show a scale, so that a number beside it stands out
-_FEWEST_CODES = 3  # rows with such a number, outside a plain sum; fewer may be the tail of a count
-_FAR_FROM_A_TAIL = 4
+_FEWEST_CODES = 3  # rows with such a number, where no scale is known; fewer may be real
+_TAIL_GAP, _TAIL_SHARE = 3, 0.08  # a count may jump so far after a number that so few rows have
 _GATE_CHANCE = 1e-7  # that blanks at random would follow an answer so closely
 _GATE_SHARE = 0.95  # of the rows with a gate's answer are blank; some people answer what they were told to skip
 _FEWEST_ITEMS, _FEWEST_ROWS = 3, 30  # from which an item can be seen to run against the others
@@ -107,10 +107,10 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
 
 
 def _rows_past_a_tail(item: Item, codes: list[float]) -> int:
-    """How many rows have these codes; none, if they are few and so near the other numbers that a count might."""
-    rows = sum(int(item.rows_with(code).sum()) for code in codes)
-    is_near = 0 < min(codes) - np.setdiff1d(item.every_number, codes).max() < _FAR_FROM_A_TAIL
-    return 0 if is_near and rows < _FEWEST_CODES else rows
+    """How many rows have these codes; none, if they lie just past numbers that thin out as a count's do."""
+    last = np.setdiff1d(item.every_number, codes).max(initial=-np.inf)
+    is_tail = 0 < min(codes) - last <= _TAIL_GAP and item.rows_with(last).mean() < _TAIL_SHARE
+    return 0 if is_tail else sum(int(item.rows_with(code).sum()) for code in codes)
 
 
 def _unnamed_numbers(key: Key, item: Item) -> np.ndarray:
@@ -146,7 +146,9 @@ def _missing(codes: list[str], names: Any, items: Sequence[Item]) -> str:
     return flags or "missing={" + ", ".join(f"{name!r}: [{', '.join(codes)}]" for name in names) + "}"
 
 
-def check_sample(rule: PointsRule, items: Sequence[Item], variables: Sequence[Variable], values: Cases) -> None:
+def check_sample(
+    key: Key, rule: PointsRule, items: Sequence[Item], variables: Sequence[Variable], values: Cases
+) -> None:
     """Refuse past cases whose blanks would be guessed wrongly, and warn of what in them does not fit the key."""
     blanks = np.isnan(values)
     for item in (item for item, column in zip(items, blanks.T, strict=True) if column.all()):
@@ -154,10 +156,9 @@ def check_sample(rule: PointsRule, items: Sequence[Item], variables: Sequence[Va
     _refuse_gates(rule, variables, values)
     remarks, boxes = Remarks(), []
     for item, column in zip(items, values.T, strict=True):
-        answers, has_blanks = {*map(state_key, item.words)}, np.isnan(column).any()
-        for line in (
-            line for line in item.lines if not interval_of(line.answer) and state_key(line.answer) not in answers
-        ):
+        answers, has_blanks = {*map(state_key, (*item.words, *key.answers))}, np.isnan(column).any()
+        worded = [line for line in item.lines if not interval_of(line.answer)]
+        for line in (line for line in worded if state_key(line.answer) not in answers):
             if line.points is None:
                 found = listed(item.words) or "numbers"
                 warn(f"No case has the forcing answer {line.answer!r} for {item.name!r}. They have {found}.")

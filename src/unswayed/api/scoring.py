@@ -15,7 +15,7 @@ from unswayed.core.answers import binary_number
 from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.core.schema import ColumnFacts, PlainVariable
 from unswayed.core.values import as_number, state_key, state_name
-from unswayed.models.rules.points import PointsRule, Span, single
+from unswayed.models.rules.points import UNFORCED, PointsRule, Span, single
 from unswayed.models.scored import summary_of
 from unswayed.tables.answers import encode_answers, found_in
 from unswayed.tables.roles import MAX_STATES
@@ -64,7 +64,7 @@ def bound(
     )
     if is_sample:
         _LOG.info(summary_of(variables, rule))
-        score_checks.check_sample(rule, items, variables, values)
+        score_checks.check_sample(key, rule, items, variables, values)
     return list(variables), rule, values
 
 
@@ -83,8 +83,12 @@ def _as_numbers(item: Item, spans: list[Span], scale: tuple[float, ...], frame: 
 def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _Scored:
     """The states are the answers that have points, in the key's order or that of their numbers."""
     has_words = bool(scale) and key.is_worded
+    numbers: dict[str, Any]
     numbers = dict(zip(key.answers, scale, strict=True)) if has_words else _numbers_of_states(key, item, scale)
     scored = {state: found for state, at in numbers.items() if (found := of_state(item.lines, spans, state, at))}
+    if item.has_coefficient and BLANK_STATE in item.words:  # a skipped item, or a box that is not ticked
+        scored.setdefault(BLANK_STATE, (0.0, UNFORCED))
+        numbers[BLANK_STATE] = None
     named = [state_key(line.answer) for line in item.lines if line.points is not None and is_listed(item.lines)]
     places = {answer: place for place, answer in enumerate(named)}
     states = sorted(scored, key=lambda state: (places.get(state_key(state), 0), numbers[state] or 0))
@@ -96,7 +100,7 @@ def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...]
         codes = []
     is_by_code = bool(item.found.labels) and not has_words and not {*named} & {*map(state_key, item.words)}
     is_by_code |= not (item.words or has_words)
-    facts = ColumnFacts(item.label, codes=tuple(codes), scored_by="code" if is_by_code else "label")  # type: ignore[arg-type]
+    facts = ColumnFacts(item.label, codes=tuple(codes), scored_by="code" if is_by_code else "label")
     variable = PlainVariable(item.name, tuple(states), item.missing, facts)
     for answer in (*item.words, *map(state_name, item.numbers.tolist())):
         try:
@@ -113,14 +117,13 @@ def _numbers_of_states(key: Key, item: Item, scale: tuple[float, ...]) -> dict[s
     if len(item.words) + len(item.numbers) > MAX_STATES and not is_listed(item.lines):
         raise TooLarge(f"{item.name!r} has the word {next(iter(item.words))!r} among more than {MAX_STATES:,} answers.")
     is_declared = bool(scale and key.scale)
-    numbers = {
-        word: at for word, at in item.words.items() if not is_declared or at in (*scale, None) or word == BLANK_STATE
-    }
+    numbers = {word: at for word, at in item.words.items() if not is_declared or at in (*scale, None)}
     bare = scale if is_declared else np.union1d(item.numbers, scale * bool(item.numbers.size)).tolist()
-    is_open = item.has_coefficient and not (scale or item.found.labels or {*bare} <= {0, 1})
-    if is_open and None not in numbers.values():
+    is_open = item.has_coefficient and not (scale or (item.found.labels and item.found.is_worded) or {*bare} <= {0, 1})
+    named = {BLANK_STATE, *(state_key(line.answer) for line in item.lines)}
+    if is_open and all(at is not None or state_key(word) in named for word, at in numbers.items()):
         raise InputError(f"{item.name!r} holds {listed(item.words)} among numbers, so {score_checks.declare_scale()}")
-    worded = {at for word, at in numbers.items() if word != BLANK_STATE}
+    worded = {*numbers.values()}
     numbers |= {state_name(at): at for at in bare if at not in worded}
     for answer in (line.answer for line in item.lines if line.answer is not None):
         low, high = interval_of(answer) or (0.0, 0.0)
@@ -144,9 +147,8 @@ def _lacking(item: Item, answer: str, frame: Any, scale: Sequence[str] = ()) -> 
         remedy = f"The key has {listed(known)}. Add it"
     where = found_in(frame, item.rows_with(answer))
     has_ranges = number_of(answer) is not None and any(_DASHED.search(str(text)) for text in known)
+    hint = " A range is written 45..64 or >=65." * has_ranges
     return InputError(
         f"The score has no points for the answer {answer!r} of {item.name!r} ({where}). "
-        f"{remedy} or, if it stands for no answer, name it in missing."
-        + " A range is written 45..64 or >=65."
-        * has_ranges
+        f"{remedy} or, if it stands for no answer, name it in missing.{hint}"
     )

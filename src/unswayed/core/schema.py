@@ -189,7 +189,7 @@ class Variable:
 
     def exact_code(self, value: object) -> float:
         """`code` without its allowances and warnings."""
-        if isinstance(value, str) and value in self.states:
+        if isinstance(value, str) and value in self.states and not (self.facts.scored_by and value in self.missing):
             return self.states.index(value)
         if type(value) is float and math.isfinite(value) and not (self.states or self.missing or self.facts.scale):
             return value
