@@ -131,6 +131,14 @@ def test_plans_of_the_first_version_are_corrected_as_they_open():
         assert played.reached.mean() > 0.7
 
 
+def test_a_saved_scale_opens_whole():
+    plan = us.load_plan(Path(__file__).parent / "samples/score-with-scale.json")
+    cases = pd.DataFrame(itertools.product(range(4), range(4), (0, 1)), columns=["q1", "q2", "worse"])
+    assert plan.apply(cases).decision.tolist() == banded(cases.q1 + 3 - cases.q2 + cases.worse, 4)
+    with pytest.raises(us.InputError, match="'q1' is answered with 0 to 3, not '4'"):
+        plan.next({"q1": 4})
+
+
 def test_declared_answers_widen_a_scale_and_turn_items():
     rows, cases = answers(items=3), pd.DataFrame(itertools.product(range(5), repeat=3), columns=["q1", "q2", "q3"])
     score = us.Score({"q1": 1, "q2": 2, "q3": 1}, cutoffs=[9], answers=range(5), reverse=["q2"], **BANDS)

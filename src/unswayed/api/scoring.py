@@ -92,7 +92,7 @@ def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...]
     named = [state_key(line.answer) for line in item.lines if line.points is not None and is_listed(item.lines)]
     places = {answer: place for place, answer in enumerate(named)}
     states = sorted(scored, key=lambda state: (places.get(state_key(state), 0), numbers[state] or 0))
-    codes = [numbers[state] for state in states]
+    codes: list[Any] = [numbers[state] for state in states]
     if has_words and item.found.labels:
         labels = {state_key(label): code for label, code in item.found.labels.items()}
         codes = [labels.get(state_key(state)) for state in states]
