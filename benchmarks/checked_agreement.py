@@ -62,7 +62,7 @@ def study(name):
     rng, results = np.random.default_rng(0), {}
     for _ in range(SPLITS):
         training, population = (frame.iloc[rows] for rows in np.array_split(rng.permutation(len(frame)), 2))
-        decision = us.Decision(us.fit(training, target), target, positive=positive)
+        decision = us.Decision(us.fit(training, target, bins=3), target, positive=positive)
         for key, steps, unchecked in ladders(decision, population):
             results.setdefault(key, []).extend(trials(steps, unchecked, key[1], rng))
     for (kind, goal), rows in sorted(results.items()):

@@ -1,4 +1,4 @@
-"""Fitting: time against pandas, time and memory against the number of rows, bins, and the work that others repeat."""
+"""Fitting: time against pandas, time and memory against the number of rows, and the work that others repeat."""
 
 import multiprocessing
 import tempfile
@@ -84,20 +84,6 @@ def against_pandas():
     yield "a million rows of 30 columns", reading, fitting, fitting / reading
 
 
-def thyroid():
-    """Naive Bayes with the two sick classes pooled, on five folds."""
-    frame = us.read_table(TABLES / "thyroid.csv").sample(frac=1, random_state=0)
-    frame["diagnosis"] = is_sick = frame["diagnosis"] != "normal"
-    folds = np.arange(len(frame)) % 5
-    for bins in (3, "outcome"):
-        found = np.zeros(len(frame), bool)
-        for fold in range(5):
-            network = us.fit(frame[folds != fold], "diagnosis", bins=bins)
-            held_out = frame[folds == fold].drop(columns="diagnosis")
-            found[folds == fold] = us.query(network, {"diagnosis": True}, evidence=held_out).mean >= 0.5
-        yield bins, f"{found[is_sick].mean():.1%}", f"{1 - found[~is_sick].mean():.1%}"
-
-
 def small_work():
     for name, target in [("heart", "disease"), ("chess", "result")]:
         frame = us.read_table(TABLES / f"{name}.csv")
@@ -113,6 +99,5 @@ def small_work():
 
 if __name__ == "__main__":
     print_table(["CSV", "pandas.read_csv, s", "fit, s", "ratio"], apart(_listed, against_pandas))
-    print_table(["bins on thyroid.csv", "sick found", "well cleared"], apart(_listed, thyroid))
     print_table(["fit, 30 columns", "rows", "seconds", "CPU s a million rows", "peak MB"], large_fits())
     print_table(["work", "seconds"], small_work())

@@ -81,7 +81,7 @@ def tree_figures():
         "30 weak columns, 300 rows": (weak_columns(500), "y", weak_columns(300, seed=1)),
     }
     for name, (training, target, held_out) in splits.items():
-        decision = us.Decision(us.fit(training, target, structure="tan"), target, positive=1)
+        decision = us.Decision(us.fit(training, target, structure="tan", bins=3), target, positive=1)
         decision.plan(stop_at=0.95).apply(training[: len(held_out)])  # compiles the kernels, on a plan of its own
         start, rows = time.process_time(), decision.plan(stop_at=0.95).apply(held_out)
         yield name, 1000 * (time.process_time() - start) / len(rows), rows.cost.mean(), rows.sdp.mean()

@@ -38,7 +38,7 @@ class Fold:
 
     def __init__(self, frame, target, positive, train, test):
         self.training, self.held_out, self.train, self.test = frame.iloc[train], frame.iloc[test], train, test
-        network = us.fit(self.training, target)
+        network = us.fit(self.training, target, bins=3)
         self.decision = us.Decision(network, target, positive=positive)
         self.past = PastCases(self.decision._setting, frame)
         self.truth = (frame[target] == positive).to_numpy()

@@ -46,4 +46,4 @@ def published(name, **options):
 
 def fitted(name, **options):
     target, positive = TARGETS[name]
-    return us.Decision(us.fit(TABLES / f"{name}.csv", target), target, positive=positive, **options)
+    return us.Decision(us.fit(TABLES / f"{name}.csv", target, bins=3), target, positive=positive, **options)

@@ -36,7 +36,7 @@ def decisions(name, kind):
         return [(us.keep(one.rule, one.train), one.test, one.rule.predict(one.test)) for one in splits(name, kind)]
     frame, found = pd.read_csv(TABLES / f"{name}.csv"), []
     for train, test in parts_of(len(frame)):
-        decision = us.Decision(us.fit(frame.iloc[train], "disease"), "disease", positive="present")
+        decision = us.Decision(us.fit(frame.iloc[train], "disease", bins=3), "disease", positive="present")
         rows = frame.iloc[test].drop(columns="disease")
         found.append((decision, rows, [decision.assess(row).is_positive for row in rows.to_dict("records")]))
     return found

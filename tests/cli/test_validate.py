@@ -57,9 +57,9 @@ def test_levels_by_outcome_are_saved_and_served(cli):
 @pytest.mark.parametrize(
     "command", ["select --budget 3", "frontier --budget 1", "plan --budget 3", "export --budget 1 -o page.html"]
 )
-def test_naive_bayes_on_thyroid_is_called_poor(cli, shared, command):
+def test_naive_bayes_on_three_bins_of_thyroid_is_called_poor(cli, shared, command):
     table = shared / "data" / "tables" / "thyroid.csv"
-    run = cli(*command.split(), table, "--target", "diagnosis=compensated,primary", "--json")
+    run = cli(*command.split(), table, "--target", "diagnosis=compensated,primary", "--bins", 3, "--json")
     assert run.status == 0 and "itself poor" in run.err and "always saying 'normal'" in run.err
 
 

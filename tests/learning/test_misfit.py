@@ -86,7 +86,7 @@ def test_the_advice_fits_the_command_and_the_estimator(tmp_path, capsys):
     (table := repeated(1500)).to_csv(path := tmp_path / "cases.csv", index=False)
     assert "use --keep ill." in said(capsys, "assess", path, "--target", "ill=True")
     with pytest.warns(us.InputWarning, match="use the parameter estimator"):
-        RobustSelector(1).fit(table.drop(columns="ill"), table.ill)
+        RobustSelector(3).fit(table.drop(columns="ill"), table.ill)
 
 
 @pytest.mark.parametrize("rows", [40, 300, 7000])
@@ -113,7 +113,7 @@ def test_rare_answers_that_meet_by_chance_are_no_copies():
 
 def test_a_set_with_near_copies_is_named_even_after_saving(tmp_path):
     table = load_breast_cancer(as_frame=True).frame
-    us.save(network := us.fit(table, "target"), tmp_path / "model.json")
+    us.save(network := us.fit(table, "target", bins=3), tmp_path / "model.json")
     for model in (network, us.load(tmp_path / "model.json"), pickle.loads(pickle.dumps(network))):
         with pytest.warns(us.InputWarning, match="poor model"):
             decision = us.Decision(model, "target", positive=0)

@@ -5,8 +5,12 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
+from scipy.stats import norm
+from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
+from unswayed.sklearn import AdaptiveClassifier, RobustSelector
 from unswayed.validation import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
@@ -21,7 +25,7 @@ def rare_tail(rows=2000):
 
 def test_a_rare_tail_gets_its_own_bin_and_noise_keeps_its_quantiles():
     frame = rare_tail()
-    network, usual = us.fit(frame, "ill", bins="outcome"), us.fit(frame, "ill")
+    network, usual = us.fit(frame, "ill", bins="outcome"), us.fit(frame, "ill", bins=3)
     assert network.nodes[1].cutoffs == pytest.approx([1.5], abs=0.02) and "follow the outcome" in network.notes[1]
     assert network.nodes[2].cutoffs == usual.nodes[2].cutoffs and "no cut follows" in network.notes[2]
     assert us.fit(frame, "ill", bins={"level": "outcome"}, numeric="gaussian").sizes == (2, 2, 0)
@@ -72,6 +76,45 @@ def test_thyroid(shared):
         bins: np.mean(
             us.query(us.fit(past, "diagnosis", bins=bins), {"diagnosis": True}, evidence=held_out).mean >= 0.5
         )
-        for bins in (3, "outcome")
+        for bins in (3, "outcome", "auto")
     }
-    assert found[3] < 0.5 and found["outcome"] >= 0.8
+    assert found[3] < 0.5 and found["outcome"] >= 0.8 and found["auto"] >= 0.8
+
+
+def test_by_default_a_rare_tail_gets_a_cut_beside_the_quantiles():
+    frame = rare_tail()
+    network, quantiles = us.fit(frame, "ill"), us.fit(frame, "ill", bins=3)
+    assert network.nodes[1].cutoffs == pytest.approx([*quantiles.nodes[1].cutoffs, 1.5], abs=0.02)
+    assert "a cut that follows the outcome" in network.notes[1] and len(quantiles.nodes[1].cutoffs) == 2
+    assert (network.nodes[2].cutoffs, network.notes[2]) == (quantiles.nodes[2].cutoffs, quantiles.notes[2])
+    assert us.fit(frame, "ill", bins={"noise": 5}).nodes[1].cutoffs == network.nodes[1].cutoffs
+    assert us.fit(frame, structure=[("ill", "level")]).nodes[1].cutoffs == quantiles.nodes[1].cutoffs
+    assert us.fit(frame, "level", bins={"level": "auto"}).nodes[1].cutoffs == quantiles.nodes[1].cutoffs
+
+
+@pytest.mark.parametrize("kind", [RobustSelector, AdaptiveClassifier])
+def test_the_estimators_share_that_default_and_a_stored_one_can_be_fitted_again(kind):
+    frame = rare_tail(600)
+    X, y = frame.drop(columns="ill"), frame["ill"]
+    assert kind().fit(X, y).decision_.network.nodes[0].cutoffs == us.fit(frame, "ill").nodes[1].cutoffs
+    assert kind(estimator=LogisticRegression(), bins=3).fit(X, y).decision_.features == ("level", "noise")
+
+
+def test_the_default_keeps_the_error_bars_calibrated():
+    """The truth is the probability of the class given the fitted bins. Choosing every cut makes the bars miss it."""
+
+    def coverage(bins):
+        rng, hits = np.random.default_rng(0), []
+        for _ in range(25):
+            shifts, ill = rng.uniform(0, 1.5, 8), rng.random(340) < 0.3
+            frame = pd.DataFrame(rng.normal(size=(340, 8)) + ill[:, None] * shifts).add_prefix("x")
+            network, odds = us.fit(frame.assign(ill=ill)[:300], "ill", bins=bins), np.log(0.3 / 0.7)
+            for node, shift in zip(network.nodes, shifts, strict=False):
+                ends = np.array([-np.inf, *node.cutoffs, np.inf])
+                weights = np.log(np.diff(norm.cdf(ends - shift)) / np.diff(norm.cdf(ends)))
+                odds = odds + weights[np.digitize(frame[node.name][300:], node.cutoffs)]
+            bars = us.query(network, {"ill": True}, evidence=frame[300:], coverage=0.9)
+            hits.append((bars.interval[0] <= expit(odds)) & (expit(odds) <= bars.interval[1]))
+        return np.mean(hits)
+
+    assert coverage("outcome") < 0.8 < 0.85 < coverage("auto") < 0.95

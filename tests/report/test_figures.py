@@ -123,5 +123,5 @@ def test_without_axes_a_figure_is_made():
     matplotlib.use("agg")
     ax = plots.weights(decide(clinic()), ["cough"], count=2)
     assert ax.figure is pyplot.gcf()
-    assert [label.get_text() for label in ax.get_yticklabels()] == ["swab", "cough"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["age", "cough"]
     pyplot.close(ax.figure)

@@ -99,7 +99,7 @@ class Fitting:
     )
     bins: Annotated[
         list[str] | None,
-        _fits("[COLUMN=]N", "The number of bins (3), or outcome for cuts that follow it: for all columns, or for one."),
+        _fits("[COLUMN=]N", "A number of quantile bins, auto (the default) or outcome: for all columns, or for one."),
     ] = None
     cutoffs: Annotated[list[str] | None, _fits("COLUMN=X,Y", "Your own cut-offs, as in age=40,60.")] = None
     prior: Annotated[float | None, _fits("COUNT", "A count added to each cell (1).")] = None
@@ -153,11 +153,12 @@ class Fitting:
 
     def _bins(self, columns: Collection[str]) -> Any:
         def count(text: str) -> int | str:
-            if text.strip() == "outcome":
-                return "outcome"
+            if text.strip() in ("auto", "outcome"):
+                return text.strip()
             if not text.strip().isdecimal():
                 raise InputError(
-                    f"--bins takes a whole number or outcome, not {text!r}. For cut-offs, use --cutoffs age=40,60."
+                    f"--bins takes a whole number, auto or outcome, not {text!r}. "
+                    "For cut-offs, use --cutoffs age=40,60."
                 )
             return int(text)
 

@@ -20,6 +20,7 @@ from unswayed.api.setting import any_of, as_list
 from unswayed.core.errors import InputError, checked_number, listed, unknown
 from unswayed.core.spelling import options_spelled
 from unswayed.models.networks.learning import fit, left_out
+from unswayed.models.networks.learning.options import USUAL_BINS
 from unswayed.tables import as_frame
 
 DEFAULT_GOAL = 0.95
@@ -197,7 +198,8 @@ class DecisionEstimator(BaseEstimator):
             raise InputError(f"estimator takes a classifier, such as LogisticRegression(); not {self.estimator!r}.")
         for name in _FOR_A_NETWORK:
             value, default = getattr(self, name), inspect.signature(fit).parameters[name].default
-            if not (np.isscalar(value) or value is None) or value != default:
+            usual = (default, USUAL_BINS) if name == "bins" else (default,)  # which stored estimators hold
+            if not (np.isscalar(value) or value is None) or value not in usual:
                 raise InputError(f"{name} says how to fit a network, so it does not go with an estimator.")
 
     def _keep(self, X: Any, frame: Any, y: np.ndarray, weights: np.ndarray | None) -> None:

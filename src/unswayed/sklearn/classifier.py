@@ -44,7 +44,7 @@ class AdaptiveClassifier(ClassifierMixin, DecisionEstimator):
         exclude: Any = (),
         structure: Any = "naive",
         numeric: str = "bins",
-        bins: Any = 3,
+        bins: Any = "auto",
         prior: float = 1.0,
         prevalence: float | None = None,
         categorical: Any = (),

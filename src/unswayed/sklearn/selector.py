@@ -48,7 +48,7 @@ class RobustSelector(SelectorMixin, DecisionEstimator):
         exclude: Any = (),
         structure: Any = "naive",
         numeric: str = "bins",
-        bins: Any = 3,
+        bins: Any = "auto",
         prior: float = 1.0,
         prevalence: float | None = None,
         categorical: Any = (),

@@ -11,7 +11,7 @@ from unswayed.core.spelling import options_spelled
 from unswayed.models.networks import Discrete, Network
 from unswayed.models.networks.learning.families import Parentage, coded, make_families, posterior, statistics
 from unswayed.models.networks.learning.misfit import RowSample, examined
-from unswayed.models.networks.learning.options import BY_OUTCOME, Options, checked_options
+from unswayed.models.networks.learning.options import GUIDED, Options, checked_options
 from unswayed.models.networks.learning.outcome_bins import outcome_cutoffs
 from unswayed.models.networks.learning.prevalence import with_prevalence
 from unswayed.models.networks.learning.trees import tree_parents
@@ -29,7 +29,7 @@ def fit(
     *,
     structure: str | Iterable[tuple[Any, Any]] = "naive",
     numeric: str = "bins",
-    bins: int | str | Mapping[Any, int | str | Sequence[float]] = 3,
+    bins: int | str | Mapping[Any, int | str | Sequence[float]] = "auto",
     prior: float = 1.0,
     prior_size: float | None = None,
     prevalence: float | Mapping[Any, float] | None = None,
@@ -47,8 +47,8 @@ def fit(
         target: The column to decide about. A structure given as edges needs none.
         structure: "naive", "tan" (tree-augmented) or a list of (parent, child) pairs.
         numeric: "bins" or "gaussian": what becomes of a column of measurements.
-        bins: The number of quantile bins, or "outcome" for cuts that tell the classes apart; or for each column one
-            of these or a list of cut-offs.
+        bins: "auto" for three quantile bins, with one more cut where that clearly tells the classes apart; a number of
+            quantile bins; or "outcome" for such cuts alone. Or for each column one of these or a list of cut-offs.
         prior: A count added to each cell of each table.
         prior_size: Instead of `prior`, the total of a BDe prior, spread evenly over each table.
         prevalence: The classes' true shares, as in {"die": 0.05}, where the table does not show them.
@@ -133,10 +133,11 @@ def _variables(rows: Rows, options: Options) -> tuple[list[Fitted], dict[str, st
     """The variables in the order of their columns, and a note on every column."""
     columns, notes = judge(rows, options.roles, options.weights)
     by_name, cuts = {column.variable.name: column for column in columns}, {}
-    guided = [c for name, c in by_name.items() if not c.variable.states and options.bins_of(name) == BY_OUTCOME]
-    if guided:
-        target = make_variable(by_name[str(options.target)], options)[0].reader
-        cuts = outcome_cutoffs(rows, options.weights, guided, target)
+    measured = (column for column in columns if not column.variable.states and not column.is_target)
+    guided = [column for column in measured if options.bins_of(column.variable.name) in GUIDED]
+    if guided and options.target is not None:
+        target = make_variable(by_name[options.target], options)[0].reader
+        cuts = outcome_cutoffs(rows, options, guided, target) if target.states else {}
     made = {name: make_variable(column, options, cuts.get(name, ())) for name, column in by_name.items()}
     return [variable for variable, _ in made.values()], notes | {name: note for name, (_, note) in made.items()}
 

@@ -14,7 +14,8 @@ from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.values import as_number, state_name
 from unswayed.tables.roles import MAX_STATES, Header, Roles, is_several, several
 
-USUAL_BINS, BY_OUTCOME = 3, "outcome"
+USUAL_BINS = 3
+AUTO, BY_OUTCOME = GUIDED = "auto", "outcome"  # the ways to bin that look at the outcome
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,10 @@ def checked_options(names: Sequence[str], title: str, **given: Any) -> Options:
         raise unknown("choice", given["numeric"], ("bins", "gaussian"), where="for numeric")
     bins, missing, weights = given["bins"], given["missing"], given["weights"]
     per_column = header.by_column(bins, "bins") if isinstance(bins, Mapping) else {}
-    if not isinstance(bins, Mapping | Integral) and not _is_by_outcome(bins):
+    if not isinstance(bins, Mapping | Integral) and not _is_guided(bins):
         raise InputError(
-            f"bins is a whole number or 'outcome', or maps columns as in {{'age': [40, 60], 'bmi': 4}}; not {bins!r}."
+            "bins is 'auto', 'outcome' or a whole number, or maps columns as in {'age': [40, 60], 'bmi': 4}; "
+            f"not {bins!r}."
         )
     if weights is not None:
         weights = np.asarray(several(weights)) if is_several(weights) else column(weights, "as weights")
@@ -78,7 +80,7 @@ def checked_options(names: Sequence[str], title: str, **given: Any) -> Options:
         target=None if given["target"] is None else column(given["target"], "as the target"),
         structure=_structure(given["structure"], lambda name: column(name, "in structure")),
         gaussian=given["numeric"] == "gaussian",
-        default_bins=USUAL_BINS if isinstance(bins, Mapping) else _bin_count(bins, "bins"),
+        default_bins=AUTO if isinstance(bins, Mapping) else _bin_count(bins, "bins"),
         bins={name: _bins(value, name) for name, value in per_column.items()},
         categorical=header.columns(given["categorical"], "categorical"),
         ignore=header.columns(given["ignore"], "ignore"),
@@ -90,13 +92,13 @@ def checked_options(names: Sequence[str], title: str, **given: Any) -> Options:
     return options
 
 
-def _is_by_outcome(value: object) -> bool:
-    return isinstance(value, str) and value == BY_OUTCOME
+def _is_guided(value: object) -> bool:
+    return isinstance(value, str) and value in GUIDED
 
 
 def _bin_count(value: object, what: str) -> int | str:
-    if _is_by_outcome(value):
-        return BY_OUTCOME
+    if _is_guided(value):
+        return str(value)
     if not isinstance(value, Integral) or int(value) < 2:
         raise InputError(f"{what} must be a whole number, at least 2, not {value!r}. Cut-offs go in a list.")
     if int(value) > MAX_STATES:

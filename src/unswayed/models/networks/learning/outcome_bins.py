@@ -1,4 +1,8 @@
-"""Bins that follow the outcome: the cuts of a small classification tree on one column."""
+"""Cut-offs that follow the outcome: those that tell the classes apart best, by one column alone.
+
+A cut that is chosen on the rows that are then counted makes the classes look further apart than they are, and the
+error bars too narrow. So the default keeps the quantiles, and adds one cut only on evidence that luck cannot supply.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,27 +12,38 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.schema import Variable
-from unswayed.models.networks.learning.bins import round_between
+from unswayed.models.networks.learning.bins import quantile_cutoffs, round_between
+from unswayed.models.networks.learning.options import BY_OUTCOME, USUAL_BINS, Options
 from unswayed.tables.cases import encode_column
 from unswayed.tables.judging import Judged
 from unswayed.tables.rows import Rows
 from unswayed.tables.sources import add_each
 
-MOST_BINS = 4
+_MOST_BINS = 4
+_DECISIVE = 2  # times what BIC asks, for a cut that is added to the quantiles
 _FEWEST_CASES = 5  # in a bin
 _MOST_CELLS = 2**18  # of a column's counts by value and class; past that, neighbouring values are pooled
+_TIED_GAIN = 1e-9  # relative, so that a tie goes to the lower cut, whatever the rounding in the sums
+_TINY = np.finfo(float).tiny
 
 
 def outcome_cutoffs(
-    rows: Rows, weights: str | np.ndarray | None, columns: Sequence[Judged], target: Variable
+    rows: Rows, options: Options, columns: Sequence[Judged], target: Variable
 ) -> dict[str, tuple[float, ...]]:
-    """Each column's cut-offs, from one pass that counts its values by class. None are found where no cut pays."""
+    """The cuts that pay in each column, beyond any quantiles, from one pass that counts its values by class."""
     edges = {}
     for column in columns:
         values = column.profile.histogram.values
         edges[column.variable] = values[:: max(1, math.ceil(len(values) * len(target.states) / _MOST_CELLS))]
-    counts = rows.reduce(partial(_counts, edges=edges, target=target), add_each, weights)
-    return {variable.name: _cuts(edges[variable], table) for variable, table in zip(edges, counts, strict=True)}
+    counts = rows.reduce(partial(_counts, edges=edges, target=target), add_each, options.weights)
+    cuts = {}
+    for column, table in zip(columns, counts, strict=True):
+        name, values = column.variable.name, edges[column.variable]
+        if options.bins_of(name) == BY_OUTCOME:
+            cuts[name] = _cuts(values, table, (), _MOST_BINS - 1, 1)
+        else:
+            cuts[name] = _cuts(values, table, quantile_cutoffs(column.profile.histogram, USUAL_BINS), 1, _DECISIVE)
+    return cuts
 
 
 def _counts(frame: Any, weights: np.ndarray, edges: Mapping[Any, np.ndarray], target: Variable) -> list[np.ndarray]:
@@ -42,23 +57,33 @@ def _counts(frame: Any, weights: np.ndarray, edges: Mapping[Any, np.ndarray], ta
     return tables
 
 
-def _cuts(values: np.ndarray, counts: np.ndarray) -> tuple[float, ...]:
-    """A cut must gain the log-likelihood that BIC asks for its place and for the new bin's class shares.
+def _cuts(
+    values: np.ndarray, counts: np.ndarray, given: Sequence[float], most: int, strictness: float
+) -> tuple[float, ...]:
+    """Up to `most` cuts beyond the `given` ones, each the one that gains the most log-likelihood of the classes.
 
-    The tree sees ranks, because it would round the numbers themselves to single precision.
+    A cut must gain `strictness` times what BIC asks for its place and for the new bin's class shares.
     """
-    from sklearn.tree import DecisionTreeClassifier
-
-    ranks, classes = np.nonzero(counts)
     if (total := counts.sum()) < 2 * _FEWEST_CASES:
         return ()
-    tree = DecisionTreeClassifier(
-        criterion="entropy",
-        max_leaf_nodes=MOST_BINS,
-        min_weight_fraction_leaf=_FEWEST_CASES / total,
-        min_impurity_decrease=len(set(classes.tolist())) * math.log2(total) / 2 / total,
-        random_state=0,
-    ).fit(ranks[:, None], classes, sample_weight=counts[ranks, classes])
-    present = np.unique(ranks)
-    gaps = np.flatnonzero(np.diff(tree.apply(present[:, None])))
-    return tuple(round_between(float(values[present[gap]]), float(values[present[gap + 1]])) for gap in gaps)
+    price = strictness * counts.any(axis=0).sum() * math.log(total) / 2
+    values, counts = values[counts.any(axis=1)], counts[counts.any(axis=1)]
+    below, places = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)]), np.arange(len(values))
+    found: list[float] = []
+    while len(found) < most:
+        ends = np.unique([0, *np.searchsorted(values, [*given, *found]), len(values)])
+        bins = np.searchsorted(ends, places, side="right")
+        lower, upper = below[places] - below[ends[bins - 1]], below[ends[bins]] - below[places]
+        gains = _log_likelihood(lower) + _log_likelihood(upper) - _log_likelihood(lower + upper)
+        gains[np.minimum(lower.sum(axis=1), upper.sum(axis=1)) < _FEWEST_CASES] = -math.inf
+        if gains.max() < price:
+            break
+        place = np.argmax(gains >= gains.max() * (1 - _TIED_GAIN))
+        found.append(round_between(float(values[place - 1]), float(values[place])))
+    return tuple(sorted(found))
+
+
+def _log_likelihood(counts: np.ndarray) -> np.ndarray:
+    """Of each row's counts by class, under that row's own shares."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(_TINY)
+    return (counts * np.log(shares.clip(_TINY))).sum(axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.models.networks import Discrete, Gaussian, Node
 from unswayed.models.networks.learning.bins import bin_names, quantile_cutoffs
-from unswayed.models.networks.learning.options import BY_OUTCOME, USUAL_BINS, Options
+from unswayed.models.networks.learning.options import BY_OUTCOME, GUIDED, USUAL_BINS, Options
 from unswayed.tables.judging import Judged
 from unswayed.tables.profiles import EXACT_NUMBERS, ColumnProfile
 
@@ -53,14 +53,16 @@ def make_variable(column: Judged, options: Options, by_outcome: tuple[float, ...
 def _binned(profile: ColumnProfile, bins: Any, by_outcome: tuple[float, ...]) -> tuple[tuple[float, ...], str]:
     if isinstance(bins, tuple):
         cutoffs, how = bins, "at the given cut-offs"
-    elif by_outcome:
+    elif by_outcome and bins == BY_OUTCOME:
         cutoffs, how = by_outcome, "that follow the outcome"
     else:
-        count = USUAL_BINS if bins == BY_OUTCOME else bins
+        count = USUAL_BINS if bins in GUIDED else bins
         cutoffs = quantile_cutoffs(profile.histogram, count)
         if profile.histogram.shift:
             how = f"at approximate quantiles (it has over {EXACT_NUMBERS:,} different values)"
         else:
             how = "at its quantiles" + (f" (ties leave no room for {count})" if len(cutoffs) + 1 < count else "")
         how += ", since no cut follows the outcome" if bins == BY_OUTCOME else ""
+        how += " and at a cut that follows the outcome" if by_outcome else ""
+        cutoffs = tuple(sorted((*cutoffs, *by_outcome)))
     return cutoffs, f"a number in {len(cutoffs) + 1} bins {how}: {listed(bin_names(cutoffs))}"
