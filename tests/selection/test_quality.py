@@ -9,8 +9,11 @@ import pytest
 from enumeration import naive_network
 
 import unswayed as us
+from unswayed.core.clock import Clock
 from unswayed.core.costs import Costs, Menu
+from unswayed.core.results import exact
 from unswayed.engines.sets.local import filled
+from unswayed.engines.sets.sampled import SampledSearch, ScoredLosses
 from unswayed.models.networks import Discrete, Network
 
 SEEDS = range(5)
@@ -98,3 +101,30 @@ def test_tuning_nears_the_best_set_for_rows_that_the_model_does_not_describe(see
     best = max(map(agreement, combinations(decision.features, 3)))
     plain, tuned = decision.select(budget=3), decision.select(budget=3, tune_on=rows)
     assert agreement(plain.features) + 0.1 < best < agreement(tuned.features) + 0.02
+
+
+def test_a_dear_test_that_fits_the_budget_beats_all_the_cheap_ones(shared):
+    decision = us.keep("diabetes", shared / "data/tables/pima.csv", costs=shared / "data/costs/pima.csv")
+    best = decision.select(budget=20)
+    assert "glucose" in best.features and best.cost <= 20 and best.expected_sdp > 0.93
+
+
+@pytest.mark.parametrize("count", [7, 13])
+def test_under_uneven_costs_the_search_is_near_the_best_of_all_sets(count):
+    """Tests tell about as much as they cost, which misleads greedy choice. Among seven, every set is tried."""
+    lost = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        prices = np.exp(rng.uniform(0, 3, count))
+        told, budget = prices * rng.uniform(0.8, 1.2, count), prices.sum() * rng.uniform(0.3, 0.5)
+        menu = Menu(Costs(prices, np.zeros(count, int), np.zeros(1)), (), tuple(range(count)))
+
+        def score(subset, told=told):
+            return exact(told[list(subset)].sum() ** 1.5 / told.sum() ** 1.5)
+
+        losses = ScoredLosses(score, 1.0, Clock())
+        found = SampledSearch(losses, losses, score, 1.0, menu, Clock()).best(budget).best
+        every = (np.arange(2**count)[:, None] >> np.arange(count)) & 1
+        assert found.cost <= budget
+        lost.append(((every @ told)[every @ prices <= budget].max() / told.sum()) ** 1.5 - found.score)
+    assert max(lost) < (1e-9 if count == 7 else 0.01)

@@ -90,7 +90,8 @@ class ComparedLosses:
         sets = [subset, *(tuple(sorted((*subset, option))) for option in options)]
         if not all(other in self._known for other in sets):
             losses = self._loss(self._comparison.chances(subset, options)).mean(axis=1, dtype=float)
-            self._known = dict(zip(sets, losses.tolist(), strict=True)) | self._known
+            for other, loss in zip(sets, losses.tolist(), strict=True):
+                self._known.setdefault(other, loss)
         return [self._known[other] for other in sets]
 
     def of(self, subset: Subset) -> float:

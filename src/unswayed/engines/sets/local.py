@@ -1,18 +1,19 @@
-"""Good sets without proof: greedy choice, and exchanges that improve it."""
+"""Good sets without proof: greedy choice, and the exchanges that improve it."""
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
 
-from unswayed.core.costs import Menu, allowance
+from unswayed.core.costs import Menu, allowance, per_price
 from unswayed.core.schema import Subset
 
 _MOST_PICKS = 64  # beyond, one pick hardly changes the worth of the others, and looking again is slow
 _LEAST_PRICE = 1e-9  # as a share of the dearest: free features rank first, and among themselves by their gain
 _LEAST_GAIN = 1e-9  # as a share of the loss: less may be rounding, on which exchanges could go round for ever
+_MOST_ADMITTED = 4  # features that are tried in turn at the price of several others
 
 
 class Losses(Protocol):
@@ -58,10 +59,12 @@ def within(order: list[int], menu: Menu, budget: float) -> list[int]:
     return order[:count]
 
 
-def filled(losses: Losses, menu: Menu, picks: list[int], budget: float, stopped: Callable[[], object]) -> list[int]:
+def filled(
+    losses: Losses, menu: Menu, picks: list[int], budget: float, stopped: Callable[[], object], per_cost: bool = True
+) -> list[int]:
     """`picks`, then greedy additions until the budget is spent."""
     picks = list(picks)
-    while not stopped() and (options := _ranked(losses, menu, picks, budget)):
+    while not stopped() and (options := _ranked(losses, menu, picks, budget, per_cost)):
         picks.append(options[0])
     return picks
 
@@ -81,3 +84,44 @@ def exchanged(losses: Losses, menu: Menu, picks: list[int], budget: float, stopp
                 continue
         picks, in_vain = [*others, picks[0]], in_vain + 1
     return picks
+
+
+def _making_room(losses: Losses, menu: Menu, picks: list[int], newcomer: int, budget: float) -> list[int]:
+    """With the `newcomer`, and without as many picks as that takes: first those that do least for their cost."""
+    prices, picks = menu.costs.alone(), list(picks)
+    while menu.costs.total(subset := menu.with_required([*picks, newcomer])) > allowance(budget):
+        without = np.array([losses.of(tuple(test for test in subset if test != pick)) for pick in picks])
+        picks.pop(int(per_price(without - losses.of(subset), prices[picks]).argmin()))
+    return [*picks, newcomer]
+
+
+def rebuilt(
+    losses: Losses, menu: Menu, picks: list[int], budget: float, stopped: Callable[[], object]
+) -> Iterator[list[int]]:
+    """Sets built around a feature that `picks` has no money left for, and around the next for as long as one is better.
+
+    An exchange is of one pick, so it never finds the dear feature that is worth several cheap ones.
+    """
+    if stopped() or len(picks) > _MOST_PICKS:
+        return
+    fitting, loss = {*_affordable(menu, menu.required, budget)[0]}, losses.of(menu.with_required(picks))
+    newcomers = [test for test in _ranked(losses, menu, picks, math.inf, per_cost=False) if test in fitting]
+    for newcomer in newcomers[:_MOST_ADMITTED]:
+        if stopped():
+            return
+        trial = filled(losses, menu, _making_room(losses, menu, picks, newcomer, budget), budget, stopped)
+        yield (trial := exchanged(losses, menu, trial, budget, stopped))
+        if not stopped() and losses.of(menu.with_required(trial)) < loss * (1 - _LEAST_GAIN):
+            yield from rebuilt(losses, menu, trial, budget, stopped)
+            return
+
+
+def affordable_sets(menu: Menu, budget: float, most: int) -> list[Subset] | None:
+    """Every set that the budget buys, smallest first, or None where there are over `most`."""
+    sets: list[Subset] = [()]
+    for picks in sets:
+        options = _affordable(menu, menu.with_required(picks), budget)[0]
+        sets += [(*picks, option) for option in options if not picks or option > picks[-1]]
+        if len(sets) > most:
+            return None
+    return [*map(menu.with_required, sets)]

@@ -1,7 +1,7 @@
-"""Selection on sampled cases: greedy choice and exchanges, with every set compared on the same cases. No proof."""
+"""Selection on sampled cases, with every set compared on the same cases. Nothing is proven."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 
 import numpy as np
@@ -19,6 +19,9 @@ from unswayed.engines.sets.search import Found
 from unswayed.engines.sets.tree import TIED, Candidate
 
 _WORK_A_SET = 2e6  # what comparing one set on the sample counts for
+_MOST_TRIED = 256  # affordable sets; up to so many, every one is compared
+_FINALISTS = 4
+_CLOSE, _CLOSER = 0.02, 0.005  # in loss; a simpler model, and then the judge, can put sets this near in the wrong order
 
 
 def sampled_score(sample: OddsSample, criterion: Criterion, subset: Subset, late: Late) -> Bounded:
@@ -57,10 +60,19 @@ class ScoredLosses:
         return np.array(losses)
 
 
+def _near_best(sets: list[Subset], loss: Callable[[Subset], float], margin: float) -> list[Subset]:
+    """Those within the `margin` of the least loss, best first."""
+    losses = {subset: loss(subset) for subset in sets}
+    return [
+        subset for subset in sorted(sets, key=losses.__getitem__) if losses[subset] <= min(losses.values()) + margin
+    ]
+
+
 class SampledSearch:
     """Greedy choice goes by `information`, and exchanges by the criterion's `own` losses. No `score` is above `top`.
 
-    Where those losses come from a simpler model, a `judge` gives the real loss of each of the few finalists.
+    Where those losses come from a simpler model, a `judge` gives a rough real loss of each of the few finalists. A
+    further test then never does harm, so a set that has room for one is no finalist.
     """
 
     has_proof = False
@@ -84,26 +96,55 @@ class SampledSearch:
 
     def best(self, budget: float, goal: float = -math.inf, tolerance: float = TIED) -> Found:
         """A set reaches the goal when the low end of its interval does."""
-        menu, stopped = self.menu, self.clock.stopped
-        greedy = local.filled(
-            self._information, menu, local.within(self.greedy_order(budget), menu, budget), budget, stopped
-        )
-        results = [greedy, local.exchanged(self._own, menu, greedy, budget, stopped)]
-        if len(greedy) < len(menu.optional) and not stopped():
-            own_greedy = local.filled(self._own, menu, [], budget, stopped)
-            results.append(local.exchanged(self._own, menu, own_greedy, budget, stopped))
-        loss = self._judge if self._judge and len({*map(frozenset, results)}) > 1 and not stopped() else self._own.of
-        best = min(results, key=lambda picks: loss(menu.with_required(picks)))
-        for pick in reversed(best):  # a test that adds nothing is not worth its cost
-            fewer = [other for other in best if other != pick]
-            if (
-                not stopped()
-                and self._own.of(menu.with_required(fewer)) <= self._own.of(menu.with_required(best)) + TIED
-            ):
-                best = fewer
-        subset = min(menu.required, menu.with_required(best), key=self._own.of)
-        candidate = self.scored(subset)
+        finalists = sorted(self._candidates(budget), key=self._own.of)[:_FINALISTS]
+        is_judged = self._judge is not None and not self.clock.stopped()
+        candidate = self._winner(finalists) if is_judged else self.scored(self._without_idle(finalists[0]))
         return Found(candidate if candidate.score.lower >= goal else None, None)
+
+    def _winner(self, finalists: list[Subset]) -> Candidate:
+        """Each comparison leaves the sets that it cannot tell from its best to the next, and the score is the last."""
+        assert self._judge is not None
+        close = [*dict.fromkeys(map(self._without_idle, _near_best(finalists, self._own.of, _CLOSE)))]
+        close = _near_best(close, self._judge, _CLOSER) if len(close) > 1 else close
+        rivals = [self.scored(subset) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())]
+        return max(rivals, key=lambda candidate: (candidate.score, -candidate.cost))
+
+    def _candidates(self, budget: float) -> list[Subset]:
+        """The greedy set, and then every affordable set where those are few, or else what exchanges lead to."""
+        menu, own, stopped = self.menu, self._own, self.clock.stopped
+        start = local.within(self.greedy_order(budget), menu, budget)
+        greedy = local.filled(self._information, menu, start, budget, stopped)
+        found = [[], greedy, local.exchanged(own, menu, greedy, budget, stopped)]
+        if every := local.affordable_sets(menu, budget, _MOST_TRIED):
+            if self._judge:
+                with_room = {tuple(other for other in subset if other != test) for subset in every for test in subset}
+                every = [subset for subset in every if subset not in with_room]
+            return [*dict.fromkeys([*map(menu.with_required, found), *self._compared(every)])]
+        is_uneven = len({*menu.costs.alone()[list(menu.optional)]}) > 1 or menu.costs.shared.any()
+        if len(greedy) < len(menu.optional):
+            for per_cost in (True, False) if is_uneven else (True,):
+                picks = local.filled(own, menu, [], budget, stopped, per_cost)
+                found.append(local.exchanged(own, menu, picks, budget, stopped))
+            if is_uneven:
+                best = min(found, key=lambda picks: own.of(menu.with_required(picks)))
+                found += local.rebuilt(own, menu, best, budget, stopped)
+        return [*dict.fromkeys(map(menu.with_required, found))]
+
+    def _compared(self, sets: list[Subset]) -> Iterator[Subset]:
+        """Each of the sets once its loss is known, until the clock stops."""
+        for subset in sets:
+            if self.clock.stopped():
+                return
+            self._own.of(subset)
+            yield subset
+
+    def _without_idle(self, subset: Subset) -> Subset:
+        """Without the tests that add nothing, and so are not worth their cost. The dearest go first."""
+        for test in sorted({*subset} - {*self.menu.required}, key=lambda test: (-self.menu.costs.own[test], -test)):
+            fewer = tuple(other for other in subset if other != test)
+            if not self.clock.stopped() and self._own.of(fewer) <= self._own.of(subset) + TIED:
+                subset = fewer
+        return subset
 
     def scored(self, subset: Subset) -> Candidate:
         return Candidate(subset, self.menu.costs.total(subset), self._score(subset))
