@@ -39,10 +39,16 @@ def third(decision, **options):
     return decision.select(budget=len(decision.features) // 3, time_limit=None, **options)
 
 
+def cheapest(decision):
+    """The set for each level, by the paper's criterion: the agreement in all cases, with no floor for an outcome."""
+    frontier = decision.frontier(time_limit=None)
+    return [next(step.features for step in frontier if step.expected_sdp >= level - 1e-12) for level in LEVELS]
+
+
 def accuracy_lost(name):
     """On the rows that the model was fitted to, as in the paper."""
     frame, target, positive = table(name)
-    decision = us.Decision(us.fit(frame, target), target, positive=positive)
+    decision = us.Decision(us.fit(frame, target, bins=3), target, positive=positive)
     network = decision.network
     truth = encode_cases(network, frame)[:, network.index(target)] == network.encode({target: positive}).popitem()[1]
 
@@ -50,14 +56,14 @@ def accuracy_lost(name):
         estimate = us.query(network, {target: positive}, evidence=frame[list(features)], method="delta")
         return np.mean((estimate.probability >= 0.5) == truth)
 
-    return [accuracy(decision.features) - accuracy(decision.select(agreement=level).features) for level in LEVELS]
+    return [accuracy(decision.features) - accuracy(features) for features in cheapest(decision)]
 
 
 def table_4():
-    decisions = [published(name) for name in FEATURES_NEEDED]
+    sets = [cheapest(published(name)) for name in FEATURES_NEEDED]
     lost = np.mean([accuracy_lost(name) for name in WITH_TABLES], axis=0)
     for row, level in enumerate(LEVELS):
-        ours = (len(decision.select(agreement=level).features) for decision in decisions)
+        ours = (len(chosen[row]) for chosen in sets)
         counts = (f"{count} ({theirs[row]})" for count, theirs in zip(ours, FEATURES_NEEDED.values(), strict=True))
         yield f"{level:.2f}", *counts, f"{lost[row]:.4f} ({ACCURACY_LOST[row]:.4f})"
 

@@ -99,13 +99,30 @@ class Case:
         level = min(
             self.rng.choice([0.8, 0.95, 1.0, self.truth.agreement(self.rng.choice(np.array(self.sets, object))[2])]), 1
         )
+        floor = 0 if options.get("method") == "paper" else max(1 - 5 * (1 - level), 0.5)
+
+        def spare(subset):
+            """The least by which the set is above the level, and above the floor of each outcome."""
+            sides = [self.truth.agreement(subset, side) for side in (False, True)]
+            return min(self.truth.agreement(subset) - level, *(share - floor for share in sides if share is not None))
+
         points = self.frontier()
-        assume(not any(1e-13 < level - self.truth.agreement(entry[2]) < 3e-9 for entry in self.sets))
-        reaching = [entry for entry in points if self.truth.agreement(entry[2]) >= level - 1e-12]
+        assume(not any(1e-13 < -spare(entry[2]) < 2e-8 for entry in self.sets))
+        assume(
+            not 0 < min(self.truth.table.sum(axis=0)[self.truth.full_decision == side].sum() for side in (0, 1)) < 1e-6
+        )
+        reaching = [entry for entry in points if spare(entry[2]) >= -1e-12]
         selection = self.decision.select(agreement=level, **self.options, **options)
-        if not reaching and self.truth.agreement(self.sets[-1][2]) >= level - 1e-12:  # past another criterion's top
-            chosen = [int(name[1:]) for name in selection.features]
-            assert selection.reached and self.truth.agreement(chosen) >= level - 1e-12
+        chosen = [int(name[1:]) for name in selection.features]
+        if self.options["criterion"] == "robustness":
+            keeping = [entry for entry in self.sets if spare(entry[2]) >= -1e-12]
+            cheapest = next((entry for entry in points if entry[3] >= level - 1e-12), None)
+            if keeping and cheapest not in keeping:  # a floor binds
+                assert selection.reached and selection.optimal and spare(chosen) >= -1e-12
+                assert selection.cost == pytest.approx(min(keeping)[0], abs=1e-9)
+                return
+        if not reaching and spare(self.sets[-1][2]) >= -1e-12:  # past another criterion's top
+            assert selection.reached and spare(chosen) >= -1e-12
             return
         assert selection.reached == bool(reaching)
         self.check(selection, reaching[0] if reaching else points[-1])

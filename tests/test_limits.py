@@ -80,7 +80,7 @@ def test_sampling_keeps_the_warning_of_a_rare_outcome_and_states_no_falsehood(tm
     command = "select", path, "--accuracies", "--method", "sampling", "--budget", 1, "--prevalence"
     assert "misses" in run(capsys, *command, "1e-5").err
     never = run(capsys, *command, "1e-12").out
-    assert "no cases that all tests decide positive could be drawn" in never and "there are no" not in never
+    assert "no cases that all tests decide present could be drawn" in never and "there are no" not in never
 
 
 def test_sampling_keeps_to_the_memory_limit(monkeypatch):

@@ -43,8 +43,8 @@ def test_select_in_words(cli):
         == f"{len(best.features)} of 5 tests give the same decision as all 5 in {best.expected_sdp:.1%} of cases."
     )
     assert {"swab 4", "scan 3", "(shared by a group) 2", f"together {best.cost:g} (all tests: 10.6)"} <= {*lines}
-    assert f"{best.among_positives:.1%} of the cases that all tests decide positive" in lines
-    assert f"{best.among_negatives:.1%} of the cases that all tests decide negative" in lines
+    assert f"{best.among_positives:.1%} of the cases that all tests decide ill" in lines
+    assert f"{best.among_negatives:.1%} of the cases that all tests decide well" in lines
     for words in ("is exact", "is proven best", "information gain", "promise", "unswayed evaluate"):
         assert words in out
 
@@ -62,7 +62,7 @@ def test_the_papers_example_beats_information_gain(cli, shared):
 def test_no_test_at_all_is_said_plainly(cli):
     out = cli("select", *TABLE, "--budget", 3, "--threshold", 0.9999).out
     assert out.startswith("The best choice is no test at all")
-    assert "there are no cases that all tests decide positive" in out
+    assert "there are no cases that all tests decide ill" in out
 
 
 def test_an_agreement_out_of_reach_and_a_sampled_figure_are_marked(cli):

@@ -15,7 +15,7 @@ def files(cli):
     assert cli("fit", "cases.csv", "--target", "outcome", "-o", "model.json").status == 0
 
 
-@pytest.mark.parametrize("command", ["plan --stop-at 0.95", "select --agreement 0.95", "report --agreement 0.95"])
+@pytest.mark.parametrize("command", ["plan --stop-at 0.95", "report --agreement 0.95"])
 def test_missing_every_positive_is_warned_of(cli, command):
     done = cli(*command.split(), *RARE)
     assert done.status == 0 and "misses every one of the cases that all tests decide positive" in done.err
@@ -23,7 +23,7 @@ def test_missing_every_positive_is_warned_of(cli, command):
     if command.startswith("report"):
         assert "plan misses every one" in Path("report.html").read_text(encoding="utf-8").partition("<main>")[0]
     else:
-        assert "0%  of the cases that all tests decide positive" in done.out
+        assert "0%  of the cases that all tests decide present" in done.out
 
 
 def test_either_side_is_warned_of_and_a_sound_plan_is_not(cli):

@@ -4,18 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from unswayed.api.floors import MARGIN, USUAL_LEVEL, checked_floors
+from unswayed.api.floors import MARGIN, USUAL_LEVEL
 from unswayed.api.held_out import Asked, HeldOut
 from unswayed.api.past_cases import PastCases, rows_given
-from unswayed.api.selection import Chooser, Selection
-from unswayed.api.set_floors import cheapest_keeping, promises, scored
+from unswayed.api.selection import Chooser, Selection, promises
 from unswayed.api.setting import Setting
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
 from unswayed.engines.sets.tree import TIED
 from unswayed.engines.table import SetEngines
-from unswayed.validation.checking import DecidedRows, Floors
+from unswayed.validation.checking import DecidedRows, Floors, losing
 from unswayed.validation.tuning import tuned
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
@@ -28,7 +27,7 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
         raise InputError(f"Evidence is about one case and {argument} about many. Give one or the other.")
     if tune_on is not None and budget is None:
         raise InputError("Tuning a set on rows needs a budget.")
-    floors = checked_floors(asked.agreement, asked.sensitivity, setting.outcomes)
+    floors = chooser.floors(asked.agreement, asked.sensitivity, on_rows=True)
     held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
     training = None if tune_on is None else rows_given(setting, tune_on, "tune_on")
     if held_out is not None and training is not None and held_out.rows.frame.equals(training.frame):
@@ -66,13 +65,13 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
         return rows.decisions(held_out.rows.subset(step.features))
 
     best, check = held_out.last_passing(rungs([*held_out.moved_settings()]), decide)
-    return replace(best, held_out=check, reached=check.passed)
+    return replace(best, held_out=check, reached=check.passed and not losing(check, floors.each))
 
 
 def ladder(chooser: Chooser, floors: Floors) -> Iterator[Selection]:
     """All tests, then down the frontier wherever the model itself promises the `floors`."""
     if not chooser.exclude:
-        yield scored(chooser, chooser.setting.features)
+        yield chooser.scored(chooser.setting.features)
     for turn, step in enumerate(reversed(chooser.frontier())):
         if promises(step, floors) or (chooser.exclude and not turn):
             yield step
@@ -85,7 +84,7 @@ def _with_margin(chooser: Chooser, floors: Floors) -> Selection:
         return None if floor is None else 1 - MARGIN * (1 - floor)
 
     if floors.by_outcome:
-        return cheapest_keeping(chooser, floors._replace(among=tuple(map(raised, floors.among))))
+        return chooser.keeping(floors._replace(among=tuple(map(raised, floors.among))))
     return chooser.reaching(raised(floors.overall) or USUAL_LEVEL)
 
 
@@ -97,6 +96,6 @@ def _tuned(chooser: Chooser, best: Selection, budget: float, training: PastCases
     stopped = clock.cut_short or best.stopped
     if subset == start:
         return replace(best, stopped=stopped)
-    found = scored(chooser, [names[index] for index in subset])
+    found = chooser.scored([names[index] for index in subset])
     gap = None if best.gap is None else max(best.score.lower + best.gap - found.score.lower, 0.0)
     return replace(found, optimal=gap is not None and gap <= TIED, gap=gap, stopped=stopped)

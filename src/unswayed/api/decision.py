@@ -9,16 +9,15 @@ from unswayed.api.assessment import Assessment, assessed
 from unswayed.api.checked_plans import plan_on_rows
 from unswayed.api.checked_sets import select_on_rows
 from unswayed.api.choices import network_problem
-from unswayed.api.floors import checked_floors
 from unswayed.api.held_out import Asked
 from unswayed.api.plan import Plan, make_plan
 from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
-from unswayed.api.selection import Chooser, Frontier, Retuning, Selection
-from unswayed.api.set_floors import cheapest_keeping
+from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.api.setting import Described, Setting, any_of, checked_sampling, costs_of, is_same_case
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
+from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.odds import cut_of
 from unswayed.core.results import Bounded
 from unswayed.engines.table import SetEngines
@@ -177,11 +176,15 @@ class Decision(Described):
     ) -> Selection:
         """The best set of tests within a `budget`, or the cheapest whose expected SDP reaches an `agreement`.
 
+        It warns where the set misses most of the cases of an outcome, as one under a budget can.
+
         Args:
-            agreement: A share of all cases, or a mapping from outcomes to shares of the cases with that full decision.
+            agreement: A share L of all cases, which also means that no outcome loses more than 5 (1 - L) of its cases,
+                nor more than half. Or a mapping from outcomes to shares of their cases, which is taken as it is.
             require, exclude: Tests that the set must have, and must not have.
             criterion: "robustness" (the expected SDP), "information" or "utility".
-            method: "auto", "paper" for the published MaxDR, or "sampling" even where an exact search is possible.
+            method: "auto", "sampling" even where an exact search is possible, or "paper" for the published MaxDR, which
+                goes by the agreement in all cases alone.
             tolerance: The search ends once no other set can score more than this above the best.
             time_limit: Seconds, after which the best set so far comes back with its gap; so it does on Ctrl-C.
                 Sampled figures then rest on fewer cases, and have wider bounds.
@@ -215,10 +218,9 @@ class Decision(Described):
         )
         if held_out is not None or tune_on is not None:
             best = select_on_rows(chooser, budget, asked, tune_on)
-        elif isinstance(agreement, Mapping):
-            best = cheapest_keeping(chooser, checked_floors(agreement, None, self.outcomes, on_rows=False))
         else:
             best = chooser.reaching(agreement) if budget is None else chooser.within(budget)
+        warn_of_outcomes_given_up(best.among or {})
         warn_of_copies(self._setting.problem.schema, best.features, self.target)
         return best if coverage is None or not self.network.has_counts else chooser.with_interval(best, coverage)
 
@@ -237,9 +239,11 @@ class Decision(Described):
     ) -> Frontier:
         """The best set at every cost, up to `budget`, where the best score rises. The time limit is for all of them."""
         engines = self._engines(evidence)
-        return Chooser(
+        frontier = Chooser(
             self._setting, engines, any_of(require), any_of(exclude), criterion, method, tolerance, time_limit, client
         ).frontier(budget)
+        warn_of_frontier(frontier)
+        return frontier
 
     def plan(
         self,

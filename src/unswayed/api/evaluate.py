@@ -14,8 +14,10 @@ from unswayed.api.decision import Decision, Level
 from unswayed.api.kept_folds import kept_folding
 from unswayed.api.setting import Truth, any_of, setting_of, threshold_of
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
+from unswayed.core.floors import MOST_LOSS
 from unswayed.core.folds import dealt
 from unswayed.core.parallel import worker_count
+from unswayed.core.percentages import percent
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.spelling import options_spelled
 from unswayed.models.networks.inference import MEMORY_LIMIT
@@ -205,6 +207,12 @@ def _summary(done: Sequence[Fold], folding: Folding) -> Evaluation:
     parts = {field: performance(trials[field], truths, folding.shares, folding.whole.outcomes) for field in LABELS}
     notes = [
         broken_promise(LABELS[field], parts[field]) for field in ("fixed_set", "plan") if not parts[field].promise_kept
+    ]
+    notes += [
+        f"The {LABELS[field]} misses {percent(1 - share)} of the held-out rows that all tests decide {str(outcome)!r}."
+        for field in ("fixed_set", "plan")
+        for outcome, share in (parts[field].among or {}).items()
+        if share is not None and 1 - share > MOST_LOSS
     ]
     if ruled_out := count - len(rows):
         notes.append(

@@ -68,7 +68,7 @@ class HeldOut:
             rows = known[setting]
             return check_of(decide(choice, rows), rows.reference, setting.outcomes, self._floors, self.truths)
 
-        (setting, choice), check = checked(ladder, check_on_rows)
+        (setting, choice), check = checked(ladder, check_on_rows, self._floors.each)
         if self.truths is not None:  # A threshold that was moved gives up accuracy on purpose.
             for sentence in weaknesses(self.truths, known[setting].reference, by_accuracy=setting is self._setting):
                 warn(sentence)

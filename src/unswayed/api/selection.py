@@ -3,22 +3,25 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
+from unswayed.api.floors import checked_floors
 from unswayed.api.setting import Setting, checked_budget
 from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
 from unswayed.core.errors import InputError, checked_choice, checked_number, public, warn
+from unswayed.core.floors import MOST_LOSS, allowed_loss
 from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Subset
 from unswayed.engines.agreement.posterior import posterior_interval
+from unswayed.engines.agreement.shares import Agreement
 from unswayed.engines.sets import goals
 from unswayed.engines.sets.criteria import CRITERIA
 from unswayed.engines.sets.engines import SetEngine
 from unswayed.engines.sets.tree import TIED
 from unswayed.engines.table import METHODS, SetEngines
-from unswayed.validation.checking import Check
+from unswayed.validation.checking import Check, Floors
 
 
 @public
@@ -26,7 +29,7 @@ from unswayed.validation.checking import Check
 class Selection(Result):
     """A set of tests, and how often it gives the same decision as all of them.
 
-    `among` has that share among the cases of each full decision, or None where there are none. With two outcomes,
+    `among` has that share among the cases of each outcome, by its name, or None for one without cases. With two,
     `among_positives` and `among_negatives` repeat it. `score` is the value of the `criterion`. `gap` is a proven bound
     on how much better any other set could be: in score under a budget, in cost under an agreement, and None when
     sampled. `reached` is False when no set was found to meet the agreement; this is then the best there is. `stopped`
@@ -113,17 +116,39 @@ class Chooser:
         limit = checked_budget(budget, self.menu)
         return self._search(lambda _, searcher: [goals.best_within(searcher, limit, self.tolerance)])[0]
 
+    def floors(self, agreement: Any, sensitivity: Any = None, *, on_rows: bool = False) -> Floors:
+        """One level for all cases also puts a floor under each outcome, but not by the paper's criterion."""
+        floors = checked_floors(agreement, sensitivity, self.setting.outcomes, on_rows=on_rows)
+        if floors.overall is None or self.method == "paper":
+            return floors
+        return floors._replace(each=1 - allowed_loss(floors.overall))
+
     def reaching(self, agreement: Any) -> Selection:
-        level = checked_number("The agreement", agreement, 0, 1)
+        """The cheapest set for one level, or for a mapping from outcomes to levels."""
+        return self.keeping(self.floors(agreement))
+
+    def keeping(self, floors: Floors) -> Selection:
+        """The cheapest set that the model expects to keep the floors."""
+        is_score = self.criterion == "robustness"
+        others = floors._replace(overall=None) if is_score else floors  # the search itself holds the score
 
         def goal(engine: SetEngine, searcher: goals.Searcher) -> list[goals.Pick]:
-            def agreement_of(subset: Subset) -> float:
-                return engine.agreement(subset, searcher.clock.stopped).overall.lower
+            @cache
+            def verdict(subset: Subset) -> goals.Verdict:
+                if not others.each and not others.overall and not others.by_outcome:
+                    return goals.Verdict(True, True)
+                return _verdict_on(engine.agreement(subset, searcher.clock.stopped), others)
 
-            is_score = self.criterion == "robustness"
-            return [goals.cheapest_reaching(searcher, level, self.tolerance, None if is_score else agreement_of)]
+            if others.overall is not None:
+                return [goals.first_on_frontier(searcher, lambda subset: verdict(subset).surely, self.tolerance)]
+            return [goals.cheapest_reaching(searcher, floors.overall or -math.inf, verdict, self.tolerance)]
 
         return self._search(goal)[0]
+
+    def scored(self, features: Iterable[str]) -> Selection:
+        """The figures of just this set."""
+        chosen = [*features]
+        return replace(self, require=chosen, exclude=[*{*self.setting.features} - {*chosen}]).within(math.inf)
 
     def frontier(self, budget: Any = None) -> Frontier:
         limit = math.inf if budget is None else checked_budget(budget, self.menu)
@@ -171,4 +196,36 @@ class Chooser:
             reached=pick.reached,
             among=self.setting.by_outcome(shares.among),
             stopped=clock.cut_short if engine.is_sampled else stopped,
+        )
+
+
+def _verdict_on(shares: Agreement, floors: Floors) -> goals.Verdict:
+    """A floor that was asked for goes by the low end of a figure. That under `each` outcome goes by a sampled figure's
+    estimate, because few cases of a rare outcome are drawn: their interval would refuse every set but the whole.
+    """
+    asked = [(shares.overall, floors.overall), *zip(shares.among, floors.among, strict=True)]
+    ends = [(share.lower, share.upper, floor) for share, floor in asked if share is not None and floor is not None]
+    for share in shares.among:
+        if share is not None:
+            ends.append((share.value if share.guarantee == "sampled" else share.lower, share.upper, floors.each))
+    return goals.Verdict(
+        all(low >= floor - goals.MET for low, _, floor in ends),
+        all(high >= floor - goals.MET for _, high, floor in ends),
+    )
+
+
+def promises(step: Selection, floors: Floors) -> bool:
+    """Whether the model itself expects the set to keep the floors on agreement."""
+    assert step.among is not None
+    return _verdict_on(Agreement(step.expected_sdp, tuple(step.among.values())), floors).surely
+
+
+def warn_of_frontier(steps: Sequence[Selection]) -> None:
+    """Name each outcome that some of the sets give up, with the dearest of those sets."""
+    shares = ((outcome, share, step.cost) for step in steps for outcome, share in (step.among or {}).items())
+    dearest = {outcome: cost for outcome, share, cost in shares if share is not None and 1 - share > MOST_LOSS}
+    for outcome, cost in dearest.items():
+        warn(
+            f"Up to a cost of {cost:g}, the frontier has sets that miss most of the cases that all tests decide "
+            f"{str(outcome)!r}. Their agreement in all cases hides that, so choose by that of each outcome."
         )

@@ -35,7 +35,7 @@ def run(
         say_json(frontier)
         return
     total = amount(decision.cost(evidence=options["evidence"]))
-    names = [name for name, _ in wording.sides(frontier[0], decision)]
+    names = [str(outcome) for outcome in reversed(decision.outcomes)]
     say(
         wording.rule(decision),
         f"The best sets by {wording.CRITERIA[searching.criterion]}, and how often each gives the same decision as all "
@@ -45,7 +45,7 @@ def run(
     rows = [
         (
             amount(best.cost),
-            *map(share, (best.expected_sdp, *(among for _, among in wording.sides(best, decision)))),
+            *map(share, (best.expected_sdp, *reversed((best.among or {}).values()))),
             best.expected_sdp.guarantee,
             "yes" if best.optimal else "no",
             ", ".join(best.features) or "(no test)",

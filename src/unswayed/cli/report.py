@@ -65,8 +65,6 @@ def run(
         check = checked(quietly)
     study = study_of(decision, **goal, **menu, time_limit=time_limit, check=check, n_jobs=deciding.computing.jobs)
     write_page(study, path, title, shlex.join(["unswayed", *context.obj["arguments"]]))
-    if not study.plan_leads:
-        warn_of_blind_spots(study.best, "set", decision)
     if study.plan is not None:
         warn_of_blind_spots(study.plan, "step-by-step plan", decision)
     if as_json:

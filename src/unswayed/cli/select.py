@@ -10,7 +10,7 @@ from unswayed.cli.groups import option
 from unswayed.cli.options import Budget, Deciding, Json, Searching, check_goal
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, closing
-from unswayed.cli.terminal import say, say_json, say_table, warn_of_blind_spots
+from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.report import wording
 from unswayed.report.wording import amount, chance, joined, points, share
@@ -74,7 +74,6 @@ def run(
         decision = decision_of(at_threshold(setting_of(decision), best.held_out.threshold))
     learned = None if options["evidence"] else past.check_on_training(decision, best.features)
     retuning = decision.best_threshold(best.features, evidence=options["evidence"]) if retune else None
-    warn_of_blind_spots(best, "set", decision)
     form = None if options["evidence"] else short_forms.made(decision, best.features, short_form, past.held_out)
     if as_json:
         extras = {"retuning": retuning and retuning.to_dict(), "short_form": form}
@@ -119,13 +118,13 @@ def describe(
 
 
 def agreements(result: "Selection | Plan", decision: "Decision | Plan") -> Iterator[tuple[str, str]]:
-    """The rows of a table: the agreement in all cases, and in those of each full decision."""
+    """The rows of a table: the agreement in all cases, and in those of each outcome."""
     yield share(result.expected_sdp), "of all cases"
-    for side, among in wording.sides(result, decision):
+    for outcome, among in reversed((result.among or {}).items()):
         if among is None:
-            yield "-", f"({wording.no_cases(side, result.expected_sdp)})"
+            yield "-", f"({wording.no_cases(outcome, result.expected_sdp)})"
         else:
-            yield share(among), f"of the cases that all tests decide {side}"
+            yield share(among), f"of the cases that all tests decide {outcome}"
 
 
 def _error_bars(interval: tuple[float, float], coverage: float) -> str:

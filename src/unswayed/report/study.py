@@ -11,11 +11,12 @@ from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
 from unswayed.api.flowcharts import Box
 from unswayed.api.plan import planner_of
-from unswayed.api.selection import Selection
+from unswayed.api.selection import Selection, promises
 from unswayed.api.setting import setting_of
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
+from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.engines.expectations import expectations
 from unswayed.report import comparison
@@ -101,6 +102,7 @@ def study_of(
         raise InputError(f"A report is about a Decision, not a {type(decision).__name__}.")
     if budget is not None and agreement is not None:
         raise InputError("Give a budget or an agreement for the fixed set, not both.")
+    agreement = None if agreement is None else checked_number("The agreement", agreement, 0, 1)
     stop_at, setting = checked_number("stop_at", stop_at, 0, 1), setting_of(decision)
     times = Timetable(math.inf if time_limit is None else checked_number("The time limit", time_limit))
     menu: dict[str, Any] = {"require": setting.spelled(require), "exclude": setting.spelled(exclude)}
@@ -123,6 +125,8 @@ def study_of(
         own, seen = planned(stop_at), observer()
         goal = _budget_like(decision, menu, seen.plan.cost if seen else own.expected_cost if own else 0.0), None
     best = _best(decision, searches, menu, goal, times, _RECOMMENDATION)
+    if budget is not None or agreement is not None:  # or else the report leads with the plan
+        warn_of_outcomes_given_up(best.among or {})
     parts = ThresholdParts({}, {}, [], {})
     if setting.is_threshold:
         parts = threshold_parts(decision, best, goal, menu["require"], searches, times)
@@ -185,11 +189,11 @@ def _best(
     """Each budget takes a kept rule a second or so. For an agreement, its budgets are therefore halved, not swept."""
     if setting_of(decision).origin is None or goal[0] is not None:
         return times.run(partial(searches.select, times.work(share), *goal))
-    level, order = checked_number("The agreement", goal[1], 0, 1), comparison.ranking(decision, **menu)
+    floors, order = searches.floors(goal[1]), comparison.ranking(decision, **menu)
     budgets = sorted({decision.cost(order[:count]) for count in range(len(menu["require"]), len(order) + 1)})
     within = cache(lambda budget: times.run(partial(searches.select, times.work(share), budget, None)))
-    best = within(budgets[bisect_left(budgets[:-1], True, key=lambda at: within(at).expected_sdp.lower >= level)])
-    return replace(best, reached=best.expected_sdp.lower >= level)
+    best = within(budgets[bisect_left(budgets[:-1], True, key=lambda at: promises(within(at), floors))])
+    return replace(best, reached=promises(best, floors))
 
 
 def _fold_set(goal: tuple[Any, Any], times: Timetable, decision: Decision, **menu: Any) -> Selection:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from unswayed.core.errors import public, warn
+from unswayed.core.percentages import ROUNDING
 from unswayed.core.protocols import IMPOSSIBLE, Codes, Policy, Problem
 from unswayed.core.results import Result
 from unswayed.core.schema import Subset
@@ -54,11 +55,16 @@ class Check(Result):
 
 
 class Floors(NamedTuple):
-    """What must hold, or None: the agreement in all cases, that `among` each outcome's, and the sensitivity."""
+    """What must hold, or None: the agreement in all cases, that `among` each outcome's, and the sensitivity.
+
+    `each` is the share of its cases that every outcome keeps under one level for all. Rows need only be seen to keep
+    it: a confidence bound on the few rows of a rare outcome could not reach it, even with all tests.
+    """
 
     overall: float | None
     among: tuple[float | None, ...]
     sensitivity: float | None = None
+    each: float = 0.0
 
     @property
     def by_outcome(self) -> dict[int, float]:
@@ -179,8 +185,16 @@ def check_in(record: Mapping[str, Any], labels: Sequence[Any] = ()) -> Check:
     return Check(**{"observed": math.nan, "asked": None, **parts})
 
 
-def checked(ladder: Iterable[Choice], check_on_rows: Callable[[Choice], Check]) -> tuple[Choice, Check]:
-    """The last choice of `ladder`, strictest first, before the first with a lower bound below its floor.
+def losing(check: Check, each: float) -> dict[Any, Check]:
+    """The outcomes that keep less than the share `each` of their rows. One with no rows loses none."""
+    return {label: part for label, part in (check.among or {}).items() if part.observed < each - ROUNDING}
+
+
+def checked(
+    ladder: Iterable[Choice], check_on_rows: Callable[[Choice], Check], each: float = 0.0
+) -> tuple[Choice, Check]:
+    """The last choice of `ladder`, strictest first, before the first that has a lower bound below its floor, or an
+    outcome that keeps less than the share `each` of its rows.
 
     This is fixed-sequence testing. The ladder's order owes nothing to the rows. So to return a choice that truly
     misses some floor, the first such choice must pass the test of that floor, which has probability at most RISK,
@@ -188,7 +202,7 @@ def checked(ladder: Iterable[Choice], check_on_rows: Callable[[Choice], Check]) 
     """
     passed = None
     for choice in ladder:
-        if not (check := check_on_rows(choice)).passed:
+        if not (check := check_on_rows(choice)).passed or losing(check, each):
             break
         passed = choice, check
     if passed is not None:
@@ -196,6 +210,11 @@ def checked(ladder: Iterable[Choice], check_on_rows: Callable[[Choice], Check]) 
     for noun, kind, part in floors_in(check):
         if _falls_short(part):
             warn(_shortfall(noun, kind, part))
+    for label, part in losing(check, each).items():
+        warn(
+            f"The strictest choice keeps {round(part.observed * part.rows):,} of the {part.rows:,} held-out rows that "
+            f"all tests decide {str(label)!r}, and this agreement needs {100 * each:g}% of every outcome."
+        )
     return choice, check
 
 

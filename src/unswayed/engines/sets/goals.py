@@ -3,17 +3,20 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple, Protocol
 
 from unswayed.core.clock import Clock
 from unswayed.core.costs import Menu
 from unswayed.core.schema import Subset
 from unswayed.engines.agreement.summed import SCORE_ROUNDING
-from unswayed.engines.sets.local import within
+from unswayed.engines.sets.local import affordable_sets, within
 from unswayed.engines.sets.search import Found
 from unswayed.engines.sets.tree import TIED, Candidate
 
 MET = SCORE_ROUNDING  # an agreement this near the one asked for meets it
+_MOST_TRIED = 4096  # cheaper sets; up to so many, each is held to the floors, which proves the cheapest
+_WORK_A_TRY = 4e5
 
 
 class Searcher(Protocol):
@@ -27,6 +30,13 @@ class Searcher(Protocol):
     def best(self, budget: float, goal: float = ..., tolerance: float = ...) -> Found: ...
 
     def scored(self, subset: Subset) -> Candidate: ...
+
+
+class Verdict(NamedTuple):
+    """Whether a set keeps some floors: `surely`, by the low ends of its figures, and `possibly`, by their high ends."""
+
+    surely: bool
+    possibly: bool
 
 
 class Pick(NamedTuple):
@@ -126,32 +136,89 @@ def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pi
 
 
 def cheapest_reaching(
-    searcher: Searcher, agreement: float, tolerance: float, agreement_of: Callable[[Subset], float] | None
+    searcher: Searcher, least_score: float, verdict_on: Callable[[Subset], Verdict], tolerance: float
 ) -> Pick:
-    """The best of the cheapest sets that reach `agreement`, with the gap in cost; or else the best set there is.
+    """The cheapest set that has the `least_score` and keeps the floors, with the gap in cost; or else the best set.
 
-    Where the score is not itself the agreement, `agreement_of` gives it, and the set is the first on the frontier.
+    The search goes by the score alone, so the cheapest set with that score bounds the cost from below. If it breaks a
+    floor, the first set further up the frontier that keeps them bounds the cost from above.
     """
-    goal, menu = agreement - MET, searcher.menu
-    sweep = _BudgetSweep(searcher, math.inf, goal if agreement_of is None else -math.inf)
+    goal, menu = least_score - MET, searcher.menu
+
+    @cache
+    def verdict(subset: Subset) -> Verdict:
+        searcher.clock.spend(_WORK_A_TRY)
+        if goal == -math.inf:
+            return verdict_on(subset)
+        score = searcher.scored(subset).score
+        floors = verdict_on(subset) if score.upper >= goal else Verdict(False, False)
+        return floors._replace(surely=floors.surely and score.lower >= goal)
 
     def reaches(subset: Subset) -> bool:
-        return (agreement_of(subset) if agreement_of else searcher.scored(subset).score.lower) >= goal
+        return verdict(subset).surely
+
+    if not searcher.has_proof:
+        if (greedy := _first_greedy(searcher, reaches)) is not None:
+            return Pick(_cheapened(searcher, greedy, goal, reaches))
+        return first_on_frontier(searcher, reaches, tolerance, goal)
+    sweep, least, found = _BudgetSweep(searcher, math.inf, goal), None, None
+    for pick in sweep.improvements(TIED):
+        if verdict_on(pick.candidate.subset).surely:
+            if least is None:
+                return Pick(pick.candidate, least_cost=sweep.proven)
+            found = pick.candidate.subset
+            break
+        least = sweep.proven if least is None else least
+    if found is None:
+        found = _first_reaching(sweep.greedy_sets_left() or [menu.with_required(menu.optional)], reaches)
+    found = None if found is None else _trimmed(searcher, found, reaches)
+    found, least = _tried_in_turn(searcher, found, sweep.proven if least is None else least, verdict)
+    if found is None:
+        return best_within(searcher, math.inf, tolerance)._replace(reached=False)
+    return Pick(searcher.scored(found), least_cost=least)
+
+
+def first_on_frontier(
+    searcher: Searcher, reaches: Callable[[Subset], bool], tolerance: float, goal: float = -math.inf
+) -> Pick:
+    """The first set from the score `goal` up that `reaches`, with the gap in cost; or else the best set there is."""
+    menu, sweep = searcher.menu, _BudgetSweep(searcher, math.inf, goal)
+    greedy = None if searcher.has_proof else _first_greedy(searcher, reaches)
 
     def proven() -> float | None:
         return sweep.proven if searcher.has_proof else None
 
-    greedy = None if searcher.has_proof else _first_greedy(searcher, reaches)
-    if greedy is not None and agreement_of is None:
-        return Pick(_cheapened(searcher, greedy, goal))
     for pick in sweep.improvements(TIED):
-        if agreement_of is None or reaches(pick.candidate.subset):
+        if reaches(pick.candidate.subset):
             return Pick(pick.candidate, least_cost=proven())
     if greedy is None:
         greedy = _first_reaching(sweep.greedy_sets_left() or [menu.with_required(menu.optional)], reaches)
     if greedy is not None:
         return Pick(searcher.scored(greedy), least_cost=proven())
     return best_within(searcher, math.inf, tolerance)._replace(reached=False)
+
+
+def _tried_in_turn(
+    searcher: Searcher, found: Subset | None, least: float, verdict: Callable[[Subset], Verdict]
+) -> tuple[Subset | None, float]:
+    """Try the sets from the cost `least` to below that of `found`, cheapest first, where they are few.
+
+    It gives the cheapest known that passes, and the cost below which none does.
+    """
+    menu, total = searcher.menu, searcher.menu.costs.total
+    most = math.inf if found is None else total(found)
+    if least >= most or searcher.clock.stopped():
+        return found, least
+    if (sets := affordable_sets(menu, math.inf if found is None else menu.costs.below(most), _MOST_TRIED)) is None:
+        return found, least
+    in_doubt = math.inf  # the cost of the first set whose bounds are too wide to tell
+    for subset in sorted((subset for subset in sets if total(subset) >= least), key=total):
+        if searcher.clock.stopped():
+            return found, min(in_doubt, total(subset))
+        if verdict(subset).surely:
+            return subset, min(in_doubt, total(subset))
+        in_doubt = min(in_doubt, total(subset)) if verdict(subset).possibly else in_doubt
+    return found, min(in_doubt, most)
 
 
 def _first_reaching(sets: list[Subset], reaches: Callable[[Subset], bool]) -> Subset | None:
@@ -175,15 +242,24 @@ def _first_greedy(searcher: Searcher, reaches: Callable[[Subset], bool]) -> Subs
     return subset if reaches(subset) else None
 
 
-def _cheapened(searcher: Searcher, subset: Subset, goal: float) -> Candidate:
-    """Drop the tests that the `goal` can do without, dearest first. Then search under the cost, and at it."""
-    menu, stopped, best = searcher.menu, searcher.clock.stopped, searcher.scored(subset)
+def _trimmed(searcher: Searcher, subset: Subset, reaches: Callable[[Subset], bool]) -> Subset:
+    """Without the tests that the goal can do without, dearest first."""
+    menu = searcher.menu
     for test in sorted({*subset} - {*menu.required}, key=lambda test: (-menu.costs.own[test], test)):
-        if not stopped() and (fewer := searcher.scored(tuple(sorted({*best.subset} - {test})))).score.lower >= goal:
-            best = fewer
-    while best.cost > menu.least_cost and not stopped():
-        if (cheaper := searcher.best(max(menu.costs.below(best.cost), menu.least_cost), goal).best) is None:
-            break
+        fewer = tuple(other for other in subset if other != test)
+        subset = fewer if not searcher.clock.stopped() and reaches(fewer) else subset
+    return subset
+
+
+def _cheapened(searcher: Searcher, subset: Subset, goal: float, reaches: Callable[[Subset], bool]) -> Candidate:
+    """Drop the tests that the `goal` can do without. Then search under the cost, and at it."""
+    menu, stopped = searcher.menu, searcher.clock.stopped
+
+    def best_reaching(budget: float) -> Candidate | None:
+        found = None if stopped() else searcher.best(budget, goal).best
+        return found if found is not None and reaches(found.subset) else None
+
+    best = searcher.scored(_trimmed(searcher, subset, reaches))
+    while best.cost > menu.least_cost and (cheaper := best_reaching(max(menu.costs.below(best.cost), menu.least_cost))):
         best = cheaper
-    rival = None if stopped() else searcher.best(best.cost, goal).best
-    return min(best, rival or best, key=lambda candidate: (candidate.cost, -candidate.score))
+    return min(best, best_reaching(best.cost) or best, key=lambda candidate: (candidate.cost, -candidate.score))

@@ -77,16 +77,19 @@ class KeptEngine:
         if len(subset) == len(problem.features):
             return Agreement(exact(1.0), (exact(1.0),) * len(problem.outcomes))
         stops, masses = self._stops(subset, late)
-        if not subset and stops.guarantee[0] != EXACT:
-            return Agreement(
-                stops.bounded(0), tuple(exact(code == stops.outcome[0]) for code in range(len(problem.outcomes)))
-            )
-        if masses is not None:
-            return summed_agreement(sides_of(stops, masses), True)
 
         def decide(cases: Cases) -> Codes:
             return problem.decide(self._after(subset, cases))
 
+        if not subset and stops.guarantee[0] != EXACT:
+            shares = enumerate(stops.chances[0])
+            untested = Agreement(
+                stops.bounded(0), tuple(exact(code == stops.outcome[0]) if share else None for code, share in shares)
+            )
+            unseen = np.flatnonzero(stops.chances[0] == 0).tolist()
+            return with_rare(untested, unseen, problem, decide, _RARE_CASES, self._sampling.seed)
+        if masses is not None:
+            return summed_agreement(sides_of(stops, masses), True)
         (overall, among), rare = estimated_agreement(stops, has_own_noise=True)
         doubt = 0.5 / (len(stops.sdp) * _DRAWS_A_CASE)  # half a draw, so that nothing sampled is certain
         overall = Bounded(min(overall.value, 1 - doubt), min(overall.lower, 1 - 10 * doubt), overall.upper, "sampled")
