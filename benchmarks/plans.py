@@ -22,7 +22,7 @@ def decision_of(case):
 
 def looking_ahead(plan):
     planner = plan._planner
-    return over_tree(Planner(planner.problem, planner.rules, planner.sampling, most_cases=0), math.inf)
+    return over_tree(Planner(planner.problem, planner.objective, planner.sampling, most_cases=0), math.inf)
 
 
 def optimum(case):

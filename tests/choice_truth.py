@@ -42,6 +42,10 @@ class ChoiceTruth(PlanTruth):
             return 0.0, None, None, None
         return mass, states[0] / mass, (outcome := self.decide(states)), ends[outcome] / mass
 
+    def chances(self, case):
+        ends = self.masses(case)[1]
+        return ends / ends.sum()
+
     def results(self, subset):
         cells = np.ndindex(*(self.network.sizes[test] for test in subset))
         return [dict(zip(subset, codes, strict=True)) for codes in cells]

@@ -1,4 +1,5 @@
 import gc
+import shutil
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,31 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the reference data is not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if path is None:
+        pytest.skip("the page and the sheet are not tried in a browser: there is no chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def opened(browser, tmp_path):
+    """Opens what a method writes, on a phone. The page must raise no error and ask for nothing else."""
+    context, faults = browser.new_context(viewport={"width": 360, "height": 640}), []
+
+    def open_page(write, **options):
+        write(path := tmp_path / "page.html", **options)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []

@@ -27,16 +27,25 @@ class PlanTruth:
         same = np.sum((positive + negative) * (self.truth.full_decision[index] == decision))
         return mass, np.sum(positive) / mass, decision, same / mass
 
+    def chances(self, case):
+        """Of each full decision."""
+        _, _, decision, sdp = self.state(case)
+        return np.array([1 - sdp, sdp] if decision else [sdp, 1 - sdp])
+
+    def is_reached(self, case, stop_at, shares=None):
+        """`stop_at` is a level for each decision, or one for all, with its floors under outcomes of these `shares`."""
+        _, _, decision, sdp = self.state(case)
+        if isinstance(stop_at, tuple):
+            return sdp >= stop_at[decision] - 1e-12
+        ceilings = min(5 * (1 - stop_at), 0.5) * (self.chances({}) if shares is None else shares)
+        return sdp >= stop_at - 1e-12 and np.delete(self.chances(case) <= ceilings + 1e-12, int(decision)).all()
+
     def after(self, case, test):
         cases = ({**case, test: code} for code in range(self.network.sizes[test]))
         return [case for case in cases if self.state(case)[0]]
 
-    def best(self, *, budget=None, stop_at=None, require=(), exclude=(), start=None):
+    def best(self, *, budget=None, stop_at=None, require=(), exclude=(), start=None, shares=None):
         """The cost and the agreement of the best plan from `start`, both times its mass."""
-
-        def is_reached(decision, sdp):
-            """`stop_at` is one level, or those of a negative and of a positive decision."""
-            return sdp >= (stop_at[decision] if isinstance(stop_at, tuple) else stop_at) - 1e-12
 
         def tests_of(case):
             tests = [test for test in self.features if test not in case and test not in exclude]
@@ -45,17 +54,21 @@ class PlanTruth:
         @cache
         def prospects(items):
             case = dict(items)
-            _, _, decision, sdp = self.state(case)
+            decision = self.state(case)[2]
             later = (prospects(frozenset(one.items())) for test in tests_of(case) for one in self.after(case, test))
-            return frozenset({decision, *["reached"] * int(is_reached(decision, sdp))}).union(*later)
+            return frozenset({decision, *["reached"] * int(self.is_reached(case, stop_at, shares))}).union(*later)
 
         @cache
         def worth(items):
             case = dict(items)
-            mass, _, decision, sdp = self.state(case)
+            mass, _, _, sdp = self.state(case)
             stop = (mass * self.cost(case), mass * sdp)
             may_stop = all(test in case for test in require)
-            if stop_at is not None and may_stop and (is_reached(decision, sdp) or len(prospects(items)) == 1):
+            if (
+                stop_at is not None
+                and may_stop
+                and (self.is_reached(case, stop_at, shares) or len(prospects(items)) == 1)
+            ):
                 return stop
             tests = tests_of(case) if may_stop else [test for test in require if test not in case]
             choices = [np.sum([worth(frozenset(one.items())) for one in self.after(case, test)], 0) for test in tests]

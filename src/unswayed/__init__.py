@@ -25,11 +25,11 @@ if TYPE_CHECKING:
     from unswayed.api.protocol import load_protocol as load_protocol
     from unswayed.api.query import Estimate as Estimate
     from unswayed.api.query import query as query
+    from unswayed.api.runner import Run as Run
     from unswayed.api.score import Score as Score
     from unswayed.api.selection import Frontier as Frontier
     from unswayed.api.selection import Retuning as Retuning
     from unswayed.api.selection import Selection as Selection
-    from unswayed.api.serving import Run as Run
     from unswayed.api.validate import validate as validate
     from unswayed.core.errors import InputError as InputError
     from unswayed.core.errors import InputWarning as InputWarning
@@ -79,7 +79,7 @@ _HOMES = {
     "Diagnosis": "api.diagnosis",
     "Decision": "api.decision",
     "Plan": "api.plan",
-    "Run": "api.serving",
+    "Run": "api.runner",
     "Protocol": "api.protocol",
     "load_protocol": "api.protocol",
     "keep": "api.keep",

@@ -13,7 +13,7 @@ import unswayed as us
 from unswayed.core.protocols import STOP
 from unswayed.engines.planner import Planner
 from unswayed.engines.plans import compiled, pieces
-from unswayed.engines.plans.objective import Request
+from unswayed.engines.plans.request import Request
 from unswayed.models.networks import inference
 from unswayed.models.networks import problem as problems
 from unswayed.models.networks.inference import parts
@@ -110,7 +110,7 @@ def test_steps_without_a_lattice_hold_the_truth(problem, most_cases, is_compiled
     own = decision.plan(stop_at=0.9)._planner
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(compiled, "has_small_tables", lambda problem: not is_compiled)
-        planner = Planner(own.problem, own.rules, own.sampling, most_cases)
+        planner = Planner(own.problem, own.objective, own.sampling, most_cases)
     cases = [some_case(truth, rng, share) for share in (0, 0.3, 0.6, 1)]
     rows = np.array([[case.get(variable, np.nan) for variable in range(len(truth.network.nodes))] for case in cases])
     steps = planner.steps(rows)
@@ -119,7 +119,9 @@ def test_steps_without_a_lattice_hold_the_truth(problem, most_cases, is_compiled
         (mass, _, outcome, sdp), found = truth.state(case), steps.bounded(row)
         slack = 0.02 if found.guarantee == "sampled" else 1e-9
         assert steps.outcome[row] == outcome and found.lower - slack <= sdp <= found.upper + slack
-        assert found.upper - found.lower <= 0.04 and (steps.test[row] == STOP) == (found.lower >= 0.9 - 1e-12)
+        assert found.upper - found.lower <= 0.04
+        assert found.lower >= 0.9 - 1e-12 or steps.test[row] != STOP
+        assert found.guarantee == "sampled" or (steps.test[row] == STOP) == truth.is_reached(case, 0.9)
         if truth.count > 2:
             assert steps.chances[row] == pytest.approx(truth.masses(case)[1] / mass, abs=2 * slack)
 
@@ -131,7 +133,7 @@ def test_the_sdp_of_small_pieces_is_that_of_the_joint_table(network, threshold, 
     truth = ChoiceTruth(network, features, dict.fromkeys(features, (1.0, (None, 0.0))), thresholds=[threshold])
     own = (
         us.Decision(network, "v0", positive="s0", threshold=threshold, features=names(features))
-        .plan(stop_at=0.9)
+        .plan(stop_at={"negative": 0.9, "positive": 0.9})
         ._planner
     )
     cases = [some_case(truth, np.random.default_rng([seed, turn])) for turn in range(4)]
@@ -140,7 +142,7 @@ def test_the_sdp_of_small_pieces_is_that_of_the_joint_table(network, threshold, 
         patch.setattr(compiled, "has_small_tables", lambda problem: False)
         patch.setattr(pieces, "STEP_WORK", np.inf if is_summed_whole else 0)
         patch.setattr(pieces, "_THIRD_CELLS", seed % 5)
-        engine = compiled.Compiled(Request(own.problem, own.rules, own.sampling, 0, 0))
+        engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0, 0))
         steps = engine.steps(rows[:, 1:], np.isnan(rows[:, 1:]), True)
     assert steps.sdp[:, 0] == pytest.approx([truth.state(case)[3] for case in cases], abs=1e-9)
 
@@ -194,6 +196,6 @@ def test_either_state_of_a_compiled_target_may_be_the_positive_one(positive, mon
     network = us.from_tables({"v0": {"s0": 0.4, "s1": 0.6}, **tests})
     decision = us.Decision(network, "v0", positive=positive, threshold=0.2)
     own = decision.plan(stop_at=0.9)._planner
-    engine = compiled.Compiled(Request(own.problem, own.rules, own.sampling, 0, 0))
+    engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0, 0))
     sdp = engine.steps(np.full((1, 4), np.nan), np.ones((1, 4), bool), True).bounded(0)
     assert sdp.guarantee == "sampled" and sdp == pytest.approx(decision.assess().sdp, abs=0.01)

@@ -53,7 +53,7 @@ def test_the_lattice_is_the_optimum(network, threshold, stops, exclude):
 def test_the_other_planners_stop_at_each_outcomes_own_level(network, threshold, stops):
     plan, choose, truth = planned(network, threshold, stops)
     planner = planner_of(plan)
-    vars(plan)["_planner"] = Planner(planner.problem, planner.rules, planner.sampling, most_cases=0)
+    vars(plan)["_planner"] = Planner(planner.problem, planner.objective, planner.sampling, most_cases=0)
 
     def checked(case):
         _, _, decision, sdp = truth.state(case)
@@ -76,7 +76,7 @@ def test_the_lookahead_aims_at_each_outcomes_own_level():
         decision = us.Decision(us.from_accuracies(tests, prevalence=0.4), "condition", positive="present")
         best, plan = (decision.plan(stop_at={"negative": 0.999, "positive": 0.7}) for _ in range(2))
         planner = planner_of(best)
-        vars(plan)["_planner"] = Planner(planner.problem, planner.rules, planner.sampling, most_cases=0)
+        vars(plan)["_planner"] = Planner(planner.problem, planner.objective, planner.sampling, most_cases=0)
         ratios.append(plan.expected_cost / best.expected_cost)
     assert 1 - 1e-9 <= np.mean(ratios) < 1.01
 

@@ -53,7 +53,7 @@ def chooser(plan, unavailable=(), context=None):
 
 def looking_ahead(plan):
     planner = plan._planner
-    plan.__dict__["_planner"] = Planner(planner.problem, planner.rules, planner.sampling, most_cases=0)
+    plan.__dict__["_planner"] = Planner(planner.problem, planner.objective, planner.sampling, most_cases=0)
     return plan
 
 
@@ -89,7 +89,7 @@ def test_the_plan_is_the_optimum(problem, goal):
     if "budget" in goal:
         assert plan.expected_sdp == pytest.approx(agreement, abs=1e-9)
     else:
-        short = sum(mass for mass, _, _, sdp in map(truth.state, leaves) if sdp < goal["stop_at"] - 1e-12)
+        short = sum(truth.state(leaf)[0] for leaf in leaves if not truth.is_reached(leaf, goal["stop_at"]))
         assert plan.share_reached == pytest.approx(1 - short, abs=1e-9) and plan.reached == (short == 0)
 
 
@@ -109,7 +109,7 @@ def test_it_is_optimal_off_its_path_with_other_evidence_and_without_some_tests(p
         return
     assume(truth.cost(start) <= goal.get("budget", np.inf))
     cost, agreement = truth.worth_of(truth.leaves(chooser(plan, unavailable, context), start))
-    best_cost, best_agreement = truth.best(**goal, exclude=unavailable, start=start)
+    best_cost, best_agreement = truth.best(**goal, exclude=unavailable, start=start, shares=whole.chances({}))
     assert cost == pytest.approx(best_cost, abs=1e-9)
     assert "stop_at" in goal or agreement == pytest.approx(best_agreement, abs=1e-9)
 
@@ -125,7 +125,7 @@ def test_lookahead_keeps_the_rules_and_reports_its_true_worth(problem, goal):
     def checked(case):
         test = choose(case)
         if "stop_at" in goal and not exclude:
-            assert (test is None) == (truth.state(case)[3] >= goal["stop_at"] - 1e-12)
+            assert (test is None) == truth.is_reached(case, goal["stop_at"])
         assert test not in exclude
         return test
 
@@ -198,7 +198,7 @@ def test_certified_bounds_hold_and_stops_are_sound(problem, stop_at):
     for case, row in zip(cases, rows.itertuples(), strict=True):
         sdp = truth.state(case)[3]
         assert row.sdp_lower - 1e-12 <= sdp <= row.sdp_upper + 1e-12
-        assert (row.next_test == "stop") == (sdp >= stop_at - 1e-12) == row.reached
+        assert (row.next_test == "stop") == truth.is_reached(case, stop_at) == row.reached
 
 
 @pytest.mark.parametrize("line", range(5))

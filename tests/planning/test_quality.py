@@ -18,7 +18,7 @@ def heuristic(decision, **goal):
     """The plan that this decision would get if it were too large for dynamic programming."""
     plan = decision.plan(**goal)
     planner = plan._planner
-    plan.__dict__["_planner"] = Planner(planner.problem, planner.rules, planner.sampling, most_cases=0)
+    plan.__dict__["_planner"] = Planner(planner.problem, planner.objective, planner.sampling, most_cases=0)
     assert not plan.optimal
     return plan
 

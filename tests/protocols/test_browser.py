@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -30,34 +29,6 @@ ANSWER_ALL = """rows => rows.map(row => {
   const tests = [...new Set(asked)].filter(name => row[name] !== null);
   return [part("outcome").textContent, tests, part("unsettled").hidden];
 })"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        pytest.skip("the page and the sheet are not tried in a browser: there is no chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens what a method writes, on a phone. The page must raise no error and ask for nothing else."""
-    context, faults = browser.new_context(viewport={"width": 360, "height": 640}), []
-
-    def open_page(write, **options):
-        write(path := tmp_path / "page.html", **options)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
 
 
 def on_edges(protocol, rows):
@@ -89,7 +60,10 @@ def test_the_page_asks_and_decides_as_the_protocol_does(opened, kind):
     protocol = protocol_of(kind)
     rows = on_edges(protocol, decision_and_rows(kind)[1])
     result, page = protocol.apply(rows), opened(protocol.to_html)
-    labels = [f"outcome: {protocol.outcomes[one]}" if protocol.target else one for one in result.decision]
+    names = {code: f"outcome: {label}" for code, label in enumerate(protocol.outcomes) if protocol.target}
+    labels = [
+        names.get(one, one) if reached else "No result" for one, reached in result[["decision", "reached"]].values
+    ]
     expected = [[*entry] for entry in zip(labels, map(list, result.tests), result.reached, strict=True)]
     cells = [{name: typed(row[name], ".,"[at % 2]) for name in row} for at, row in enumerate(rows.to_dict("records"))]
     assert len(cells) == 200 and page.evaluate(ANSWER_ALL, cells) == expected

@@ -19,10 +19,11 @@ import unswayed as us
 from unswayed.api.flowcharts import results_words
 from unswayed.api.plan import planner_of
 from unswayed.api.protocol import frozen_of
+from unswayed.api.serving import runner_of
 from unswayed.api.setting import setting_of
 from unswayed.core.diagrams import Question
-from unswayed.engines.following import follow, full_outcomes
 from unswayed.engines.freezing import freeze
+from unswayed.engines.replay import replay
 from unswayed.tables import encode_cases
 
 POINTS = st.lists(st.sampled_from([-2, -0.1, 0, 0.1, 0.2, 1, 3]), min_size=2, max_size=3)
@@ -80,12 +81,12 @@ def test_a_protocol_is_nearly_as_good_as_its_plan_and_keeps_its_promise(kind):
     drawn = setting_of(decision).problem.draw(4000, np.random.default_rng(1))[
         :, planner_of(decision.plan(budget=1)).columns
     ]
-    turns = follow(frozen_of(protocol).diagram, drawn).turns
+    turns = replay(runner_of(protocol).policy, drawn).turns
     assert protocol.expected_cost == pytest.approx((turns > 0).sum(axis=1).mean(), rel=0.05)
     assert protocol.expected_sdp.guarantee == "sampled"
     if kind != "tree":
-        diagram = frozen_of(protocol).diagram
-        assert full_outcomes(diagram.total, encode_cases(diagram.questions, rows)).tolist() == [
+        rule = runner_of(protocol).policy.problem
+        assert rule.decide(encode_cases(rule.schema, rows)).tolist() == [
             int(one) if kind in ("bins", "gaussian") else protocol.outcomes.index(one) for one in full
         ]
 
@@ -109,14 +110,15 @@ def test_ladders_keep_to_the_limits_of_the_plan(options):
     assert {*result.decision[rows.q6 == 3]} == {"high"}
 
 
-def test_a_rule_that_is_no_sum_stops_unsettled_past_max_nodes():
+def test_a_rule_that_is_no_sum_hands_over_past_max_nodes():
     decision, rows = decision_and_rows("tree")
     plan = decision.plan(stop_at=0.999, require=["stays", "change"])
-    with pytest.warns(us.InputWarning, match="unsettled"):
+    with pytest.warns(us.InputWarning, match="hands over 100%"):
         protocol = plan.protocol(max_nodes=1)
     result = protocol.apply(rows)
-    assert not result.reached.any() and {*result.tests} == {("change", "stays")} and protocol.share_reached == 0
-    assert us.validate(protocol, rows).agreement is None
+    assert not result.reached.any() and result.decision.isna().all() and protocol.share_reached == 0
+    assert {*result.tests} == {("change", "stays", *(name for name in plan.features if name in ("age", "marker")))}
+    assert us.validate(protocol_of("tree"), rows).agreement is None
     with pytest.raises(us.InputError, match="no sum"):
         plan.protocol(shape="ladder")
     with pytest.raises(us.InputError, match="Did you mean 'ladder'"):

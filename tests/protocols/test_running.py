@@ -21,7 +21,9 @@ SAVED = Path(__file__).with_name("protocol-version-1.json")
 def test_every_way_of_following_agrees(kind, tmp_path):
     protocol, rows = protocol_of(kind), with_blanks(decision_and_rows(kind)[1])
     result = protocol.apply(rows)
-    assert [*result] == ["decision", "sdp", "tests", "cost", "reached"] and result.decision.notna().all()
+    assert [*result] == ["decision", "sdp", "tests", "cost", "reached"]
+    assert result.decision.notna().all() or kind == "tree"
+    result = result.astype({"decision": object}).replace({float("nan"): None})
     for row, expected in zip(rows[:25].to_dict("records"), result.itertuples(), strict=False):
         asked = []
         run = protocol.run(lambda name, row=row, asked=asked: asked.append(name) or row[name])
@@ -30,6 +32,7 @@ def test_every_way_of_following_agrees(kind, tmp_path):
         assert len(asked) == len({*asked}) and protocol.next() == asked[0]
         assert protocol.next(run.evidence, unavailable={*asked} - {*run.tests}) is None
     protocol.save(tmp_path / "protocol.json")
+    result = protocol.apply(rows)
     for copy in (us.load_protocol(tmp_path / "protocol.json"), pickle.loads(pickle.dumps(protocol))):
         assert copy.to_dict() == protocol.to_dict()
         pd.testing.assert_frame_equal(copy.apply(rows), result)
@@ -47,10 +50,10 @@ def test_open_cases_and_answers_that_force():
     assert (nothing.sdp, nothing.reached, nothing.cost, nothing.decision in protocol.outcomes) == (None, False, 0, True)
 
 
-def test_a_number_off_the_scale_is_added_as_the_score_adds_it():
+def test_a_number_off_the_scale_is_refused():
     protocol = decision_and_rows("score")[0].plan(stop_at=1).protocol(max_nodes=50)
-    with pytest.warns(us.InputWarning, match="far outside"):
-        assert protocol.run(lambda name: 11 if name == protocol.next() else 0).decision == "high"
+    with pytest.raises(us.InputError, match="11"):
+        protocol.run(lambda name: 11 if name == protocol.next() else 0)
 
 
 def test_bad_input(tmp_path):
@@ -77,7 +80,8 @@ import json, sys, pandas, unswayed
 protocol, rows = unswayed.load_protocol({str(SAVED)!r}), pandas.read_csv({str(SAVED.with_suffix(".csv"))!r})
 result = protocol.apply(rows)
 assert result.decision.tolist() == rows.decision.tolist() and result.reached.tolist() == rows.reached.tolist()
-assert result.tests.map(" ".join).tolist() == rows.tests.tolist()
+asked = zip(result.tests, rows.tests.str.split(), rows.stays.notna())  # It now always asks the forcing test, stays.
+assert all(list(now[: len(then)]) == then and ("stays" in now) == is_had for now, then, is_had in asked)
 assert protocol.run(rows.iloc[0].get).decision == rows.decision[0]
 protocol.to_html({str(tmp_path / "page.html")!r})
 print(protocol.fingerprint, [name for name in sys.modules if name.startswith(("numba", "sklearn", "unswayed.models"))])
@@ -112,7 +116,7 @@ def first(record, kind):
         (lambda record: record.update(total=None), "needs a total"),
         (lambda record: record["total"]["terms"].pop(), "does not fit"),
         (lambda record: record["costs"]["own"].pop(), "needs a cost"),
-        (lambda record: record.update(version=2), "Upgrade"),
+        (lambda record: record.update(version=3), "Upgrade"),
         (lambda record: record.update(format="unswayed-plan"), "not a protocol"),
     ],
 )

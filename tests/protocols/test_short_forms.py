@@ -32,7 +32,7 @@ def test_cutoffs_match_enumeration(cases):
 def test_a_short_form_agrees_as_it_promises(kind):
     decision, rows = decision_and_rows(kind)
     features = decision.select(budget=2).features
-    score, agreement = short_form_of(setting_of(decision), features)
+    score, agreement, _ = short_form_of(setting_of(decision), features)
     points = np.array([row["points"] for row in score.to_dict()["points"]])
     assert (score.features, score.labels) == (features, decision.outcomes)
     assert not (points % 1).any() and points.max() <= 20 and not np.any(np.array(score.cutoffs) % 1)
@@ -45,8 +45,9 @@ def test_all_items_give_the_score_back_with_what_forces():
     form = decision.short_form(decision.features)
     assert form.cutoffs == (5, 11) and form.total(rows).tolist() == rows.sum(axis=1).tolist()
     assert form.predict({name: [3 * (name == "q6")] for name in rows}).tolist() == ["high"]
+    assert decision.short_form(["q1"]).features == ("q1", "q6")
     with pytest.raises(us.InputError, match="at least one"):
-        decision.short_form([])
+        decision_and_rows("tree")[0].short_form([])
 
 
 def test_a_key_of_ranges_comes_back_as_it_was_written():

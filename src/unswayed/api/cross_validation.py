@@ -18,8 +18,8 @@ from unswayed.api.setting import setting_of
 from unswayed.core.clock import Clock, Late, never, running_clock
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
+from unswayed.core.policy import Policy
 from unswayed.core.progress import progress
-from unswayed.core.protocols import Policy
 from unswayed.core.results import Bounded, exact
 from unswayed.engines.expectations import expectations
 from unswayed.engines.replay import FixedSet, Replayed, replay

@@ -10,7 +10,7 @@ from unswayed.api.checked_plans import plan_on_rows
 from unswayed.api.checked_sets import select_on_rows
 from unswayed.api.choices import network_problem
 from unswayed.api.held_out import Asked
-from unswayed.api.plan import Plan, make_plan
+from unswayed.api.plan import Plan, make_plan, warned
 from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
 from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
@@ -260,7 +260,10 @@ class Decision(Described):
     ) -> Plan:
         """Tests chosen case by case: the least expected cost at which each case's SDP reaches `stop_at`, or the most
         agreement when no case spends over the `budget`. Every case runs what is in `require`, and none `exclude`.
-        A mapping in `stop_at` has the SDP that a case needs to stop with each outcome.
+
+        One level L in `stop_at` also means that no outcome loses more than 5 (1 - L) of its cases, nor more than half.
+        A mapping has the SDP that a case needs to stop with each outcome, and is taken as it is. It warns of an outcome
+        that a budget or an exclusion gives up.
 
         With `held_out`, past cases that the model has not seen, it is the loosest plan for which they show the
         `agreement` with 95% confidence. A `stop_at` is then the loosest allowed, and the agreement unless that is
@@ -271,8 +274,8 @@ class Decision(Described):
         asked = Asked(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if held_out is None and agreement is None:
-            return make(self._setting, budget, stop_at)
-        return plan_on_rows(make, self._setting, budget, stop_at, asked)
+            return warned(make(self._setting, budget, stop_at))
+        return warned(plan_on_rows(make, self._setting, budget, stop_at, asked))
 
 
 def decision_of(setting: Setting) -> Decision:

@@ -11,21 +11,27 @@ from unswayed.api.protocol import Protocol, protocol_of
 from unswayed.api.setting import Setting
 from unswayed.core.diagrams import Frozen
 from unswayed.core.errors import InputError, checked_choice, checked_whole, warn
-from unswayed.engines.agreement.shares import sampled_mean, sampled_share
-from unswayed.engines.following import follow
+from unswayed.core.floors import warn_of_outcomes_given_up
+from unswayed.core.protocols import UNDECIDED, Codes
+from unswayed.core.schema import Cases
+from unswayed.engines.agreement.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
+from unswayed.engines.following import Follower
 from unswayed.engines.freezing.freeze import SHAPES, freeze
-from unswayed.engines.freezing.pool import pool_of, profile_of, question_of
+from unswayed.engines.freezing.pool import Pool, pool_of, profile_of, question_of
 from unswayed.engines.planner import Planner
+from unswayed.engines.replay import replay
 from unswayed.validation.checking import Floors, record_of
 
 _CASES = 20_000  # that the promised figures come from; none of them was fitted to
-_MANY_UNSETTLED = 0.05
+_RARE_CASES = 2000  # drawn for an outcome that those have too few of
+_MANY_HANDED_OVER = 0.05
 
 
 def frozen_plan(
     setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors
 ) -> Protocol:
     """The `floors` are what held-out rows are to show, if there are any."""
+    setting.check_private()
     shape, max_nodes = checked_choice("shape", shape, SHAPES), checked_whole("max_nodes", max_nodes, 1)
     if not all(isinstance(label, str | int | float) for label in setting.outcomes):
         raise InputError("A protocol holds plain data only, so each outcome must be a text or a number.")
@@ -33,7 +39,9 @@ def frozen_plan(
     held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
     diagram, truth = freeze(planner, shape, max_nodes), setting.truth
     pool = pool_of(setting.problem, _CASES, (setting.sampling.seed, 8))
-    ends, count = follow(diagram, pool.values), len(pool.values)
+    follower = Follower(diagram, tuple(setting.outcomes), setting.costs)
+    ends, turns = replay(follower, pool.values)
+    agreement, count = _agreement(follower, setting, pool, ends.outcome), len(pool.values)
     frozen = Frozen(
         diagram=diagram,
         outcomes=tuple(setting.outcomes),
@@ -43,19 +51,38 @@ def frozen_plan(
         positive=setting.positive,
         says_true=setting.is_threshold,
         profiles=tuple(map(profile_of, diagram.questions.nodes, pool.values.T, _blanks(setting))),
-        expected_cost=sampled_mean(setting.costs.spent((ends.turns > 0) & np.isfinite(pool.values))),
-        expected_sdp=sampled_share(int((ends.outcome == pool.outcomes).sum()), count),
+        expected_cost=sampled_mean(setting.costs.spent(turns > 0)),
+        expected_sdp=agreement.overall,
+        among=agreement.among,
         share_reached=sampled_share(int(ends.reached.sum()), count),
     )
-    if (unsettled := 1 - frozen.share_reached) > _MANY_UNSETTLED and planner.rules.allowed.all():
+    if (handed_over := (ends.outcome == UNDECIDED).mean()) > _MANY_HANDED_OVER:
         warn(
-            f"This protocol leaves {unsettled:.0%} of cases unsettled, and agrees with all tests in about "
-            f"{frozen.expected_sdp:.1%}. Raise max_nodes, or keep a rule that is a sum, such as a logistic model."
+            f"This protocol hands over {handed_over:.0%} of cases: they have every test and get no decision, since it "
+            "does not hold the rule. To decide more, raise max_nodes, or keep a rule that is a sum, such as a logistic "
+            "model."
         )
+    warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol")
     if held_out is not None:
-        check = held_out.last_passing([(setting, diagram)], lambda one, rows: follow(one, rows.values).outcome)[1]
+        check = held_out.last_passing([(setting, follower)], lambda policy, rows: rows.decisions(policy))[1]
         frozen = replace(frozen, held_out=record_of(check))
     return protocol_of(frozen)
+
+
+def _agreement(follower: Follower, setting: Setting, pool: Pool, decided: Codes) -> Agreement:
+    """With the full decision, in all cases and in those of each outcome. A case that is handed over agrees."""
+    problem = setting.problem
+    agrees = (decided == pool.outcomes) | (decided == UNDECIDED)
+    parts = [agrees[pool.outcomes == outcome] for outcome in range(len(setting.outcomes))]
+    among = tuple(sampled_share(int(part.sum()), len(part)) if len(part) else None for part in parts)
+    rare = [outcome for outcome, part in enumerate(parts) if len(part) < ENOUGH_OF_AN_OUTCOME]
+
+    def decide(cases: Cases) -> Codes:
+        outcomes = replay(follower, cases[:, list(problem.features)]).last.outcome
+        return np.where(outcomes == UNDECIDED, problem.decide(cases), outcomes)
+
+    overall = sampled_share(int(agrees.sum()), len(agrees))
+    return with_rare(Agreement(overall, among), rare, problem, decide, _RARE_CASES, setting.sampling.seed)
 
 
 def _blanks(setting: Setting) -> list[float | None]:

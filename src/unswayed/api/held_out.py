@@ -13,7 +13,8 @@ from unswayed.api.setting import Setting
 from unswayed.api.thresholds import moved_settings, threshold_in
 from unswayed.api.truths import categories_in, column_called, truths_in
 from unswayed.core.errors import InputError, InputWarning, checked_number, checked_whole, warn
-from unswayed.core.protocols import Codes, Policy
+from unswayed.core.policy import Policy
+from unswayed.core.protocols import Codes
 from unswayed.core.schema import Subset
 from unswayed.core.spelling import as_typed, options_spelled
 from unswayed.tables.rows import Rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from unswayed.api.setting import Setting
 from unswayed.core.errors import InputError, listed, warn
+from unswayed.core.percentages import percent
 from unswayed.core.schema import Subset
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
@@ -19,6 +20,7 @@ from unswayed.validation.shifts import Usual, usual_in_network
 _OTHER_ROWS = (
     "Give rows that it has not seen, set some aside with `hold_out`, or let `evaluate` split the table of past cases."
 )
+_MOST_EXTRA_BLANKS = 0.25  # of all results, beyond the share in training
 _BEYOND_CHANCE, _FEWEST_RECOGNISED = 5, 20  # figures and rows; with fewer, another sample could match by chance
 
 
@@ -57,26 +59,33 @@ def usual_in(setting: Setting) -> list[Usual]:
     return [Usual(blank, origin.rows * (1 - blank)) for blank in origin.blanks]
 
 
-def recognised(setting: Setting, rows: PastCases) -> Literal["surely", "perhaps", "no"]:
+def recognised(setting: Setting, values: Any, frame: Any) -> Literal["surely", "perhaps", "no"]:
     """Whether these are the rows that the model was learned from."""
-    has_enough = len(rows.values) >= _FEWEST_RECOGNISED
+    has_enough = len(values) >= _FEWEST_RECOGNISED
     if setting.origin is not None:
-        digest = digest_of(rows.values, setting.problem.schema)
+        digest = digest_of(values, setting.problem.schema)
         return "surely" if has_enough and digest and digest == setting.origin.digest else "no"
-    matched = matched_figures(setting.network, rows.frame)
+    matched = matched_figures(setting.network, frame)
     return "surely" if has_enough and matched >= _BEYOND_CHANCE else "perhaps" if matched else "no"
 
 
 def unseen_rows(setting: Setting, frame: Any) -> PastCases:
     """`rows_given` for held-out rows, which must not be those that the model was learned from."""
     rows = rows_given(setting, frame, "held_out")
-    if (verdict := recognised(setting, rows)) == "surely":
+    if (verdict := recognised(setting, rows.values, rows.frame)) == "surely":
         how = (
             "reproduce the model's own counts: it was learned from them"
             if setting.origin is None
             else "are the cases that the rule was kept with"
         )
         raise InputError(f"The held-out rows {how}, so they cannot check it. {_OTHER_ROWS}")
+    blanks = np.isnan(rows.values).sum() / max(rows.values.size, 1)
+    usual = float(np.mean([one.blank or 0 for one in usual_in(setting)] or [0]))
+    if blanks > usual + _MOST_EXTRA_BLANKS:
+        raise InputError(
+            f"{percent(blanks)} of the results in held_out are blank, against {percent(usual)} in training. Rows that "
+            "hold only what was asked for agree with themselves, so they check nothing. Give cases that had every test."
+        )
     if verdict == "perhaps":
         warn("The held-out rows reproduce the model's own counts. If it was learned from them, the check is void.")
     return rows

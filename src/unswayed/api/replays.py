@@ -6,14 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.floors import typical_cases
-from unswayed.api.past_cases import PastCases, recognised, usual_in
-from unswayed.api.plan import Plan, plan_for, planner_of
+from unswayed.api.past_cases import recognised, usual_in
+from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol, frozen_of
 from unswayed.api.score import Score, laid_over
+from unswayed.api.serving import runner_of
 from unswayed.api.setting import Setting, Truth, setting_of
 from unswayed.core.diagrams import QUANTILES, Frozen
 from unswayed.core.errors import InputError, listed
-from unswayed.engines.following import follow, full_outcomes
+from unswayed.core.policy import Policy
+from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes
 from unswayed.engines.replay import replay
 from unswayed.tables import encode_cases
 from unswayed.validation import shifts
@@ -30,39 +32,48 @@ class Replay(NamedTuple):
     undecided: str = ""
 
 
-def _spread(values: np.ndarray, rows: np.ndarray, filler: float) -> np.ndarray:
-    """Entries for the rows that the mask marks, as entries for all rows."""
-    whole = np.full((len(rows), *values.shape[1:]), filler, values.dtype)
-    whole[rows] = values
-    return whole
-
-
 def _refuse_if_blank(is_blank: np.ndarray, names: tuple[str, ...], frame: Any) -> None:
     if is_blank.size and is_blank.all():
         raise InputError(f"The table holds no result of any test ({listed(names)}). It has {listed(frame.columns)}.")
 
 
-def of_plan(plan: Plan, frame: Any) -> Replay:
-    setting, wider = setting_of(plan), plan_for(plan, frame)
-    rows = PastCases(setting_of(wider), frame)
-    _refuse_if_blank(np.isnan(rows.values), plan.features, frame)
-    last, turns = replay(planner_of(wider), rows.values)
-    ran, has_probability = _spread(turns > 0, rows.usable, False), not np.isnan(last.probability).all()
-    played = Played(
-        _described(plan),
-        plan.outcomes,
-        plan.features,
-        _spread(last.outcome, rows.usable, -1),
+def _played(policy: Policy, names: tuple[str, ...], description: str, values: np.ndarray, full: Codes) -> Played:
+    """The policy's work on rows whose decisions on all that they hold are `full`.
+
+    A row with blanks is unchecked unless they leave its decision certain, or it holds at least half of the tests that
+    were not run. One that holds only what was asked agrees with itself, whatever the other tests would have shown.
+    """
+    problem, (last, turns) = policy.problem, replay(policy, values)
+    ran, blanks = turns > 0, np.isnan(values).sum(axis=1)
+    is_unchecked = (2 * blanks > (~ran).sum(axis=1)) & ~(last.sdp[:, 1] >= 1) & (full >= 0)
+    cases = problem.cases(tuple(range(len(names))), problem.as_results(values[is_unchecked]))
+    is_unchecked[is_unchecked] = problem.settled(cases) == UNDECIDED
+    has_probability = len(problem.outcomes) == 2 and not np.isnan(last.probability).all()
+    return Played(
+        description,
+        problem.outcomes,
+        names,
+        np.where(full == IMPOSSIBLE, IMPOSSIBLE, last.outcome),
         ran,
-        setting.costs.spent(ran),
-        _spread(rows.reference, rows.usable, -1),
-        _spread(last.probability, rows.usable, np.nan) if has_probability and len(plan.outcomes) == 2 else None,
+        policy.objective.costs.spent(ran),
+        is_unchecked,
+        ~last.reached & (last.outcome >= 0) & (policy.objective.stop_at is not None),
+        None if (full == UNDECIDED).all() else full,
+        last.probability if has_probability else None,
     )
-    notes = [*_differences(setting, rows.values)] if len(rows.values) else []
-    if (np.isnan(rows.values).sum(axis=0) > shifts.MORE_BLANK * len(rows.values)).any():
-        notes.append("Agreement is with the decision on all that a row holds, so a blank test cannot lower it.")
-    if recognised(setting, rows) == "surely":
+
+
+def of_plan(plan: Plan, frame: Any) -> Replay:
+    setting, runner = setting_of(plan), runner_of(plan)
+    problem = runner.policy.problem
+    values = encode_cases(problem.schema, frame, problem.features)[:, runner.policy.columns]
+    _refuse_if_blank(np.isnan(values), plan.features, frame)
+    full = problem.decide(problem.cases(tuple(range(values.shape[1])), problem.as_results(values)))
+    usable = values[full != IMPOSSIBLE]
+    notes = [*_differences(setting, usable)] if len(usable) else []
+    if recognised(setting, usable, frame.loc[full != IMPOSSIBLE]) == "surely":
         notes.insert(0, "These are the rows that the model was learned from, so the figures are likely too good.")
+    played = _played(runner.policy, plan.features, _described(plan), values, full)
     return Replay(played, setting.truth, notes, "the model holds them to be impossible")
 
 
@@ -98,23 +109,18 @@ def _differences(setting: Setting, values: np.ndarray) -> Iterator[str]:
 
 def of_protocol(protocol: Protocol, frame: Any) -> Replay:
     """It holds the full rule only where that is a sum, and no model to fill in a row's blanks."""
-    frozen = frozen_of(protocol)
+    frozen, policy = frozen_of(protocol), runner_of(protocol).policy
     values, total = encode_cases(frozen.diagram.questions, frame), frozen.diagram.total
     _refuse_if_blank(np.isnan(values), protocol.features, frame)
-    ends = follow(frozen.diagram, values)
-    ran, full = (ends.turns > 0) & np.isfinite(values), None if total is None else full_outcomes(total, values)
     description = f"The protocol {protocol.fingerprint}, over {len(protocol.features)} tests."
-    played = Played(description, protocol.outcomes, protocol.features, ends.outcome, ran, frozen.costs.spent(ran), full)
+    played = _played(policy, protocol.features, description, values, policy.problem.decide(values))
     notes = [*_differences_from_profiles(frozen, values)]
-    if unsettled := int((~ends.reached).sum()):
-        notes.append(f"{unsettled:,} of {len(frame):,} rows end unsettled, and count with their best decision.")
-    if full is None or total is None:
+    if total is None:
         notes.append("The protocol does not hold its full rule, so there is no agreement. Validate its plan for that.")
     elif not total.is_exact:
         notes.append("Agreement is with the protocol's own sum of points, which only comes near the full rule.")
-    if full is not None and (full < 0).any():
-        notes.append(f"Agreement leaves out {(full < 0).sum():,} rows whose blanks leave the full decision open.")
-    return Replay(played, None if frozen.truth is None else Truth(frozen.truth, frozen.right), notes)
+    truth = None if frozen.truth is None else Truth(frozen.truth, frozen.right)
+    return Replay(played, truth, notes, "the protocol hands them over, after every test")
 
 
 def _differences_from_profiles(frozen: Frozen, values: np.ndarray) -> Iterator[str]:
@@ -143,6 +149,8 @@ def of_score(score: Score, frame: Any) -> Replay:
         rule.certain(totals, forced, is_blank),
         ~is_blank,
         (~is_blank).sum(axis=1),
+        np.zeros(len(values), bool),
+        np.zeros(len(values), bool),
         ranking=np.where(is_blank.any(axis=1), np.nan, totals),
     )
     blanks = zip(score.features, is_blank.T, strict=True)

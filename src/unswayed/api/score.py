@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from unswayed.api.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of, with_scale
+from unswayed.api.runner import labelled
 from unswayed.api.scoring import bound
-from unswayed.api.serving import labelled
 from unswayed.api.setting import any_of
 from unswayed.core.errors import InputError, checked_number, listed, public, unknown
 from unswayed.core.names import matching

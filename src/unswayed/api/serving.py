@@ -1,53 +1,61 @@
-"""What a plan and a protocol share in serving cases. It imports no model."""
+"""What a plan and a protocol both offer for serving cases. It imports no model."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
-
-from unswayed.core.errors import listed, public, warn
-from unswayed.core.results import Result
+from unswayed.api.runner import Case, Run, Runner
+from unswayed.core.errors import listed, warn
 from unswayed.tables import as_frame
 from unswayed.tables.frames import is_dask
 
 _PREFIX = "unswayed_"
 
 
-@public
-@dataclass(frozen=True)
-class Run(Result):
-    """One case, taken to its stop. `tests` are those that were fetched, in order, and `cost` is theirs.
+class Served(ABC):
+    """A policy as a user runs it: on one case, or on a table."""
 
-    `evidence` holds what was given and what was fetched. `sdp` is None where a protocol does not know it.
-    `reached` is False where the case stopped unsettled, and None in a plan under a budget.
-    """
+    @property
+    @abstractmethod
+    def _runner(self) -> Runner: ...
 
-    decision: Any
-    sdp: Any
-    tests: tuple[str, ...]
-    cost: float
-    evidence: dict[Any, Any] = field(hash=False)
-    reached: bool | None = None
+    def next(self, evidence: Case = None, *, unavailable: Iterable[Any] = ()) -> str | None:
+        """The test to run next, or None to stop.
+
+        All of the `evidence` counts, whether it was asked for or not. `unavailable` tests are not asked for, though the
+        decision to agree with is still the one with all of them.
+        """
+        return self._runner.next_test(self._runner.step(evidence, unavailable)[2])
+
+    def run(self, fetch: Callable[[str], Any], evidence: Case = None) -> Run:
+        """Take one case to its stop.
+
+        ``fetch(feature)`` is called once for each test that the case needs, and gives None for one that is unavailable.
+        """
+        return self._runner.run(fetch, evidence)
+
+    def apply(self, frame: Any) -> Any:
+        """Replay past cases: each row reveals only the tests that are asked for, and a blank is unavailable.
+
+        Returns a pandas frame with the rows' index and the columns `decision` (True for positive under a threshold on
+        a network, and otherwise the outcome's label), `sdp`, `tests` (a tuple, in the order run), `cost` and `reached`.
+        A plan also gives `probability`, `sdp_lower`, `sdp_upper` and `sdp_guarantee`.
+        """
+        return by_partition(self.apply, frame, self._runner.applied)
+
+    def predict(self, frame: Any) -> Any:
+        """Advise on open cases: each row's cells are its evidence, and a blank is a test not yet run.
+
+        Returns the table with the columns of `apply` added, but `next_test` (a feature or "stop") in place of `tests`.
+        A plan also gives `probability_lower` and `probability_upper`, and a protocol no decision until a case stops. A
+        name that the table has already gets the prefix `unswayed_`.
+        """
+        return by_partition(self.predict, frame, lambda table: joined(table, self._runner.advice(table)))
 
 
-@dataclass(frozen=True)
-class Standing(Result):
-    """Where one case stands in a plan. `interval` is None for a model without counts, and `reached` under a budget.
-
-    A protocol has no `probability`, and neither a `decision` nor an `sdp` until it stops.
-    """
-
-    evidence: dict[str, Any]
-    unavailable: tuple[str, ...]
-    is_positive: bool | None
-    probability: float | None
-    interval: tuple[float, float] | None
-    sdp: Any
-    cost: float
-    next_test: str | None
-    reached: bool | None
-    decision: Any
+def runner_of(served: Served) -> Runner:
+    """The runner of a plan or a protocol, for the package's own use."""
+    return served._runner  # noqa: SLF001 (its own module)
 
 
 def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any], Any]) -> Any:
@@ -60,12 +68,6 @@ def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any],
 
     parts = dask.compute(*(dask.delayed(method, pure=False)(part) for part in table.to_delayed()))
     return pd.concat([part for part in parts if len(part)] or parts)  # an empty one would change the dtypes
-
-
-def labelled(labels: Sequence[Any], outcomes: np.ndarray) -> np.ndarray:
-    """The labels of these outcomes, in their own type where they share one; None for the code -1."""
-    is_plain = len({*map(type, labels)}) == 1 and isinstance(labels[0], int | float) and (outcomes >= 0).all()
-    return (np.array(labels) if is_plain else np.fromiter([*labels, None], object))[outcomes]
 
 
 def joined(table: Any, added: Any) -> Any:

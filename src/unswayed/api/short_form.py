@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
+from functools import partial
+from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unswayed.api.keys import ANY
 from unswayed.api.past_cases import rows_given
+from unswayed.api.runner import labelled
 from unswayed.api.score import Score
-from unswayed.api.serving import labelled
 from unswayed.api.setting import Setting
 from unswayed.core.diagrams import UNFORCED, Question
 from unswayed.core.errors import InputError
+from unswayed.core.floors import allowed_loss, warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.core.values import state_name
 from unswayed.engines.agreement.shares import sampled_share
@@ -28,10 +30,11 @@ _CUTS = 4  # of a measurement
 
 
 class ShortForm(NamedTuple):
-    """`agreement` is with the full decision, under the model, in cases that it was not fitted to."""
+    """A short form, and its `agreement` with the full decision in made-up cases: all, and `among` each outcome's."""
 
     score: Score
     agreement: Bounded
+    among: dict[Any, Bounded | None]
 
 
 class _Item(NamedTuple):
@@ -64,9 +67,14 @@ class _Item(NamedTuple):
         ]
 
 
-def short_form_of(setting: Setting, features: Any) -> ShortForm:
+def short_form_of(setting: Setting, features: Any, level: float | None = None) -> ShortForm:
+    """The short form of these tests and of every one with a forcing answer.
+
+    Where it can, it keeps each outcome's floor for this `level` of agreement. It warns of one that it gives up.
+    """
+    setting.check_private()
     problem, labels, seed = setting.problem, setting.outcomes, setting.sampling.seed
-    if not (tests := list(setting.subset(problem, features))):
+    if not (tests := sorted({*setting.subset(problem, features), *problem.forcing})):
         raise InputError("A short form needs at least one feature.")
     if len(labels) < 2:
         raise InputError("This rule has a single outcome, so there is nothing for a short form to tell apart.")
@@ -77,7 +85,8 @@ def short_form_of(setting: Setting, features: Any) -> ShortForm:
     is_free = forced == UNFORCED if (forced == UNFORCED).any() else forced != UNFORCED
     own = [item.own for item in items] if isinstance(problem, ScoreProblem) else None
     sizes = [len(item.starts) for item in items]
-    form = short_form(groups[is_free], sizes, pool.outcomes[is_free], len(labels), own)
+    most_loss, limits = allowed_loss(level or 0.0), partial(_limits, problem, tests, items)
+    form = short_form(groups[is_free], sizes, pool.outcomes[is_free], len(labels), most_loss, own, limits)
     rows = [row for item, points in zip(items, form.points, strict=True) for row in item.rows(points, labels)]
 
     pool = _answered(problem, tests, _CHECKED_CASES, (seed, 11))
@@ -85,7 +94,34 @@ def short_form_of(setting: Setting, features: Any) -> ShortForm:
     totals = sum(points[column] for points, column in zip(form.points, groups.T, strict=True))
     decided = np.where(forced == UNFORCED, np.searchsorted(form.cutoffs, totals, side="right"), forced)
     agreement = sampled_share(int((decided == pool.outcomes).sum()), len(decided))
-    return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement)
+    parts = (decided[pool.outcomes == code] == code for code in range(len(labels)))
+    among = setting.by_outcome(sampled_share(int(part.sum()), len(part)) if len(part) else None for part in parts)
+    warn_of_outcomes_given_up(among, "short form")
+    return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement, among)
+
+
+def _limits(problem: Any, tests: list[int], items: list[_Item], points: list[np.ndarray]) -> np.ndarray:
+    """The least and the greatest value of each cut-off at which answers that settle a score get the band that they do.
+
+    Other rules, and the ranges of a measurement, set no limits.
+    """
+    limits = np.repeat([[-math.inf], [math.inf]], len(problem.outcomes) - 1, axis=1)
+    if not isinstance(problem, ScoreProblem) or any(item.answers is None for item in items):
+        return limits
+    ends = {0: (problem.rule.intercept,) * 2}  # for each total of the form, the least and the most of the score's own
+    for item, amounts in zip(items, points, strict=True):
+        is_free, later = item.forces == UNFORCED, dict[int, tuple[float, float]]()
+        for (total, (low, high)), (amount, own) in product(
+            ends.items(), zip(amounts[is_free], item.own[is_free], strict=True)
+        ):
+            least, most = later.get(total + amount, (math.inf, -math.inf))
+            later[total + amount] = min(least, low + own), max(most, high + own)
+        ends = later
+    least, most = np.delete(problem.rule.reach[:, :2], tests, axis=0).sum(axis=0)
+    for cut, edge in enumerate(problem.rule.edges):
+        limits[0, cut] = max((total + 1 for total, (low, _) in ends.items() if low + most < edge), default=-math.inf)
+        limits[1, cut] = min((total for total, (_, high) in ends.items() if high + least >= edge), default=math.inf)
+    return limits
 
 
 def observed_agreement(setting: Setting, score: Score, table: Any) -> float:

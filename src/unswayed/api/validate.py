@@ -1,6 +1,6 @@
 """`validate`: a frozen policy on another table, with nothing refitted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,13 @@ from unswayed.api import replays
 from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol
 from unswayed.api.score import Score
-from unswayed.api.setting import setting_of
+from unswayed.api.serving import runner_of
 from unswayed.api.truths import categories_in, column_called, truths_in
 from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import options_spelled
+from unswayed.tables.plain import frame_for
 from unswayed.tables.rows import Rows
-from unswayed.validation.replayed import Validation, validation_of
+from unswayed.validation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
 from unswayed.validation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
 
 _KINDS: dict[type, Any] = {Plan: replays.of_plan, Protocol: replays.of_protocol, Score: replays.of_score}
@@ -49,8 +50,12 @@ def validate(
     """
     if (play := next((play for kind, play in _KINDS.items() if isinstance(policy, kind)), None)) is None:
         raise InputError(f"validate takes a plan, a protocol or a score, not a {type(policy).__name__}.")
-    is_array = isinstance(policy, Plan) and isinstance(cases, np.ndarray)
-    frame = setting_of(policy).frame_of(cases) if is_array else Rows(cases, reading).whole()
+    if isinstance(policy, Score):
+        frame = Rows(cases, reading).whole()
+    elif isinstance(cases, np.ndarray):
+        frame = runner_of(policy).frame_of(cases)
+    else:
+        frame = frame_for(runner_of(policy).policy.problem.schema, cases, reading)
     if not len(frame):
         raise InputError("The table has no rows to validate on.")
     column = None if by is None else column_called(by, frame, "by")
@@ -62,9 +67,10 @@ def validate(
         raise InputError(f"None of the {len(frame):,} rows gets a decision: {replay.undecided}.")
     if not is_decided.all():
         notes.append(f"{(~is_decided).sum():,} of {len(frame):,} rows are left out: {replay.undecided}.")
+    notes += _doubts(played, len(frame))
     if truths is not None:
         known, full = truths.take(is_decided), played.decided if isinstance(policy, Score) else played.full
-        if full is None or (full[is_decided] < 0).any():
+        if full is None:
             weak = [*weaknesses(known, played.decided[is_decided], lead=POOR_PROTOCOL)]
         else:
             weak = [*weaknesses(known, full[is_decided])]
@@ -81,6 +87,22 @@ def validate(
         groups={value: validation_of(played, truths, rows) for value, rows in groups.items()},
         notes=(*notes, *replay.notes),
     )
+
+
+def _doubts(played: Played, rows: int) -> Iterator[str]:
+    """What the blanks of a table keep it from showing."""
+    if unsettled := int(played.is_unsettled.sum()):
+        yield f"{unsettled:,} of {rows:,} rows end unsettled for a blank, and count with their likeliest outcome."
+    if (unchecked := int(played.is_unchecked.sum())) > MOST_UNCHECKED * (played.decided >= 0).sum():
+        yield (
+            f"Agreement cannot be measured: {unchecked:,} of {rows:,} rows hold few results or none beyond those that "
+            "were asked for, as a log does. It takes cases that had every test."
+        )
+    elif unchecked:
+        yield (
+            f"Agreement counts {unchecked:,} of {rows:,} rows as changed, since they hold too few results to show "
+            "whether they are. The upper end of its interval counts them as agreeing."
+        )
 
 
 def _groups(frame: Any, column: str) -> dict[Any, np.ndarray]:

@@ -10,7 +10,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, flattered, shown
 from unswayed.cli.plan import Planning
-from unswayed.cli.terminal import say, say_json, tell
+from unswayed.cli.terminal import say, say_json, say_table, tell
 from unswayed.core.errors import InputError
 from unswayed.report.wording import amount, counted, share
 
@@ -114,12 +114,21 @@ def _given(group: Any) -> list[str]:
 def _describe(protocol: "Protocol") -> None:
     from unswayed.api.protocol import frozen_of
 
-    count = len(protocol.features)
+    count, limits = len(protocol.features), frozen_of(protocol).diagram.limits
+    is_limited = limits.has_budget or limits.excluded
     whole, cost = frozen_of(protocol).costs.total(range(count)), float(f"{protocol.expected_cost:.3g}")
     say(
         f"Protocol {protocol.fingerprint} is a {protocol.shape}. It costs about {amount(cost)} a case on average, "
         f"against {amount(whole)} for {counted(count, 'test')}, and gives the same decision in "
         f"{share(protocol.expected_sdp)} of cases."
     )
+    say("", "The decision is the same as with all tests in:")
+    shares = [
+        (share(part), f"of the cases that all tests decide {outcome}")
+        for outcome, part in protocol.among.items()
+        if part is not None
+    ]
+    say_table([(share(protocol.expected_sdp), "of all cases"), *shares], "><")
     if protocol.share_reached < 1:
-        say(f"It settles {share(protocol.share_reached)} of cases. The others get its best guess, marked as unsettled.")
+        rest = "get no result, but only a likeliest outcome" if is_limited else "have every test, and are handed over"
+        say("", f"It settles {share(protocol.share_reached)} of cases. The others {rest}.")

@@ -5,7 +5,6 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -18,13 +17,14 @@ from unswayed.cli.plan import USUAL_STOP_AT, Planning, goal_of
 from unswayed.cli.terminal import say, say_json, tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
+from unswayed.core.results import Bounded
 from unswayed.report import wording
-from unswayed.report.wording import amount, chance, joined, printable, share, span
+from unswayed.report.wording import amount, joined, printable, share, span
 
 if TYPE_CHECKING:
     from unswayed.api.plan import Plan
     from unswayed.api.protocol import Protocol
-    from unswayed.api.serving import Standing
+    from unswayed.api.runner import Standing
     from unswayed.core.schema import Schema
 
 _COMMANDS = ("unavailable", "undo", "quit")
@@ -151,12 +151,13 @@ class _OfProtocol(_Interview):
     def __init__(
         self, protocol: "Protocol", evidence: list[str] | None, unavailable: list[str] | None, as_json: bool
     ) -> None:
-        from unswayed.api.protocol import frozen_of, standing_in
+        from unswayed.api.protocol import frozen_of
+        from unswayed.api.serving import runner_of
 
         self._schema = questions = frozen_of(protocol).diagram.questions
         self._scales = {question.name: question.choices for question in questions.nodes if question.is_scale}
         self._goal, self._target = f"This is protocol {protocol.fingerprint}.", protocol.target
-        self._standing = partial(standing_in, protocol)
+        self._standing = runner_of(protocol).standing
         names = protocol.features
         super().__init__(pairs("--evidence", evidence, names), items(unavailable, names), as_json)
 
@@ -164,13 +165,9 @@ class _OfProtocol(_Interview):
         return f"Cost so far {amount(now.cost)}"
 
     def _verdict(self, now: "Standing") -> str:
-        reasons = [] if now.reached else ["It is unsettled: the best guess from these results."]
-        if now.sdp == 1:
-            reasons.append("No other result could change it.")
-        elif now.sdp is not None:
-            reasons.append(f"All tests together would give the same with a chance of about {percent(now.sdp)}.")
-        decision = f"{self._target} = {now.decision}" if self._target else now.decision
-        return " ".join([f"Stop. The decision is {decision}.", *reasons])
+        if now.decision is None:
+            return "Stop. The protocol cannot decide this case. Hand the results on, to be decided by the full rule."
+        return _verdict(now, f"{self._target} = {now.decision}" if self._target else now.decision)
 
     def _cut_short(self, now: "Standing") -> str:
         return "Ended before the protocol stops, so there is no decision."
@@ -178,11 +175,11 @@ class _OfProtocol(_Interview):
 
 class _OfPlan(_Interview):
     def __init__(self, plan: "Plan", evidence: list[str] | None, unavailable: list[str] | None, as_json: bool) -> None:
-        from unswayed.api.plan import standing_of
+        from unswayed.api.serving import runner_of
         from unswayed.api.setting import setting_of
 
         self._plan, self._setting, self._goal = plan, setting_of(plan), goal_of(plan)
-        self._schema, self._standing = self._setting.problem.schema, partial(standing_of, plan)
+        self._schema, self._standing = self._setting.problem.schema, runner_of(plan).standing
         scales = getattr(getattr(self._setting.problem, "rule", None), "answers", ())
         self._scales = dict(zip(plan.features, scales, strict=False))
         super().__init__(evidence_of(evidence, plan), items(unavailable, plan.features), as_json)
@@ -207,12 +204,16 @@ class _OfPlan(_Interview):
         return f"{lead}, SDP {share(now.sdp)}, cost so far {amount(now.cost)}"
 
     def _verdict(self, now: "Standing") -> str:
-        if self._plan.stop_at is None:
-            reason = "No test within the budget would make it surer."
-        elif now.reached:
-            reason = f"All tests together would give the same with a chance of {share(now.sdp)}."
-        else:
-            levels = self._plan.stop_at
-            level = levels[now.decision] if isinstance(levels, dict) else levels
-            reason = f"The available tests cannot bring its SDP to {chance(level)}."
-        return f"Stop. The decision is {self._decision(now)}. {reason}"
+        return _verdict(now, self._decision(now))
+
+
+def _verdict(now: "Standing", decision: str) -> str:
+    """The end of an interview. A case that is not settled has only a likeliest outcome."""
+    if not now.reached:
+        return f"Stop. No test that it can have would settle this case. The likeliest outcome is {decision}."
+    if now.sdp == 1:
+        return f"Stop. The decision is {decision}. No other result could change it."
+    if now.sdp is None:
+        return f"Stop. The decision is {decision}."
+    odds = share(now.sdp) if isinstance(now.sdp, Bounded) else f"about {percent(now.sdp)}"
+    return f"Stop. The decision is {decision}. All tests together would give the same with a chance of {odds}."

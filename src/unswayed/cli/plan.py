@@ -11,7 +11,7 @@ from unswayed.cli.options import Choosing, Deciding, Json, variables_of
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, Split, closing
 from unswayed.cli.select import agreements
-from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell, warn_of_blind_spots
+from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.errors import InputError, listed
 from unswayed.report import wording
 from unswayed.report.wording import amount, chance, counted, share
@@ -134,7 +134,6 @@ def run(
     for path in paths:
         _write(plan, path, max_nodes)
     learned = past.check_on_training(plan)
-    warn_of_blind_spots(plan, "plan", plan)
     if as_json:
         say_json(plan)
     else:

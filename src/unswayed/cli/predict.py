@@ -62,19 +62,13 @@ def run(
 
 def _advice(planning: Planning, cases_for: Callable[[Any], Any], as_json: bool) -> tuple[Any, str]:
     """The columns to add, and a sentence on where they come from. Outside JSON, a decision is always a label."""
+    from unswayed.api.serving import runner_of
+
     if (protocol := saved_protocol(planning)) is not None:
-        from unswayed.api.protocol import advice_of, frozen_of
-
-        cases = cases_for(frozen_of(protocol).diagram.questions)
-        added, goal = advice_of(protocol, cases), f"They follow protocol {protocol.fingerprint}."
-        outcomes, says_true = protocol.outcomes, frozen_of(protocol).says_true
+        runner, goal = runner_of(protocol), f"They follow protocol {protocol.fingerprint}."
     else:
-        from unswayed.api.plan import advice_on_rows
-        from unswayed.api.setting import setting_of
-
-        plan = planning.plan(USUAL_STOP_AT)
-        added, goal = advice_on_rows(plan, cases_for(setting_of(plan).problem.schema)), goal_of(plan)
-        outcomes, says_true = plan.outcomes, setting_of(plan).is_threshold
-    if says_true and not as_json:
-        added["decision"] = added["decision"].map(dict(zip((False, True), outcomes, strict=True)))
+        runner, goal = runner_of(plan := planning.plan(USUAL_STOP_AT)), goal_of(plan)
+    added = runner.advice(cases_for(runner.policy.problem.schema))
+    if runner.as_booleans and not as_json:
+        added["decision"] = added["decision"].map(dict(zip((False, True), runner.policy.problem.outcomes, strict=True)))
     return added, goal

@@ -9,7 +9,7 @@ import typer
 from unswayed.cli.groups import option
 from unswayed.cli.options import Agreement, Budget, Choosing, Deciding, Json, TimeLimit, variables_of
 from unswayed.cli.parsing import check_output
-from unswayed.cli.terminal import say, say_json, warn_of_blind_spots
+from unswayed.cli.terminal import say, say_json
 from unswayed.core.errors import InputError, InputWarning, warn
 from unswayed.report import wording
 
@@ -65,8 +65,6 @@ def run(
         check = checked(quietly)
     study = study_of(decision, **goal, **menu, time_limit=time_limit, check=check, n_jobs=deciding.computing.jobs)
     write_page(study, path, title, shlex.join(["unswayed", *context.obj["arguments"]]))
-    if study.plan is not None:
-        warn_of_blind_spots(study.plan, "step-by-step plan", decision)
     if as_json:
         for sentence in verdicts.cautions(study):
             warn(sentence)

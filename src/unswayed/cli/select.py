@@ -74,7 +74,9 @@ def run(
         decision = decision_of(at_threshold(setting_of(decision), best.held_out.threshold))
     learned = None if options["evidence"] else past.check_on_training(decision, best.features)
     retuning = decision.best_threshold(best.features, evidence=options["evidence"]) if retune else None
-    form = None if options["evidence"] else short_forms.made(decision, best.features, short_form, past.held_out)
+    form = (
+        None if options["evidence"] else short_forms.made(decision, best.features, short_form, past.held_out, agreement)
+    )
     if as_json:
         extras = {"retuning": retuning and retuning.to_dict(), "short_form": form}
         say_json(best.to_dict() | {name: extra for name, extra in extras.items() if extra is not None})

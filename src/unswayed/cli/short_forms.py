@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from unswayed.cli.terminal import say, say_table, tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
+from unswayed.core.results import plain
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
@@ -14,7 +15,9 @@ if TYPE_CHECKING:
 _MOST_SHOWN = 12  # tests, unless a short form is asked for
 
 
-def made(decision: "Decision", features: Sequence[str], path: str | None, held_out: Any) -> dict[str, Any] | None:
+def made(
+    decision: "Decision", features: Sequence[str], path: str | None, held_out: Any, level: Any = None
+) -> dict[str, Any] | None:
     """As plain values, with its key saved at `path`. Without one, only a kept rule's few tests get a short form."""
     from unswayed.api.setting import setting_of
     from unswayed.api.short_form import observed_agreement, short_form_of
@@ -23,13 +26,14 @@ def made(decision: "Decision", features: Sequence[str], path: str | None, held_o
     if path is None and not (decision.network is None and 0 < len(features) <= _MOST_SHOWN):
         return None
     try:
-        score, agreement = short_form_of(setting := setting_of(decision), features)
+        setting = setting_of(decision)
+        score, agreement, among = short_form_of(setting, features, level if isinstance(level, float) else None)
         observed = None if held_out is None else observed_agreement(setting, score, held_out)
     except InputError:
         if path is None:  # It was not asked for, and the set stands without it.
             return None
         raise
-    form = score.to_dict() | {"agreement": agreement.to_dict(), "observed": observed}
+    form = score.to_dict() | {"agreement": agreement.to_dict(), "among": plain(among), "observed": observed}
     if path is not None:
         write_table(as_frame(form["points"]).dropna(axis=1, how="all"), path)
         tell(f"Wrote {path}. Use it with --score-cutoffs {','.join(f'{cutoff:g}' for cutoff in score.cutoffs)}.")
@@ -47,5 +51,10 @@ def describe(form: dict[str, Any]) -> None:
     seen = "" if form["observed"] is None else f", and in {percent(form['observed'])} of the held-out rows"
     say(
         f"A total below {form['cutoffs'][0]:g} is {lowest}{bands}. That is the same as with all tests in about "
-        f"{percent(form['agreement']['value'])} of cases{seen}."
+        f"{percent(form['agreement']['value'])} of cases{seen}.",
+        *(
+            f"It finds about {percent(share['value'])} of the cases that all tests decide {outcome}."
+            for outcome, share in form["among"].items()
+            if share is not None
+        ),
     )

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TextIO
 
-from unswayed.core.errors import InputWarning, warn
-from unswayed.report.wording import blind_spots, printable
+from unswayed.core.errors import InputWarning
+from unswayed.report.wording import printable
 
 _WIDEST = 100
 
@@ -25,12 +25,6 @@ def say(*paragraphs: str) -> None:
 def tell(*paragraphs: str) -> None:
     """As `say`, on standard error: for what is no part of the answer."""
     _write(paragraphs, sys.stderr)
-
-
-def warn_of_blind_spots(result: Any, noun: str, decision: Any = None) -> None:
-    """Before the answer, and with --json too: that a set or a plan misses most of one side of the decision."""
-    for sentence in blind_spots(result, noun, decision):
-        warn(sentence)
 
 
 def _write(paragraphs: Iterable[str], stream: TextIO) -> None:

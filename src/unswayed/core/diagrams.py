@@ -6,7 +6,9 @@ Tests are numbered as the `questions` are. A node leads only to nodes before it,
 is where every case starts.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from unswayed.core.results import Bounded
 from unswayed.core.schema import ColumnFacts, Schema, Variable
 
 UNFORCED = -1
+ALMOST_CERTAIN = 0.9999  # the most that is said of a stop that is not certain
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 
@@ -43,7 +46,10 @@ class Questions(Schema):
 
 
 class Stop(NamedTuple):
-    """An `sdp` of 1 is certain, and None is not known. A stop that has not `reached` the plan's goal is unsettled."""
+    """The end of a path. An `sdp` of 1 is certain, and None is not known.
+
+    Unless it has `reached` the plan's goal, its outcome is only the likeliest. One that is UNDECIDED hands a case over.
+    """
 
     outcome: int
     sdp: float | None
@@ -96,6 +102,26 @@ class Term(NamedTuple):
     guess: float = 0.0
     pull: float = 0.0
 
+    @property
+    def takes_blank(self) -> bool:
+        """Whether the rule has points for a blank, which are then the `guess`."""
+        return self.least == self.most == self.guess
+
+    def reach(self, question: Question) -> tuple[float, float]:
+        """The least and the most that an answer can add without forcing an outcome."""
+        if question.states or question.is_scale:
+            points, forces = self.of(np.array(question.codes))
+            ends = points[forces == UNFORCED].tolist()
+        else:
+            edges = [-math.inf, *self.cuts, math.inf]
+            ends = [
+                points + (slope and slope * edge)
+                for place, (points, slope, force) in enumerate(zip(self.points, self.slopes, self.forces, strict=True))
+                for edge in edges[place : place + 2]
+                if force == UNFORCED and not math.isnan(points)
+            ]
+        return min(ends, default=0.0), max(ends, default=0.0)
+
     def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points of finite values, and the outcomes that they force."""
         places = np.searchsorted(self.cuts, values, side="right")
@@ -114,16 +140,60 @@ class Total(NamedTuple):
     slack: float
     is_exact: bool
 
+    @property
+    def start(self) -> float:
+        """The total before any test, with the slack."""
+        return self.intercept + self.slack
+
+    @property
+    def blanks(self) -> np.ndarray:
+        """The terms' `least`, `most`, `guess` and `pull`, as four rows."""
+        return np.array([term[-4:] for term in self.terms]).T
+
+    def band(self, totals: np.ndarray) -> np.ndarray:
+        """The outcome of each total that began at `start`."""
+        return np.searchsorted(self.cutoffs, totals, side="right")
+
+    def reach(self, questions: Questions) -> np.ndarray:
+        """For each test, the least and the most that it can add unforced: by any answer, or a blank that has points."""
+        ends = [
+            (*term.reach(question), *[term.guess] * term.takes_blank)
+            for term, question in zip(self.terms, questions.nodes, strict=True)
+        ]
+        return np.array([(min(own), max(own)) for own in ends])
+
+
+class Limits(NamedTuple):
+    """What the plan was held to: tests that every case has, tests that none has, and whether it had a budget."""
+
+    required: tuple[int, ...] = ()
+    excluded: tuple[int, ...] = ()
+    has_budget: bool = False
+
 
 @dataclass(frozen=True, eq=False)
 class Diagram:
-    """The `common_ladder` serves any case, and so takes one whose number is none of its test's choices. Without it,
-    such a number counts as the nearest choice."""
+    """The nodes of a protocol, with the questions that they ask and the rule's `total`, where it has one.
+
+    The `common_ladder` serves any case, and so takes one whose number is none of its test's choices. Without it, such
+    a number counts as the nearest choice.
+    """
 
     questions: Questions
     nodes: tuple[Node, ...]
     total: Total | None
     common_ladder: int | None
+    limits: Limits
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        """The terms of the total, and none without one."""
+        return () if self.total is None else self.total.terms
+
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The total's `reach`."""
+        return np.empty((0, 2)) if self.total is None else self.total.reach(self.questions)
 
 
 class Profile(NamedTuple):
@@ -144,7 +214,8 @@ class Frozen:
 
     `truth` is the column of true outcomes, if any, and `right` has the outcome that is right in each of its states, or
     -1. A threshold on a network `says_true`: its tables give True and False for the outcomes. `held_out` holds the
-    fields of a check.
+    fields of a check, and `among` the promised agreement for each outcome. One that was read from an earlier version
+    of the file is saved as its `original` again, so that it keeps its fingerprint.
     """
 
     diagram: Diagram
@@ -158,4 +229,6 @@ class Frozen:
     expected_cost: Bounded
     expected_sdp: Bounded
     share_reached: Bounded
+    among: tuple[Bounded | None, ...]
     held_out: dict[str, Any] | None = None
+    original: dict[str, Any] | None = None

@@ -1,5 +1,6 @@
 """The floor under every outcome: a level that is asked of all cases must not be met by giving up a rare outcome."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from unswayed.core.percentages import ROUNDING, percent
 from unswayed.core.results import Bounded
 
 LOSS_FACTOR = 5  # an outcome may lose this many times the share that all cases together may
+_ERRORS = 3  # standard errors of an outcome's number of rows
 MOST_LOSS = 0.5  # an outcome that loses more of its cases is given up
 
 
@@ -18,6 +20,17 @@ def allowed_loss(level: float) -> float:
     [0.05, 0.25, 0.5]
     """
     return min(LOSS_FACTOR * (1 - level), MOST_LOSS)
+
+
+def least_share(share: float, rows: int | None) -> float:
+    """An outcome's share, less an allowance for how few of the `rows` that it was learned from have that outcome.
+
+    A population knows an outcome the less well for that, so its floor is held to this smaller share.
+
+    >>> [round(least_share(0.1, rows), 3) for rows in (None, 9000, 90)]
+    [0.1, 0.091, 0.05]
+    """
+    return share if rows is None else share / (1 + _ERRORS / math.sqrt(max(share * rows, 0.5)))
 
 
 def warn_of_outcomes_given_up(among: Mapping[Any, Bounded | None], noun: str = "set") -> None:

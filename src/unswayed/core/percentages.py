@@ -1,5 +1,8 @@
 """How a share is written, wherever one is shown."""
 
+from collections.abc import Mapping
+from typing import Any
+
 ROUNDING = 1e-12  # a share this near to 0 or 1 is that, but for floating point
 
 
@@ -15,3 +18,12 @@ def percent(share: float, places: int = 1) -> str:
         if 0 < float((text := f"{share:.{decimals}%}")[:-1]) < 100:
             return text
     return ">99.9999%" if share > 0.5 else "<0.0001%"
+
+
+def by_outcome(shares: Mapping[Any, float | None]) -> str:
+    """A share for each outcome, for a result's summary.
+
+    >>> by_outcome({"clear": 0.99871, "refer": None})
+    "{'clear': 0.9987, 'refer': None}"
+    """
+    return repr({outcome: None if share is None else float(f"{share:.4g}") for outcome, share in shares.items()})

@@ -1,6 +1,7 @@
 """What a plan costs and achieves on average: over its whole tree if that is small, or else on sampled cases."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from unswayed.engines.replay import replay
 _IN_BATCHES, _CASE_BY_CASE = (6000, 2000), (400, 200)
 _KEPT_CASES = 400  # sampled for a kept rule, whose every step calls the rule
 _SCORE_WORK = 2_000_000  # for an exact score, whose every step takes the square of the number of its items
+_FEW = 64  # cases of each outcome, that show whether it is given up
 _CHUNK_CELLS = 2**20
 
 
@@ -34,10 +36,23 @@ def expectations(planner: Planner, late: Late = never) -> Expectations:
     """Once it is `late`, from fewer cases."""
     nodes, count = _IN_BATCHES if planner.batch > 1 else _CASE_BY_CASE
     most_nodes = math.inf if planner.is_optimal else nodes
-    if planner.rules.on_estimate:
+    if planner.objective.on_estimate:
         steps = _SCORE_WORK // len(planner.columns) ** 2 if getattr(planner.problem, "is_exact", False) else 0
         most_nodes, count = steps, min(max(steps // 8, _KEPT_CASES), 2 * count)
     return over_tree(planner, most_nodes, late) or over_sample(planner, count, late)
+
+
+def rough_among(planner: Planner) -> tuple[Bounded | None, ...]:
+    """The agreement among the cases of each full decision, quickly: from a few of each, unless the plan is optimal."""
+    if planner.is_optimal:
+        return expectations(planner).agreement.among
+    count = len(planner.problem.outcomes)
+    unknown = Agreement(exact(1), (None,) * count)
+    return with_rare(unknown, range(count), planner.problem, partial(_ends, planner), _FEW, planner.sampling.seed).among
+
+
+def _ends(planner: Planner, cases: Cases, late: Late = never) -> Codes:
+    return replay(planner, cases[:, planner.columns], late).last.outcome
 
 
 def results_of(
@@ -55,7 +70,7 @@ def results_of(
 
 def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expectations | None:
     """None if the tree has more nodes, a continuous test or a sampled SDP."""
-    problem, rules = planner.problem, planner.rules
+    problem, objective = planner.problem, planner.objective
     size = max(_CHUNK_CELLS // len(problem.schema.nodes), 1) if planner.batch > 1 else 1
     cost, missed, nodes, guarantee = 0.0, 0.0, 1, EXACT
     pending, sides = [(problem.untested(), np.ones(1))], np.zeros((len(problem.outcomes), 2, 3))
@@ -63,9 +78,9 @@ def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expect
         cases, masses = pending.pop()
         steps = planner.steps(cases, reported=False)
         ends = (steps.test == STOP) & (steps.outcome != IMPOSSIBLE)
-        cost += masses[ends] @ rules.costs.spent(~np.isnan(cases[ends][:, planner.columns]))
+        cost += masses[ends] @ objective.costs.spent(~np.isnan(cases[ends][:, planner.columns]))
         sides += sides_of(steps.take(ends), masses[ends])
-        missed += masses[ends] @ ~rules.is_met(steps)[ends]
+        missed += masses[ends] @ ~steps.reached[ends]
         guarantee = max(guarantee, steps.guarantee[ends].max(initial=EXACT))
         if guarantee == SAMPLED or (late() and not planner.is_optimal):
             return None
@@ -84,16 +99,14 @@ def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expect
 
 def over_sample(planner: Planner, count: int, late: Late = never) -> Expectations:
     """Each case counts with its own SDP at the stop, which varies far less than whether its decision holds."""
-    problem, rules, seed = planner.problem, planner.rules, planner.sampling.seed
+    problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
     last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], late)
-    cost = sampled_mean(rules.costs.spent(turns > 0))
-    dearest = min(rules.budget, rules.costs.total(range(turns.shape[1])))
+    cost = sampled_mean(objective.costs.spent(turns > 0))
+    dearest = min(objective.budget, objective.costs.total(range(turns.shape[1])))
     ends = (max(cost.lower, 0.0), min(cost.upper, dearest)) if len(turns) >= ENOUGH_OF_AN_OUTCOME else (0.0, dearest)
-
-    def decide(cases: Cases) -> Codes:
-        return replay(planner, cases[:, planner.columns], late).last.outcome
-
-    agreement, rare = estimated_agreement(last, has_own_noise=rules.on_estimate)
-    agreement = with_rare(agreement, () if late() else rare, problem, decide, count // 4, seed)
-    reached = sampled_share(int(rules.is_met(last).sum()), len(turns))
+    agreement, rare = estimated_agreement(last, has_own_noise=objective.on_estimate)
+    agreement = with_rare(
+        agreement, () if late() else rare, problem, partial(_ends, planner, late=late), count // 4, seed
+    )
+    reached = sampled_share(int(last.reached.sum()), len(turns))
     return Expectations(Bounded(cost.value, *ends, "sampled"), agreement, reached)

@@ -78,9 +78,9 @@ def tree_of(planner: Planner, max_nodes: int, late: Late = never) -> TreeNode:
 
 
 def _nodes(planner: Planner, cases: np.ndarray, shares: np.ndarray) -> list[TreeNode]:
-    steps, rules, nodes = planner.steps(cases, reported=False), planner.rules, []
-    costs = rules.costs.spent(~np.isnan(cases[:, planner.columns]))
-    reached = rules.is_met(steps) | (rules.stop_at is None)
+    steps, objective, nodes = planner.steps(cases, reported=False), planner.objective, []
+    costs = objective.costs.spent(~np.isnan(cases[:, planner.columns]))
+    reached = steps.reached | (objective.stop_at is None)
     for row, test in enumerate(steps.test.tolist()):
         figures = float(shares[row]), float(costs[row]), float(steps.probability[row])
         if test == STOP:

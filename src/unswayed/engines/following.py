@@ -1,165 +1,212 @@
-"""Following a frozen diagram. The page's script, io/pages/templates/follow.js, does the same for one case."""
+"""A frozen diagram as a policy. The page's script, io/pages/templates/follow.js, does the same for one case.
 
-from typing import NamedTuple
+A stop that is not certain was judged on the results along its path. So it holds only for a case with no other result,
+or none that could speak against it. Any other case goes on: by a ladder, which counts every result, or to all tests.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.diagrams import UNFORCED, Ask, Diagram, Ladder, Stop, Total
+from unswayed.core.costs import Costs
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Ask, Diagram, Ladder, Questions, Stop
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import STOP
+from unswayed.core.objective import Objective
+from unswayed.core.policy import Policy
+from unswayed.core.protocols import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Codes, Decider, Steps
+from unswayed.core.schema import Cases
 
-UNDECIDED = -1
+_BATCH = 2**14
 
 
-class Ends(NamedTuple):
-    """Where each case got to: the `test` that it waits for, or else STOP and its `outcome`. An unknown `sdp` is NaN.
+@dataclass(frozen=True, eq=False)
+class FrozenRule(Decider):
+    """What a diagram holds of its rule: the total of one that is a sum, and otherwise nothing."""
 
-    `turns` has the turn at which each test was asked for, from 1, and `node` the last node of the way.
+    diagram: Diagram
+    labels: tuple[Any, ...]
+
+    def __post_init__(self) -> None:
+        vars(self).update(features=tuple(range(len(self.diagram.questions.nodes))), evidence={})
+
+    @property
+    def schema(self) -> Questions:
+        return self.diagram.questions
+
+    @property
+    def outcomes(self) -> tuple[Any, ...]:
+        return self.labels
+
+    @cached_property
+    def forces(self) -> np.ndarray:
+        forces = np.zeros((len(self.features), len(self.labels)), bool)
+        for test, term in enumerate(self.diagram.terms):
+            forces[test, [*{*term.forces} - {UNFORCED}]] = True
+        return forces
+
+    def as_results(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values) & ([term.takes_blank for term in self.diagram.terms] or False), BLANK, values)
+
+    def scored(self, cases: Cases) -> tuple[np.ndarray, Codes]:
+        """Each result's points, with 0 where there is none, and the last outcome that each case's results force."""
+        points, forced, is_had = np.zeros(cases.shape), np.full(len(cases), UNFORCED), np.isfinite(cases)
+        for test in np.flatnonzero(is_had.any(axis=0)).tolist():
+            values = cases[rows := is_had[:, test], test]
+            own, forces = self.diagram.terms[test].of(values)
+            if np.isnan(own).any():
+                name = self.schema.nodes[test].name
+                raise InputError(f"The score has no points for {values[np.isnan(own)][0]:g} in {name!r}.")
+            points[rows, test], forced[rows] = own, np.maximum(forced[rows], forces)
+        return points, forced
+
+    def settled(self, partial: Cases) -> Codes:
+        if (total := self.diagram.total) is None or not total.is_exact:
+            return np.full(len(partial), UNDECIDED)
+        (points, forced), unseen = self.scored(partial), np.isnan(partial)
+        sums = total.start + np.where(partial == BLANK, [term.guess for term in total.terms], points).sum(axis=1)
+        low, high = (total.band(sums + np.where(unseen, ends, 0.0).sum(axis=1)) for ends in self.diagram.reach.T)
+        outcomes, codes = np.where(forced == UNFORCED, low, forced), np.arange(len(self.labels))
+        overturning = np.where((forced == UNFORCED)[:, None], codes != outcomes[:, None], codes > outcomes[:, None])
+        is_settled = ((low == high) | (forced != UNFORCED)) & ~((unseen @ self.forces) & overturning).any(axis=1)
+        return np.where(is_settled, outcomes, UNDECIDED)
+
+    def decide(self, partial: Cases) -> Codes:
+        """The likeliest outcome, from what each unseen test is expected to add."""
+        if (total := self.diagram.total) is None:
+            return np.full(len(partial), UNDECIDED)
+        (points, forced), unseen = self.scored(partial), ~np.isfinite(partial)
+        least, most, guess, pull = (np.where(unseen, part, 0.0).sum(axis=1) for part in total.blanks)
+        sums = total.start + points.sum(axis=1)
+        return np.where(forced == UNFORCED, total.band(sums + np.clip(guess + pull * sums, least, most)), forced)
+
+
+def _padded(rows: Sequence[Sequence[Any]], filler: Any) -> np.ndarray:
+    """Rows of any lengths as one array, with at least one `filler` at the end of each."""
+    width = max(map(len, rows), default=0) + 1
+    return np.array([[*row, *[filler] * (width - len(row))] for row in rows])
+
+
+class _Ladders(NamedTuple):
+    """All the ladders of a diagram as arrays. `numbers` has each node's ladder, or -1.
+
+    A ladder's `order` has its own tests, which are so many as its `length`, and then the others.
+    ``bands[ladder, rung, band]`` is a band's least total, its end and its stop.
     """
 
-    outcome: np.ndarray
-    sdp: np.ndarray
-    reached: np.ndarray
-    test: np.ndarray
-    turns: np.ndarray
-    node: np.ndarray
+    numbers: np.ndarray
+    order: np.ndarray
+    length: np.ndarray
+    bands: np.ndarray
+
+    @classmethod
+    def of(cls, diagram: Diagram) -> "_Ladders":
+        is_ladder = np.array([isinstance(node, Ladder) for node in diagram.nodes])
+        ladders, count = [node for node in diagram.nodes if isinstance(node, Ladder)], len(diagram.questions.nodes)
+        most = max((len(bands) for ladder in ladders for bands in ladder.bands), default=0)
+        table = np.full((len(ladders), count, most, 3), np.nan)
+        for number, ladder in enumerate(ladders):
+            for rung, bands in enumerate(ladder.bands):
+                if bands and rung + 1 >= ladder.least:
+                    table[number, rung, : len(bands)] = bands
+        order = [[*ladder.tests, *({*range(count)} - {*ladder.tests})] for ladder in ladders]
+        lengths = [len(ladder.tests) for ladder in ladders]
+        return cls(np.where(is_ladder, is_ladder.cumsum() - 1, -1), np.array(order), np.array(lengths), table)
 
 
-def follow(diagram: Diagram, values: np.ndarray, waiting: np.ndarray | None = None) -> Ends:
-    """`values` has a column for each test, and is not finite where that cannot be had or is still `waiting`.
+class Follower(Policy):
+    """Takes cases through a diagram. One that waits for a test, or is handed over, is UNDECIDED."""
 
-    Without `waiting` they are past cases, which reveal only what is asked. With it, all that they hold has been given,
-    so an answer that forces an outcome does so even if it is not asked for.
-    """
-    walk = _Walk(diagram, values, waiting)
-    arrivals: dict[int, list[np.ndarray]] = {len(diagram.nodes) - 1: [np.arange(len(values))]}
-    for place in range(len(diagram.nodes) - 1, -1, -1):
-        if not arrivals:
-            break
-        if place not in arrivals:
-            continue
-        rows, node = np.concatenate(arrivals.pop(place)), diagram.nodes[place]
-        walk.ends.node[rows] = place
-        if isinstance(node, Stop):
-            walk.stop(rows, node)
-        elif isinstance(node, Ladder):
-            walk.climb(rows, node)
-        else:
-            rows, places = walk.branch(rows, node)
-            for then in np.unique(places).tolist():
-                arrivals.setdefault(then, []).append(rows[places == then])
-    walk.force()
-    return walk.ends
+    problem: FrozenRule
+    batch = _BATCH
 
-
-def full_outcomes(total: Total, values: np.ndarray) -> np.ndarray:
-    """The rule's own decision on all that each row holds; UNDECIDED where its blanks leave that open."""
-    low, high = np.full((2, len(values)), total.intercept + total.slack)
-    forced, could_force = np.full((2, len(values)), UNFORCED)
-    for term, column in zip(total.terms, values.T, strict=True):
-        is_had = np.isfinite(column)
-        points, forces = term.of(np.where(is_had, column, 0.0))
-        low, high = low + np.where(is_had, points, term.least), high + np.where(is_had, points, term.most)
-        forced = np.maximum(forced, np.where(is_had, forces, UNFORCED))
-        could_force = np.maximum(could_force, np.where(is_had, UNFORCED, max(term.forces)))
-    first, last = (np.searchsorted(total.cutoffs, end, side="right") for end in (low, high))
-    by_total = np.where((first == last) & ~np.isnan(low), first, UNDECIDED)
-    return np.where(forced == UNFORCED, by_total, np.where(forced >= could_force, forced, UNDECIDED))
-
-
-class _Walk:
-    def __init__(self, diagram: Diagram, values: np.ndarray, waiting: np.ndarray | None) -> None:
-        count = len(values)
-        self._diagram, self._values, self._waiting = diagram, values, waiting
-        self._terms = diagram.total.terms if diagram.total else ()
-        self._forcing = [test for test, term in enumerate(self._terms) if max(term.forces) != UNFORCED]
-        self._asked = np.zeros(count, np.int16)
-        self.ends = Ends(
-            outcome=np.full(count, UNDECIDED),
-            sdp=np.full(count, np.nan),
-            reached=np.zeros(count, bool),
-            test=np.full(count, STOP),
-            turns=np.zeros(values.shape, np.int16),
-            node=np.zeros(count, np.intp),
+    def __init__(self, diagram: Diagram, labels: tuple[Any, ...], costs: Costs) -> None:
+        self.problem, self._diagram, self._ladders = FrozenRule(diagram, labels), diagram, _Ladders.of(diagram)
+        limits, tests = diagram.limits, range(len(diagram.questions.nodes))
+        required, allowed = np.isin(tests, limits.required), ~np.isin(tests, limits.excluded)
+        self.objective = Objective(
+            costs, required, allowed, math.inf, None if limits.has_budget else (1.0,) * len(labels)
         )
+        asks = [node if isinstance(node, Ask) else Ask(STOP, (), (), 0) for node in diagram.nodes]
+        self._tests, self._blanks = np.array([(ask.test, ask.blank) for ask in asks]).T
+        self._cuts, self._then = _padded([ask.cuts for ask in asks], np.nan), _padded([ask.then for ask in asks], 0)
+        stops = [node if isinstance(node, Stop) else Stop(UNDECIDED, None, False) for node in diagram.nodes]
+        self._outcomes, self._sdps, self._reached = map(np.array, zip(*stops, strict=True))
+        self._sdps = self._sdps.astype(float)
+        self._choices = _padded([question.choices for question in diagram.questions.nodes], np.nan)
 
-    def _ask(self, rows: np.ndarray, test: int) -> np.ndarray:
-        """Which of the rows go on: all but those that wait for this test."""
-        goes_on = np.ones(len(rows), bool) if self._waiting is None else ~self._waiting[rows, test]
-        self.ends.test[rows[~goes_on]] = test
-        new = rows[goes_on & (self.ends.turns[rows, test] == 0)]
-        self._asked[new] += 1
-        self.ends.turns[new, test] = self._asked[new]
-        return goes_on
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        diagram, steps = self._diagram, Steps.blank(len(cases), len(self.problem.outcomes))
+        node, is_read = self._descended(cases, available)
+        steps.test[:], is_unread = self._tests[node], np.isfinite(cases) & ~is_read
+        is_judged = (self._outcomes[node] != UNDECIDED) & (self._sdps[node] != 1)  # on the results along its path
+        if diagram.total is None:
+            self._stop(steps, ~(is_judged & is_unread.any(axis=1)), node)
+            return steps
+        points, forced = self.problem.scored(cases)
+        least, most, *_ = diagram.total.blanks
+        above, below = (np.where(np.isfinite(cases), ends.clip(0), 0.0) for ends in (points - least, most - points))
+        is_guess = is_judged & (
+            ((is_unread & (above > 0)).any(axis=1) & (self._outcomes[node] < len(diagram.total.cutoffs)))
+            | ((is_unread & (below > 0)).any(axis=1) & (self._outcomes[node] > 0))
+        )
+        if diagram.common_ladder is not None:
+            node[is_guess], is_guess = diagram.common_ladder, np.zeros(len(cases), bool)
+        if (rows := np.flatnonzero(self._ladders.numbers[node] >= 0)).size:
+            is_blank = ~np.isfinite(cases[rows])
+            lows, highs = (points[rows] + np.where(is_blank, ends, 0.0) for ends in (least, most))
+            climbed = self._climbed(node[rows], available[rows], (lows, -below[rows]), (highs, above[rows]))
+            node[rows], steps.test[rows], is_guess[rows] = climbed
+        self._stop(steps, ~(is_guess := is_guess | (forced != UNFORCED)), node)
+        steps.outcome[is_guess], steps.test[is_guess] = self.problem.decide(cases[is_guess]), STOP
+        steps.sdp[rows] = steps.sdp[rows].clip(0, ALMOST_CERTAIN)  # A ladder takes a blank to hold a usual result.
+        return steps
 
-    def stop(self, rows: np.ndarray, stop: Stop) -> None:
-        self.ends.outcome[rows], self.ends.reached[rows] = stop.outcome, stop.reached
-        self.ends.sdp[rows] = np.nan if stop.sdp is None else stop.sdp
+    def _stop(self, steps: Steps, rows: np.ndarray, node: np.ndarray) -> None:
+        """Give the `rows` what their nodes say, and leave the others undecided."""
+        steps.outcome[:], steps.reached[:] = np.where(rows, self._outcomes[node], UNDECIDED), rows & self._reached[node]
+        steps.sdp[rows] = self._sdps[node[rows], None]
+        steps.guarantee[:] = np.where(steps.sdp[:, 0] == 1, EXACT, SAMPLED)
 
-    def branch(self, rows: np.ndarray, ask: Ask) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that go on, and the node that each goes to."""
-        rows = rows[self._ask(rows, ask.test)]
-        values, choices = self._values[rows, ask.test], self._diagram.questions.nodes[ask.test].choices
-        places = np.take(ask.then, np.searchsorted(ask.cuts, values, side="right"))
-        if choices and self._diagram.common_ladder is not None:
-            places[~np.isin(values, choices)] = self._diagram.common_ladder
-        return rows, np.where(np.isfinite(values), places, ask.blank)
+    def _descended(self, cases: Cases, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The node at which each case waits or leaves the questions, and the tests that its way there has read."""
+        node, rows = np.full(len(cases), len(self._tests) - 1), np.arange(len(cases))
+        is_read, common = np.zeros(cases.shape, bool), self._diagram.common_ladder
+        while (rows := rows[self._tests[node[rows]] != STOP]).size:
+            rows = rows[~available[rows, self._tests[node[rows]]]]
+            at, tests = node[rows], self._tests[node[rows]]
+            values, is_read[rows, tests] = cases[rows, tests, None], True
+            then = self._then[at, (self._cuts[at] <= values).sum(axis=1)]
+            if common is not None:
+                then[~np.isnan(self._choices[tests, 0]) & ~(self._choices[tests] == values).any(axis=1)] = common
+            node[rows] = np.where(np.isfinite(values[:, 0]), then, self._blanks[at])
+        return node, is_read
 
-    def _points(self, test: int, values: np.ndarray) -> np.ndarray:
-        points = self._terms[test].of(values)[0]
-        if np.isnan(points).any():
-            name = self._diagram.questions.nodes[test].name
-            raise InputError(f"The score has no points for {values[np.isnan(points)][0]:g} in {name!r}.")
-        return points
+    def _climbed(
+        self, node: np.ndarray, available: np.ndarray, *sides: tuple[np.ndarray, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For cases on ladders: the node where each ends, its next test, and whether it came to the end without a stop.
 
-    def climb(self, rows: np.ndarray, ladder: Ladder) -> None:
-        """A case with blanks stops only where it would whatever they held."""
+        A case stops at the first rung where one band holds both its lowest and its highest total. For each of these
+        two `sides`, a test counts one amount up to its own rung and from there on another. Before its rung, a result
+        that is already known counts for all that it could speak against a stop; from its rung on, a blank does.
+        """
         assert self._diagram.total is not None
-        totals = np.full(len(rows), self._diagram.total.intercept + self._diagram.total.slack, float)
-        blanks = np.zeros((4, len(rows)))  # the sums of their terms' least, most, guess and pull
-        for count, (test, bands) in enumerate(zip(ladder.tests, ladder.bands, strict=True), start=1):
-            if not (goes_on := self._ask(rows, test)).all():
-                rows, totals, blanks = rows[goes_on], totals[goes_on], blanks[:, goes_on]
-            values, term = self._values[rows, test], self._terms[test]
-            is_had = np.isfinite(values)
-            totals[is_had] += self._points(test, values[is_had])
-            blanks[:, ~is_had] += np.array([[term.least], [term.most], [term.guess], [term.pull]])
-            if count < ladder.least:
-                continue
-            forced, is_over = self._forced(rows)
-            lowest, highest = totals + blanks[:2]
-            for band in bands:
-                is_in = (band.low <= lowest) & ((highest < band.high) | (band.high == np.inf))
-                is_in &= ~is_over & (forced == UNFORCED)
-                self.stop(rows[is_in], self._stop_at(band.stop))
-                is_over |= is_in
-            rows, totals, blanks = rows[~is_over], totals[~is_over], blanks[:, ~is_over]
-            if not rows.size:
-                return
-        least, most, guess, pull = blanks
-        guessed = totals + np.clip(guess + pull * totals, least, most)
-        for band in reversed(ladder.bands[-1]):
-            is_in = (band.low <= guessed) & (guessed < band.high)
-            self.stop(rows[is_in], Stop(self._stop_at(band.stop).outcome, None, False))
-
-    def _stop_at(self, place: int) -> Stop:
-        stop = self._diagram.nodes[place]
-        assert isinstance(stop, Stop)
-        return stop
-
-    def _forced(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outcome that each row's answers force, and whether no other answer could force a later one."""
-        forced, could_force = np.full((2, len(rows)), UNFORCED)
-        for test in self._forcing:
-            values, term = self._values[rows, test], self._terms[test]
-            is_known = np.isfinite(values) & ((self.ends.turns[rows, test] > 0) | (self._waiting is not None))
-            forced[is_known] = np.maximum(forced[is_known], term.of(values[is_known])[1])
-            could_force[~is_known] = np.maximum(could_force[~is_known], max(term.forces))
-        return forced, (forced != UNFORCED) & (forced >= could_force)
-
-    def force(self) -> None:
-        rows = np.flatnonzero(self.ends.test == STOP)
-        forced, is_final = self._forced(rows)
-        for outcome in np.unique(forced[forced != UNFORCED]).tolist():
-            self.stop(rows[(forced == outcome) & (self.ends.outcome[rows] != outcome)], Stop(outcome, None, False))
-            self.stop(rows[(forced == outcome) & is_final], Stop(outcome, 1.0, True))
+        ladders, rows = self._ladders.numbers[node], np.arange(len(node))
+        order, length = self._ladders.order[ladders], self._ladders.length[ladders]
+        is_waiting = np.take_along_axis(available, order, 1) | (np.arange(order.shape[1]) >= length[:, None])
+        climbed = np.logical_and.accumulate(~is_waiting, axis=1).sum(axis=1)
+        rungs, totals = max(int(climbed.max()), 1), []
+        for own, early in ((np.take_along_axis(part, order, 1) for part in side) for side in sides):
+            later = np.pad(early[:, :0:-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1)))
+            totals.append((self._diagram.total.start + own[:, :rungs].cumsum(axis=1) + later[:, :rungs])[..., None])
+        low, high, stops = np.moveaxis(self._ladders.bands[ladders, :rungs], -1, 0)
+        fits = (low <= totals[0]) & ((totals[1] < high) | (high == np.inf))
+        fits = (fits & (np.arange(rungs) < climbed[:, None])[..., None]).reshape(len(node), -1)
+        has_stopped, is_over = fits.any(axis=1), climbed == length
+        node = np.where(has_stopped, stops.reshape(len(node), -1)[rows, fits.argmax(axis=1)], node).astype(np.intp)
+        tests = np.where(has_stopped | is_over, STOP, order[rows, np.minimum(climbed, length - 1)])
+        return node, tests, is_over & ~has_stopped

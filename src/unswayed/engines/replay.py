@@ -1,34 +1,42 @@
 """Following any policy through rows whose results are all known, and the simplest policy: a fixed set."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.clock import Late, never, pieces
+from unswayed.core.costs import Costs
+from unswayed.core.objective import Objective
+from unswayed.core.policy import Policy
 from unswayed.core.progress import progress
-from unswayed.core.protocols import STOP, Policy, Problem, Steps
+from unswayed.core.protocols import IMPOSSIBLE, STOP, Problem, Steps
 from unswayed.core.schema import Cases, Subset
 
 MOST_ROWS = 2**14  # at a time
 _UNHURRIED_ROWS = 256  # to begin with, where no clock is watched: each call of a user's rule has a fixed price
 
 
-@dataclass
-class FixedSet:
+class FixedSet(Policy):
     """Every case has the same tests, and then stops. A decision can be far quicker without its probability."""
 
     problem: Problem
-    upfront: Subset
-    batch: int = MOST_ROWS
-    has_probability: bool = True
+    batch = MOST_ROWS
 
-    def steps(self, cases: Cases, closed: np.ndarray | None = None, *, reported: bool = True) -> Steps:
+    def __init__(self, problem: Problem, tests: Subset, has_probability: bool = True) -> None:
+        self.problem, self.upfront, self._has_probability = problem, tests, has_probability
+        count = len(problem.features)
+        free = Costs(np.zeros(count), np.zeros(count, int), np.zeros(1))
+        self.objective = Objective(free, np.zeros(count, bool), np.isin(range(count), problem.forcing), 0.0, None)
+
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         steps = Steps.blank(len(cases), len(self.problem.outcomes))
-        if not self.has_probability:
-            return steps._replace(outcome=self.problem.decide(cases))
-        outcome, probability = self.problem.decide_with_probability(cases)
-        return steps._replace(outcome=outcome, probability=probability)
+        if self._has_probability:
+            steps.outcome[:], steps.probability[:] = self.problem.decide_with_probability(cases)
+        else:
+            steps.outcome[:] = self.problem.decide(cases)
+        steps.reached[:] = ~np.isnan(cases[:, self.columns]).any(axis=1) & (steps.outcome != IMPOSSIBLE)
+        steps.sdp[steps.reached] = 1.0
+        return steps
 
 
 class Replayed(NamedTuple):

@@ -11,8 +11,8 @@ from unswayed.engines.plans.discrete import DiscreteWeights
 from unswayed.engines.plans.lattice import Lattice
 from unswayed.engines.plans.likeliest import Likeliest
 from unswayed.engines.plans.naive import Naive
-from unswayed.engines.plans.objective import PlanEngine, Request
 from unswayed.engines.plans.pooled import PooledWeights
+from unswayed.engines.plans.request import PlanEngine, Request
 from unswayed.engines.sets.engines import BlockEngine, OddsSampleEngine, SetEngine
 from unswayed.engines.sets.kept import KeptEngine
 from unswayed.engines.sets.many_outcomes import JointEngine, StateSampleEngine
@@ -31,8 +31,8 @@ SET_ENGINES: tuple[tuple[type, Callable[[Any, Sampling], SetEngine]], ...] = (
 )
 PLAN_ENGINES: tuple[tuple[type, Callable[[Request], PlanEngine]], ...] = (
     (ThresholdProblem, Lattice.of),
-    (ThresholdProblem, lambda request: Naive(DiscreteWeights.of(request), request.rules)),
-    (ThresholdProblem, lambda request: Naive(PooledWeights(request), request.rules)),
+    (ThresholdProblem, lambda request: Naive(DiscreteWeights.of(request), request.objective)),
+    (ThresholdProblem, lambda request: Naive(PooledWeights(request), request.objective)),
     (ChoiceProblem, Lattice.of_choice),
     (NetworkProblem, Compiled),
     (NetworkProblem, general.OneCase),
@@ -78,6 +78,15 @@ class SetEngines:
             raise InputError("The method 'paper' needs a discrete naive Bayes model with a two-state target.")
         self._made[last] = self._made.get(last) or last(self.problem, self._sampling)
         return job(self._made[last])
+
+
+def outcome_shares(problem: Problem, sampling: Sampling) -> list[float]:
+    """Each full decision's share of all cases: by an exact engine where one serves, and otherwise an estimate."""
+
+    def shares(engine: Any) -> list[float]:
+        return [*map(float, problem.outcome_shares(sampling.seed) if engine.is_sampled else engine.chances())]
+
+    return SetEngines(problem, sampling).run(shares)
 
 
 def _is_naive(engine: SetEngine) -> bool:

@@ -19,6 +19,7 @@ RESULT_BINS = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])  # shares of the dr
 _CALL_CELLS = 2**20  # in one table for the rule
 _ONLY = 1e9  # a favour that leaves hardly a draw to the other outcomes
 _MOST_BRANCHES = 12
+_SHARE_DRAWS = 16 * DRAWS
 
 
 class Look(NamedTuple):
@@ -125,6 +126,9 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
         cases, weights = self._drawn(count, rng, np.where(np.arange(len(self.outcomes)) == outcome, _ONLY, 1.0))
         ends = self.rule.decide(cases).outcomes == outcome
         return cases[ends], weights[ends]
+
+    def outcome_shares(self, seed: int) -> np.ndarray:
+        return self.look(self.untested(), count=_SHARE_DRAWS).chances[0]
 
     def results(self, partial: Cases, feature: int) -> tuple[np.ndarray, np.ndarray] | None:
         return self.population.results(partial, feature)

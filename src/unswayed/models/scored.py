@@ -11,7 +11,8 @@ from unswayed.core.answers import MOST_ANSWERS, scale_name
 from unswayed.core.errors import listed
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import likeliest
-from unswayed.core.schema import Cases, Subset, Variable
+from unswayed.core.protocols import UNDECIDED, Codes
+from unswayed.core.schema import Cases, Variable
 from unswayed.models.kept import DRAWS, KeptProblem, Look
 from unswayed.models.rules.points import UNFORCED, PointsRule
 
@@ -91,9 +92,14 @@ class ScoreProblem(KeptProblem):
         return Levels(np.cumsum([0, *(len(part[0]) for part in parts)]), points, forces.astype(np.int64), chances)
 
     @cached_property
-    def forcing(self) -> Subset:
-        items = (self.rule.items[feature] for feature in self.features)
-        return tuple(index for index, spans in enumerate(items) if any(span.force != UNFORCED for span in spans))
+    def forces(self) -> np.ndarray:
+        forced = [{span.force for span in self.rule.items[feature]} for feature in self.features]
+        codes = range(len(self.outcomes))
+        return np.array([[code in own for code in codes] for own in forced], bool).reshape(-1, len(codes))
+
+    def settled(self, partial: Cases) -> Codes:
+        certain = self.rule.certain(*self.rule.running(partial), np.isnan(partial))
+        return np.where(certain == UNFORCED, UNDECIDED, certain)
 
     def description(self, target: str | None) -> str:
         return f"{self.rule.description(target)} {summary_of(self.columns.nodes, self.rule)}"

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unswayed.api.plan import chances_of
+from unswayed.api.serving import runner_of
 from unswayed.core.errors import InputError, listed
 from unswayed.sklearn.base import DEFAULT_GOAL, DecisionEstimator
 
@@ -106,7 +106,7 @@ class AdaptiveClassifier(ClassifierMixin, DecisionEstimator):
         """
         if self.estimator is not None:
             check_is_fitted(self, "plan_")
-            chances = chances_of(self.plan_, self._table(X, reset=False))
+            chances = runner_of(self.plan_).replayed(self._table(X, reset=False)).last.chances
             return chances[:, [self.decision_.outcomes.index(label) for label in self.classes_.tolist()]]
         positive = self.apply(X)["probability"].to_numpy(float)
         return np.column_stack([1 - positive, positive] if self._positive_index else [positive, 1 - positive])

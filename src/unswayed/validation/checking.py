@@ -10,7 +10,8 @@ import numpy as np
 
 from unswayed.core.errors import public, warn
 from unswayed.core.percentages import ROUNDING
-from unswayed.core.protocols import IMPOSSIBLE, Codes, Policy, Problem
+from unswayed.core.policy import Policy
+from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes, Problem
 from unswayed.core.results import Result
 from unswayed.core.schema import Subset
 from unswayed.engines.replay import FixedSet, replay
@@ -102,8 +103,9 @@ class DecidedRows:
         self.values, self.reference = values[self.usable], reference[self.usable]
 
     def decisions(self, policy: Policy | Subset) -> Codes:
-        """Those of a policy, or of a fixed set."""
-        return replay(FixedSet(self.problem, policy) if isinstance(policy, tuple) else policy, self.values).last.outcome
+        """The decisions of a policy, or of a fixed set. A case that is handed over gets the rule's own."""
+        last = replay(FixedSet(self.problem, policy) if isinstance(policy, tuple) else policy, self.values).last
+        return np.where(last.outcome == UNDECIDED, self.reference, last.outcome)
 
 
 def _falls_short(check: Check) -> bool:

@@ -9,17 +9,20 @@ import numpy as np
 from unswayed.core.costs import tidy
 from unswayed.core.errors import public
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import Codes
+from unswayed.core.protocols import IMPOSSIBLE, Codes
 from unswayed.core.results import Bounded, Result
 from unswayed.validation.accuracy import Accuracy, Curve, accuracy_of, observed_share
 from unswayed.validation.measures import aligned
 from unswayed.validation.truth import Truths
 
+MOST_UNCHECKED = 0.5  # of the rows; with more, the table gives no agreement
+
 
 class Played(NamedTuple):
-    """A policy's work on a table. The arrays have an entry for each row; `decided` is -1 where it got no decision.
+    """A policy's work on a table. The arrays have an entry for each row; `decided` is below 0 where it got no decision.
 
-    `ran` has a column for each of the `features`. `full` is the decision on all that the row holds, or -1.
+    `ran` has a column for each of the `features`. `full` is the decision on all that the row holds, and a row
+    `is_unchecked` if that is too little to show a change. One `is_unsettled` if a blank kept it from its goal.
     `probability` is that of the second of two outcomes, and `ranking` rises with it. What a policy does not give is
     None.
     """
@@ -30,6 +33,8 @@ class Played(NamedTuple):
     decided: Codes
     ran: np.ndarray
     cost: np.ndarray
+    is_unchecked: np.ndarray
+    is_unsettled: np.ndarray
     full: Codes | None = None
     probability: np.ndarray | None = None
     ranking: np.ndarray | None = None
@@ -42,7 +47,9 @@ class Validation(Result):
 
     Each `Bounded` has its 95% interval, and a figure that the rows do not define is None. `decisions` counts the rows
     of each outcome, and `tests` has the share that ran each test. `agreement` is with the decision on all that a row
-    holds, also `among` the rows of each such decision. The other measures are against the column `target`, on the rows
+    holds, also `among` the rows of each such decision. The `unchecked` rows hold too little to show a change, so they
+    count as changed, but for the upper end; where most are, there is no agreement. A row that a protocol hands over is
+    left out, but its tests and its cost count. The other measures are against the column `target`, on the rows
     that have it: `counts` goes from truth to decision to rows, and those that begin with `full_` are of all tests.
     `groups` has a validation for each value of the column `by`.
     """
@@ -76,6 +83,7 @@ class Validation(Result):
     by: str | None = None
     groups: "dict[Any, Validation]" = field(default_factory=dict, hash=False)
     notes: tuple[str, ...] = ()
+    unchecked: int = 0
 
     def __repr__(self) -> str:
         return "\n".join([self.policy, *aligned(table_of(self)), *self.notes])
@@ -84,24 +92,31 @@ class Validation(Result):
 def validation_of(played: Played, truths: Truths | None, among: np.ndarray) -> Validation:
     """Of the rows that the mask `among` marks."""
     rows, labels = np.flatnonzero(among & (played.decided >= 0)), played.outcomes
-    decided, ran = played.decided[rows], played.ran[rows]
+    decided, is_unchecked, tested = (
+        played.decided[rows],
+        played.is_unchecked[rows],
+        among & (played.decided != IMPOSSIBLE),
+    )
+    ran = played.ran[tested]
     full, probability, ranking = (None if part is None else part[rows] for part in played[-3:])
+    full = None if is_unchecked.sum() > MOST_UNCHECKED * len(rows) else full
     own, of_all = Accuracy(), Accuracy()
     if truths is not None:
         own = accuracy_of(truths.take(rows), decided, labels, probability, ranking)
-        of_all = of_all if full is None or (full < 0).any() else accuracy_of(truths.take(rows), full, labels)
+        of_all = of_all if full is None else accuracy_of(truths.take(rows), full, labels)
     return Validation(
         policy=played.description,
         rows=len(rows),
         left_out=int(among.sum()) - len(rows),
-        mean_cost=tidy(played.cost[rows].mean()) if len(rows) else None,
-        mean_tests=float(ran.sum(axis=1).mean()) if len(rows) else None,
+        mean_cost=tidy(played.cost[tested].mean()) if len(ran) else None,
+        mean_tests=float(ran.sum(axis=1).mean()) if len(ran) else None,
         decisions=dict(zip(labels, np.bincount(decided, minlength=len(labels)).tolist(), strict=True)),
-        tests=dict(zip(played.features, (ran.sum(axis=0) / max(len(rows), 1)).tolist(), strict=True)),
-        agreement=None if full is None else observed_share((decided == full)[full >= 0]),
+        tests=dict(zip(played.features, (ran.sum(axis=0) / max(len(ran), 1)).tolist(), strict=True)),
+        agreement=None if full is None else _agreement(decided == full, is_unchecked, np.ones(len(rows), bool)),
         among=None
         if full is None
-        else {label: observed_share(decided[full == code] == code) for code, label in enumerate(labels)},
+        else {label: _agreement(decided == code, is_unchecked, full == code) for code, label in enumerate(labels)},
+        unchecked=int(is_unchecked.sum()),
         target=None if truths is None else truths.column,
         positive=None if truths is None else truths.positive_among(labels),
         **own._asdict(),
@@ -109,6 +124,20 @@ def validation_of(played: Played, truths: Truths | None, among: np.ndarray) -> V
         full_sensitivity=of_all.sensitivity,
         full_specificity=of_all.specificity,
     )
+
+
+def _agreement(agrees: np.ndarray, is_unchecked: np.ndarray, among: np.ndarray) -> Bounded | None:
+    """The share of the rows `among` that are shown to agree.
+
+    At the upper end the unchecked ones do too. At the lower end, every unchecked row of the table is one of them.
+    """
+    is_shown = agrees & ~is_unchecked
+    share, lower, upper = map(
+        observed_share, (is_shown[among], is_shown[among | is_unchecked], (agrees | is_unchecked)[among])
+    )
+    if share is None or lower is None or upper is None:
+        return None
+    return Bounded(share.value, lower.lower, upper.upper, "sampled")
 
 
 def with_interval(figure: Bounded | None, *, is_share: bool = True) -> str:

@@ -23,9 +23,8 @@ def steps_of(look: Look) -> Steps:
         sampled[:, 0] = np.minimum(sampled[:, 0], 1 - 0.5 / draws)
         sdp[~is_exact] = sampled
     probability = look.probability[:, POSITIVE] if look.chances.shape[1] == 2 else np.full(len(outcome), np.nan)
-    return Steps(
-        outcome, probability, sdp, np.where(is_exact, EXACT, SAMPLED), np.full(len(outcome), STOP), look.chances
-    )
+    guarantee, count = np.where(is_exact, EXACT, SAMPLED), len(outcome)
+    return Steps(outcome, probability, sdp, guarantee, np.full(count, STOP), look.chances, np.zeros(count, bool))
 
 
 def refined(

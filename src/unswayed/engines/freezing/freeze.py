@@ -2,7 +2,7 @@
 
 Where the tree is not grown to its end, a rule with a running total goes on by a ladder. Ends that have had the same
 tests share one, if enough made-up cases come there to fit it. The others take the common ladder, which starts from the
-beginning and uses any answers that there are. Any other rule stops there, unsettled.
+beginning and uses any answers that there are. Any other rule hands the case over.
 """
 
 import math
@@ -10,11 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unswayed.core.diagrams import Ask, Band, Diagram, Ladder, Node, Questions, Stop, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Band, Diagram, Ladder, Limits, Node, Questions, Stop, Total
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import IMPOSSIBLE, STOP
-from unswayed.engines.freezing.growing import Tree, Twig
-from unswayed.engines.freezing.ladders import ALMOST_CERTAIN, Ladders, sampled_sdp
+from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
+from unswayed.engines.freezing.growing import Tree, Twig, is_sure_enough
+from unswayed.engines.freezing.ladders import Ladders, sampled_sdp
 from unswayed.engines.freezing.pool import Pool, pool_of, questions_of
 from unswayed.engines.freezing.totals import total_of
 from unswayed.engines.planner import Planner
@@ -25,14 +25,15 @@ _TRUNK = 0.01  # the least share of a node that is grown, where ladders must do 
 _NEARLY_WHOLE = 0.03  # the share of cases that a tree may leave to the common ladder
 _LADDER_CASES = 300  # the fewest that a ladder is fitted to
 _PRIOR_CASES = 20  # that the SDP of a rough stop is drawn toward that of all thinly visited ones by
+_HAND_OVER = Stop(UNDECIDED, None, False)
 _QUICK_FEATURES, _QUICK_BATCH = 12, 256
 _SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that samples, and one that is made alone
 
 
 def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
-    problem, rules, seed = planner.problem, planner.rules, planner.sampling.seed
+    problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
     questions, pool = questions_of(problem), pool_of(problem, _SMALL_POOL, (seed, 7))
-    is_strict = bool(rules.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
+    is_strict = bool(objective.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
     total = total_of(problem, questions, pool, is_strict)
     if total is None and shape == "ladder":
         raise InputError(
@@ -43,7 +44,7 @@ def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
     if shape == "ladder" and builder.common is not None:
         return builder.diagram(builder.common)
     tree, most = Tree(planner, questions, builder.pool, doubts=total is None), _affordable(planner, max_nodes)
-    least_share = 0.0 if builder.common is None or math.isfinite(rules.budget) else _TRUNK
+    least_share = 0.0 if builder.common is None or math.isfinite(objective.budget) else _TRUNK
     tree.grow(most, least_share)
     if least_share and not tree.is_rough:
         tree.grow(most)
@@ -61,9 +62,10 @@ def _affordable(planner: Planner, max_nodes: int) -> int:
 
 class _Builder:
     def __init__(self, planner: Planner, questions: Questions, total: Total | None, pool: Pool) -> None:
-        self._rules, self._questions, self._total, self.pool = planner.rules, questions, total, pool
+        self._objective, self._questions, self._total, self.pool = planner.objective, questions, total, pool
+        self._count = len(planner.problem.outcomes)
         self._places: dict[tuple[type, Node], int] = {}
-        self._ladders = None if total is None else Ladders(total, questions, planner.rules, pool, self._place)
+        self._ladders = None if total is None else Ladders(total, questions, planner.objective, pool, self._place)
         ladder = None if self._ladders is None else self._ladders.fitted(np.arange(len(pool.values)))
         self.common = None if ladder is None else self._place(ladder)
 
@@ -75,21 +77,23 @@ class _Builder:
         twigs = list(_walk(root, least_share))
         ends = [twig for twig in twigs if not _is_grown(twig, least_share)]
         places = self._on_ladders([twig for twig in ends if twig.test != STOP or twig.is_rough])
-        thin = [twig for twig in ends if twig.is_rough and twig.test == STOP and len(twig.rows) < _PRIOR_CASES]
-        hits, cases = sum(map(self._hits, thin)), sum(len(twig.rows) for twig in thin)
+        thin = np.eye(self._count)  # for each outcome, the full decisions at its thinly visited rough stops
+        for twig in ends:
+            if twig.is_rough and twig.test == STOP and len(twig.rows) < _PRIOR_CASES:
+                thin[twig.outcome] += self._counts(twig)
         for twig in reversed(twigs):
             if _is_grown(twig, least_share):
-                unsettled = Stop(twig.outcome, None, False)  # for a result that the model rules out
-                then = [self._place(unsettled) if one.outcome == IMPOSSIBLE else places[one] for one in twig.children]
+                then = [self._place(_HAND_OVER) if one.outcome == IMPOSSIBLE else places[one] for one in twig.children]
                 changes = [at for at in range(len(twig.cuts)) if then[at] != then[at + 1]]
                 cuts, kept = tuple(twig.cuts[at] for at in changes), (then[0], *(then[at + 1] for at in changes))
                 places[twig] = self._place(Ask(twig.test, cuts, kept, then[-1]))
             elif twig not in places:
-                places[twig] = self._stopped(twig, (hits + 1) / (cases + 1))
+                places[twig] = self._place(self._stop(twig, thin[twig.outcome] / thin[twig.outcome].sum()))
         return places[root]
 
-    def _hits(self, twig: Twig) -> int:
-        return int((self.pool.outcomes[twig.rows] == twig.outcome).sum())
+    def _counts(self, twig: Twig) -> np.ndarray:
+        """The full decisions of the made-up cases that come to a node."""
+        return np.bincount(self.pool.outcomes[twig.rows], minlength=self._count)[: self._count]
 
     def _on_ladders(self, ends: list[Twig]) -> dict[Twig, int]:
         """Under a budget the common ladder is no way on, since it does not count what was spent before it."""
@@ -103,29 +107,31 @@ class _Builder:
             rows, known = np.concatenate([twig.rows for twig in twigs]), np.flatnonzero(np.frombuffer(asked, bool))
             if len(rows) >= _LADDER_CASES and (ladder := self._ladders.fitted(np.sort(rows), known.tolist())):
                 places |= dict.fromkeys(twigs, self._place(ladder))
-            elif not math.isfinite(self._rules.budget):
+            elif not math.isfinite(self._objective.budget):
                 places |= dict.fromkeys(twigs, self.common)
         return places
 
-    def _stopped(self, twig: Twig, thin_sdp: float) -> int:
-        """A stop, after any required tests that are still due."""
+    def _stop(self, twig: Twig, prior: np.ndarray) -> Stop:
+        """The end of a path that no ladder takes on. A rough one is judged by its cases, drawn toward the `prior`.
+
+        Where it is not sure enough, only a budget or a test that cannot be had lets it give its likeliest outcome.
+        """
         sdp, reached = twig.sdp, twig.reached and twig.test == STOP
+        is_cut_short = twig.test == STOP and not twig.reached
         if twig.is_rough:
-            sdp = (self._hits(twig) + _PRIOR_CASES * min(sdp, thin_sdp)) / (len(twig.rows) + _PRIOR_CASES)
-            goal = self._rules.goal_for(np.array([twig.outcome]))[0]
-            reached &= self._rules.stop_at is None or bool(min(sdp, ALMOST_CERTAIN) >= goal)
+            shares = (self._counts(twig) + _PRIOR_CASES * prior) / (len(twig.rows) + _PRIOR_CASES)
+            sdp = shares[twig.outcome] = min(shares[twig.outcome], ALMOST_CERTAIN)
+            reached &= is_sure_enough(self._objective, shares, twig.outcome)
+        if not (reached or is_cut_short or self._objective.stop_at is None):
+            return _HAND_OVER
         is_certain = twig.is_certain and not twig.is_rough
-        shown = 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp)
-        place = self._place(Stop(twig.outcome, shown, reached))
-        due = self._rules.required & np.isnan(twig.values) & ~twig.closed
-        for test in np.flatnonzero(due)[::-1].tolist():
-            place = self._place(Ask(test, (), (place,), place))
-        return place
+        return Stop(twig.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
 
     def diagram(self, root: int) -> Diagram:
         """With only the nodes that a case can come to."""
-        nodes, is_used = [node for _, node in self._places], np.zeros(len(self._places), bool)
-        common = self.common if isinstance(nodes[root], Ask) and not math.isfinite(self._rules.budget) else None
+        nodes, objective = [node for _, node in self._places], self._objective
+        common = None if isinstance(nodes[root], Ladder) or math.isfinite(objective.budget) else self.common
+        nodes, root, is_used = [*nodes, nodes[root]], len(nodes), np.zeros(len(nodes) + 1, bool)  # Cases start last.
         is_used[[root, root if common is None else common]] = True
         for place in range(root, -1, -1):
             if is_used[place] and isinstance(node := nodes[place], Ask):
@@ -134,7 +140,9 @@ class _Builder:
                 is_used[[band.stop for bands in node.bands for band in bands]] = True
         new = (np.cumsum(is_used) - 1).tolist()
         kept = tuple(_renumbered(node, new) for node, used in zip(nodes, is_used, strict=True) if used)
-        return Diagram(self._questions, kept, self._total, None if common is None else new[common])
+        required, excluded = (tuple(np.flatnonzero(mask).tolist()) for mask in (objective.required, ~objective.allowed))
+        limits = Limits(required, excluded, has_budget=objective.stop_at is None)
+        return Diagram(self._questions, kept, self._total, None if common is None else new[common], limits)
 
 
 def _is_grown(twig: Twig, least_share: float) -> bool:

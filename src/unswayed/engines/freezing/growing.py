@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unswayed.core.diagrams import Questions
+from unswayed.core.objective import Objective
 from unswayed.core.protocols import BLANK, IMPOSSIBLE, STOP, Steps
 from unswayed.engines.freezing.pool import Pool, cuts_of, outcomes_of
 from unswayed.engines.planner import Planner
@@ -41,6 +42,11 @@ class Twig:
     test: int = STOP
     cuts: tuple[float, ...] = ()
     children: list["Twig"] = field(default_factory=list)
+
+
+def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bool:
+    """Whether cases whose full decisions have these `shares` may stop with `outcome`."""
+    return bool(shares[outcome] >= objective.goal_for(np.array(outcome)) and objective.keeps_floors(shares, outcome))
 
 
 class Tree:
@@ -80,11 +86,10 @@ class Tree:
         return self._planner.steps(cases, closed, reported=False)
 
     def _visit(self, twigs: list[Twig]) -> None:
-        rules = self._planner.rules
         steps = self._steps(np.array([twig.values for twig in twigs]), np.array([twig.closed for twig in twigs]))
-        reached = rules.is_met(steps) | (rules.stop_at is None)
         for row, twig in enumerate(twigs):
-            twig.outcome, twig.test, twig.reached = int(steps.outcome[row]), int(steps.test[row]), bool(reached[row])
+            twig.outcome, twig.test = int(steps.outcome[row]), int(steps.test[row])
+            twig.reached = bool(steps.reached[row])
             twig.sdp, twig.is_certain = float(steps.sdp[row, 0]), bool(steps.sdp[row, 1] >= 1)
             if twig.is_rough and twig.test == STOP and self._doubts and twig.outcome != IMPOSSIBLE:
                 self._doubt(twig)
@@ -92,10 +97,14 @@ class Tree:
             if twig.test != STOP:
                 heapq.heappush(self._pending, (-twig.share, self.size, twig))
 
+    def _shares(self, twig: Twig) -> np.ndarray:
+        count = len(self._planner.problem.outcomes)
+        return np.bincount(self._pool.outcomes[twig.rows], minlength=count)[:count] / len(twig.rows)
+
     def _doubt(self, twig: Twig) -> None:
         """Where too many of its cases end otherwise, go on with the test that the plan has for one of those."""
         others = twig.rows[self._pool.outcomes[twig.rows] != twig.outcome]
-        if len(others) > (1 - self._planner.rules.goal_for(np.array([twig.outcome]))[0]) * len(twig.rows):
+        if len(others) and not is_sure_enough(self._planner.objective, self._shares(twig), twig.outcome):
             values = np.where(np.isnan(twig.values), np.nan, self._pool.values[others[:_DOUBTERS]])
             tests = self._steps(values, np.tile(twig.closed, (len(values), 1))).test
             twig.test = int(tests[(tests != STOP).argmax()])

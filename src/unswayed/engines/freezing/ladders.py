@@ -10,14 +10,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from unswayed.core.costs import per_price
-from unswayed.core.diagrams import UNFORCED, Band, Ladder, Questions, Stop, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questions, Stop, Total
+from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
 from unswayed.engines.freezing.pool import Pool
-from unswayed.engines.freezing.totals import points_of, reach_of
-from unswayed.engines.plans.objective import Rules
+from unswayed.engines.freezing.totals import points_of
 from unswayed.models.networks.learning.bins import round_between
 
-ALMOST_CERTAIN = 0.9999  # the most that is said of a stop that is not certain
 _ENOUGH_CASES = 1000  # with fewer left on the ladder, a step is fitted to those of an earlier one
 _COUNTED_CASES = 8000  # from so many on, shares are counted and need no curve
 _ORDERING_CASES = 10_000
@@ -35,25 +34,23 @@ class Ladders:
     """`place_of` gives a stop its place in the diagram."""
 
     def __init__(
-        self, total: Total, questions: Questions, rules: Rules, pool: Pool, place_of: Callable[[Stop], int]
+        self, total: Total, questions: Questions, objective: Objective, pool: Pool, place_of: Callable[[Stop], int]
     ) -> None:
-        self._total, self._rules, self._outcomes, self._place_of = total, rules, pool.outcomes, place_of
+        self._total, self._objective, self._outcomes, self._place_of = total, objective, pool.outcomes, place_of
         self._points, self._forces = points_of(total, pool.values)
-        self._reach = np.array([reach_of(*pair) for pair in zip(total.terms, questions.nodes, strict=True)])
-        for test in np.flatnonzero(np.isinf(pool.values).any(axis=0)):  # the rule has points for a blank too
-            blank = total.terms[test].guess
-            self._reach[test] = min(self._reach[test, 0], blank), max(self._reach[test, 1], blank)
+        self._reach = total.reach(questions)
         self._count = len(total.cutoffs) + 1
-        self._goals = rules.goal_for(np.arange(self._count))
+        self._goals = objective.goal_for(np.arange(self._count))
         widest = _WIDEST * _spread(self._points[:_ORDERING_CASES].sum(axis=1))
         middles = np.median(self._points[:_ORDERING_CASES], axis=0)
         self._limits = middles - widest, middles + widest
 
     def fitted(self, rows: np.ndarray, known: Sequence[int] = ()) -> Ladder | None:
         """For the cases of the pool in `rows`, which have had the `known` tests. None if it would have no test."""
-        rules, order = self._rules, list(known)
+        objective, order = self._objective, list(known)
         seen = np.isin(range(len(self._total.terms)), order)
-        for test in np.flatnonzero(rules.required & ~seen).tolist():
+        is_forcing = [max(term.forces) != UNFORCED for term in self._total.terms]  # so on paper none is passed over
+        for test in np.flatnonzero((objective.required | is_forcing) & ~seen).tolist():
             order.append(test)
             seen[test] = True
         points, outcomes = self._points[rows], self._outcomes[rows]
@@ -62,7 +59,7 @@ class Ladders:
         least, basis = max(len(order), 1), np.flatnonzero(is_going if is_going.any() else ~is_going)
         steps: list[tuple[Band, ...]] = [()] * max(len(order) - 1, 0)
         while True:
-            usable = rules.allowed & ~seen & rules.affordable(seen[None])[0]
+            usable = objective.allowed & ~seen & objective.affordable(seen[None])[0]
             if order:
                 bands, stopped = self._bands(totals, outcomes, basis, is_going, seen, not usable.any())
                 steps.append(bands)
@@ -72,9 +69,6 @@ class Ladders:
             basis = np.flatnonzero(is_going) if is_going.sum() >= _ENOUGH_CASES else basis
             order.append(test := self._next(points[basis[:_ORDERING_CASES]], seen, usable))
             seen[test], totals = True, totals + points[:, test]
-            is_going &= self._forces[rows, test] == UNFORCED
-            is_free = self._forces[rows[basis], test] == UNFORCED
-            basis = basis[is_free] if is_free.any() else basis
 
     def _next(self, points: np.ndarray, seen: np.ndarray, usable: np.ndarray) -> int:
         """For its price, the test that most lowers the spread of the full total about its line on the running one."""
@@ -86,8 +80,7 @@ class Ladders:
         spread = running @ running + 2 * running @ points + np.einsum("ij,ij->j", points, points)
         before = max(running @ full, 0) ** 2 / (running @ running + tiny)
         gains = (np.maximum(joint, 0) ** 2 / (spread + tiny) - before) / (full @ full + tiny)
-        gains += [max(term.forces) != UNFORCED and self._goals.max() > ALMOST_CERTAIN for term in self._total.terms]
-        worth = per_price(gains, self._rules.costs.prices(seen[None])[0])
+        worth = per_price(gains, self._objective.costs.prices(seen[None])[0])
         return int(np.where(usable, worth, -1.0).argmax())
 
     def _bands(
@@ -109,11 +102,11 @@ class Ladders:
             return tuple(bands), stopped
         levels, chances = _chances(totals[basis], outcomes[basis], self._count, slack)
         is_met = (chances >= self._goals) & (self._goals <= ALMOST_CERTAIN)
+        is_met &= self._objective.keeps_floors(chances[:, None], np.arange(self._count))
         ranges = [(outcome, np.flatnonzero(is_met[:, outcome]), True) for outcome in range(self._count)]
         if is_last:
             best = np.maximum.accumulate(chances.argmax(axis=1))
-            is_planned = self._rules.stop_at is None
-            ranges += [(outcome, np.flatnonzero(best == outcome), is_planned) for outcome in range(self._count)]
+            ranges += [(outcome, np.flatnonzero(best == outcome), False) for outcome in range(self._count)]
         for number, (outcome, places, reached) in enumerate(ranges):
             if not places.size:
                 continue
@@ -134,11 +127,10 @@ class Ladders:
     def _certain(self, unseen: np.ndarray) -> list[tuple[int, float, float]]:
         """Each outcome that some totals have whatever the `unseen` tests show, with the range of those totals."""
         least, most = self._reach[unseen].sum(axis=0).tolist()
-        forces = {force for test in np.flatnonzero(unseen) for force in self._total.terms[test].forces} - {UNFORCED}
         lows = [-math.inf, *(cutoff - least for cutoff in self._total.cutoffs)]
         highs = [*(cutoff - most for cutoff in self._total.cutoffs), math.inf]
         bands = zip(range(self._count), lows, highs, strict=True)
-        return [(outcome, low, high) for outcome, low, high in bands if low < high and forces <= {outcome}]
+        return [(outcome, low, high) for outcome, low, high in bands if low < high]
 
 
 def _edge(levels: np.ndarray, place: int, slack: float) -> float:

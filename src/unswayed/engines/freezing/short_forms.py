@@ -4,8 +4,9 @@ Each test's answers are sorted into a few groups. A logistic model of the groups
 and improved a point at a time. Larger numbers are taken only where they gain enough to be worth the adding.
 """
 
+from collections.abc import Callable
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ MOST_POINTS = (1, 2, 3, 4, 5, 7, 10, 15, 20)  # that one answer may give, tried 
 _WORTH = 0.001  # the agreement that larger points must add
 _STEP_WORTH = 0.0003  # and that one changed point must, well above what chance gives
 _ROUNDS = 4
+_RAISE, _RAISES = 1.25, 80  # of the weight of an outcome that loses too many cases: each step, and their most
 _HAIR = 1e-9  # keeps equal weights in order, and counts an answer that no case has
 
 
@@ -34,11 +36,14 @@ class _Cases:
         self.places, self.counts = groups[firsts] + self.starts[:-1], np.zeros((len(firsts), count))
         np.add.at(self.counts, (kinds, outcomes), 1 / len(outcomes))
 
-    def best_cutoffs(self, totals: np.ndarray) -> tuple[float, list[int]]:
-        """The most agreement that rising cut-offs give, by dynamic programming over the bands, and those cut-offs."""
+    def best_cutoffs(self, totals: np.ndarray, weights: Any = 1.0) -> tuple[float, list[int]]:
+        """The most agreement that rising cut-offs give, by dynamic programming over the bands, and those cut-offs.
+
+        Each outcome's cases count as often as its `weights` say.
+        """
         count = self.counts.shape[1]
         low, size = totals.min() - count, np.ptp(totals) + 2 * count  # with room for bands that stay empty
-        below = [np.bincount(totals - low + 1, shares, size + 1).cumsum() for shares in self.counts.T]
+        below = [np.bincount(totals - low + 1, shares, size + 1).cumsum() for shares in (self.counts * weights).T]
         best, gains = below[0], []
         for band in range(1, count):
             gains.append(best - below[band])
@@ -51,6 +56,24 @@ class _Cases:
 
     def agreement(self, points: np.ndarray) -> float:
         return self.best_cutoffs(points[self.places].sum(axis=1))[0]
+
+    def kept(self, totals: np.ndarray, cutoffs: list[int]) -> np.ndarray:
+        """For each outcome, the share of all cases that have it and get it from these cut-offs."""
+        decided = np.searchsorted(cutoffs, totals, side="right")
+        return np.bincount(decided, self.counts[np.arange(len(decided)), decided], self.counts.shape[1])
+
+    def careful_cutoffs(self, totals: np.ndarray, most_loss: float) -> tuple[bool, list[int]]:
+        """The best cut-offs that lose no more than `most_loss` of any outcome, and whether there are any.
+
+        An outcome that loses more counts for ever more, until it does not.
+        """
+        weights, least = np.ones(self.counts.shape[1]), (1 - most_loss) * self.counts.sum(axis=0)
+        for _ in range(_RAISES):
+            cutoffs = self.best_cutoffs(totals, weights / weights.max())[1]
+            if not (is_short := self.kept(totals, cutoffs) < least - _HAIR).any():
+                return True, cutoffs
+            weights[is_short] *= _RAISE
+        return False, self.best_cutoffs(totals)[1]
 
     def weights(self, own: list[np.ndarray] | None) -> np.ndarray:
         """Of one logistic model for every cut between outcomes, each with its own intercept. A test's least is 0.
@@ -96,15 +119,32 @@ class _Cases:
 
 
 def short_form(
-    groups: np.ndarray, sizes: list[int], outcomes: np.ndarray, count: int, own: list[np.ndarray] | None = None
+    groups: np.ndarray,
+    sizes: list[int],
+    outcomes: np.ndarray,
+    count: int,
+    most_loss: float,
+    own: list[np.ndarray] | None,
+    limits: Callable[[list[np.ndarray]], np.ndarray],
 ) -> Form:
-    """``groups[case, test]`` is one of ``sizes[test]``. A score's `own` small points stay unless others gain."""
+    """The form for made-up cases, in which ``groups[case, test]`` is one of ``sizes[test]``.
+
+    A score's `own` small points stay unless others gain. `limits` gives, for some points, the least and the greatest
+    value of each cut-off. Points that can keep to those come first, and then those that lose no more than `most_loss`
+    of any outcome.
+    """
     cases = _Cases(groups, sizes, outcomes, count)
     weights = cases.weights(own)
     weights /= weights.max() or 1.0
     first = np.concatenate(own or [np.full(1, np.nan)])
     trials = [first.astype(np.int64)] if (first % 1 == 0).all() and np.abs(first).max() <= MOST_POINTS[-1] else []
     trials += [cases.rounded(weights, most) for most in MOST_POINTS]
-    agreements = np.array([cases.agreement(points) for points in trials])
-    points = trials[(agreements >= agreements.max() - _WORTH).argmax()]
-    return Form(np.split(points, cases.starts[1:-1]), cases.best_cutoffs(points[cases.places].sum(axis=1))[1])
+    forms, merits = [], []
+    for points in trials:
+        totals, parts = points[cases.places].sum(axis=1), np.split(points, cases.starts[1:-1])
+        (keeps_floors, cutoffs), (least, greatest) = cases.careful_cutoffs(totals, most_loss), limits(parts)
+        held = np.minimum(np.maximum(cutoffs, least), greatest).astype(int).tolist()
+        is_sound = (least <= greatest).all() and (np.diff(held) > 0).all()
+        forms.append(Form(parts, held if is_sound else cutoffs))
+        merits.append(4 * is_sound + 2 * keeps_floors + cases.kept(totals, forms[-1].cutoffs).sum())
+    return forms[int((np.array(merits) >= max(merits) - _WORTH).argmax())]

@@ -52,22 +52,6 @@ def points_of(total: Total, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return points, forces
 
 
-def reach_of(term: Term, question: Question) -> tuple[float, float]:
-    """The least and the most that a test can add without forcing an outcome."""
-    if question.states or question.is_scale:
-        points, forces = term.of(np.array(question.codes))
-        ends = points[forces == UNFORCED].tolist()
-    else:
-        edges = [-math.inf, *term.cuts, math.inf]
-        ends = [
-            points + (slope and slope * edge)
-            for place, (points, slope, force) in enumerate(zip(term.points, term.slopes, term.forces, strict=True))
-            for edge in edges[place : place + 2]
-            if force == UNFORCED and not math.isnan(points)
-        ]
-    return min(ends, default=0.0), max(ends, default=0.0)
-
-
 def _steps(codes: Any, points: np.ndarray, forces: Any = UNFORCED) -> Term:
     """Each code has its own points."""
     forces = np.broadcast_to(forces, len(points)).tolist()
@@ -172,7 +156,7 @@ def _with_blanks(problem: Any, total: Total, questions: Questions, pool: Pool, i
         if isinstance(problem, KeptProblem) and problem.takes_blank[test]:
             terms.append(term._replace(least=term.guess, most=term.guess))
             continue
-        (least, most), own = reach_of(term, question), points[:, test]
+        (least, most), own = term.reach(question), points[:, test]
         if not (is_strict or math.isfinite(most - least)):
             least, most = np.quantile(own, [_RARE, 1 - _RARE]).tolist()
         forces = {*term.forces} - {UNFORCED}  # an outcome that it may have forced is as good as any total in its band

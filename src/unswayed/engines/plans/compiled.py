@@ -18,8 +18,8 @@ from unswayed.engines.agreement.shares import cases_for, sampled_share
 from unswayed.engines.plans.general import LOOK, has_small_tables, sampled_chances
 from unswayed.engines.plans.informative import Draws, best_test
 from unswayed.engines.plans.lattice import Lattice
-from unswayed.engines.plans.objective import Request
 from unswayed.engines.plans.pieces import Pieces
+from unswayed.engines.plans.request import Request
 from unswayed.models.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
 from unswayed.models.networks.problem import ThresholdProblem
 
@@ -48,13 +48,13 @@ class Compiled:
     is_optimal = False
 
     def __init__(self, request: Request) -> None:
-        problem, rules, most = request.problem, request.rules, cases_for(request.sampling.precision)
-        self._goals = rules.goal_for(np.arange(len(problem.outcomes))).tolist()
+        problem, objective, most = request.problem, request.objective, cases_for(request.sampling.precision)
+        self._goals = objective.goal_for(np.arange(len(problem.outcomes))).tolist()
         is_past_sampling = max(self._goals) > sampled_share(most, most).lower
-        if has_small_tables(problem) or (rules.stop_at is not None and is_past_sampling):
+        if has_small_tables(problem) or (objective.stop_at is not None and is_past_sampling):
             raise TooLarge("An engine for each case gives exact answers where it can.")
         network, observed = problem.network, [*problem.features, *problem.evidence]
-        self._request, self._problem, self._rules = request, problem, rules
+        self._request, self._problem, self._objective = request, problem, objective
         self._buckets = buckets_of(network, problem.target, observed, problem.memory_limit)
         ranks = {variable: rank for rank, variable in enumerate(self._buckets.variables.tolist())}
         self._features = np.array(problem.features)
@@ -123,10 +123,10 @@ class Compiled:
             found = self._pieces.chances(self._features[case.bears].tolist(), self._evidence(case), case.posterior, now)
         more = (self._draws(case, look).ends for look in count(1))
         sdp, chances = found or sampled_chances(self._request, now, goal, draws.ends, more, reported)
-        if may_stop and sdp.lower >= goal:  # so the move is the same, whether or not the SDP is reported
+        if may_stop and sdp.lower >= goal and self._objective.keeps_floors(chances, now):  # whether reported or not
             return sdp, chances, STOP
         seen = case.states[self._rows] >= 0
-        return sdp, chances, best_test(draws, self._problem.choice, self._rules, now, seen, case.available)
+        return sdp, chances, best_test(draws, self._problem.choice, self._objective, now, seen, case.available)
 
     def _evidence(self, case: _Case) -> Evidence:
         known = case.states >= 0
@@ -137,7 +137,7 @@ class Compiled:
         seen, tests = case.states[self._rows] >= 0, tuple(self._features[case.bears].tolist())
         table, rest = self._pieces.joint(tests, self._evidence(case), case.posterior), np.flatnonzero(~seen)
         joint = Joint.of(tuple(np.flatnonzero(case.bears[rest]).tolist()), table, self._problem.choice)
-        lattice = Lattice(joint, self._rules.after(seen, case.available))
+        lattice = Lattice(joint, self._objective.after(seen, case.available))
         step = lattice.steps(np.full((1, len(rest)), np.nan), case.available[None, rest], True)
         return step.bounded(0), step.chances[0], np.append(rest, STOP)[step.test[0]]
 

@@ -12,7 +12,7 @@ from unswayed.engines.agreement.atoms import NOTHING, Factors, added_atoms, atom
 from unswayed.engines.agreement.blocks import Blocks
 from unswayed.engines.agreement.grid import Grid
 from unswayed.engines.agreement.summed import FULL_WORK, agreement
-from unswayed.engines.plans.objective import Request, steps_at
+from unswayed.engines.plans.request import Request, steps_at
 from unswayed.engines.replay import distinct
 
 _FEW_ATOMS, _MANY_ATOMS = 2**12, 2**15  # in both halves of an exact sum: to decide a stop, and to report

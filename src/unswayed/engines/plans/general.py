@@ -15,7 +15,7 @@ from unswayed.engines.agreement.joint import cells_of, joint_of, split
 from unswayed.engines.agreement.shares import sampled_sdp
 from unswayed.engines.agreement.summed import FULL_WORK, agreement
 from unswayed.engines.plans.informative import Draws, best_test
-from unswayed.engines.plans.objective import Request
+from unswayed.engines.plans.request import Request
 from unswayed.models.networks.problem import NetworkProblem, ThresholdProblem
 
 QUICK_CELLS = 2**15  # of a table or a lattice that is made for a single step
@@ -53,13 +53,13 @@ class OneCase:
     is_optimal, batch = False, 1
 
     def __init__(self, request: Request) -> None:
-        self._request, self._problem, self._rules = request, request.problem, request.rules
+        self._request, self._problem, self._objective = request, request.problem, request.objective
 
     def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
         return np.zeros(len(values), bool)
 
     def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
-        request, problem, rules = self._request, self._problem, self._rules
+        request, problem, objective = self._request, self._problem, self._objective
         steps, is_settled = problem.standing(problem.posteriors(problem.untested()))
         if is_settled[0]:
             return steps
@@ -75,12 +75,12 @@ class OneCase:
         else:
             more = (problem.decide(problem.draw(4 * LOOK, rng)) for _ in count())
             sdp, steps.chances[0] = sampled_chances(
-                request, now, rules.goal_for(steps.outcome)[0], draws.ends, more, reported
+                request, now, objective.goal_for(steps.outcome)[0], draws.ends, more, reported
             )
         steps.set_sdp(0, sdp)
-        if not rules.is_met(steps)[0]:
+        if not objective.is_met(steps)[0]:
             usable = available[0] & np.isin(range(values.size), bearing)
-            steps.test[0] = best_test(draws, problem.choice, rules, now, np.zeros_like(usable), usable)
+            steps.test[0] = best_test(draws, problem.choice, objective, now, np.zeros_like(usable), usable)
         return steps
 
     def _draws(self, rng: np.random.Generator) -> Draws:

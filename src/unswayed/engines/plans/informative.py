@@ -11,8 +11,8 @@ import numpy as np
 
 from unswayed.core.costs import per_price
 from unswayed.core.kernels import kernel, subkernel
+from unswayed.core.objective import Objective
 from unswayed.core.protocols import STOP, Codes
-from unswayed.engines.plans.objective import Rules
 from unswayed.models.networks.choices import Choice
 
 _FEW_TURN = 30  # draws that end otherwise, below which their results say little about the tests
@@ -33,19 +33,23 @@ class Draws(NamedTuple):
     ends: Codes
 
 
-def best_test(draws: Draws, choice: Choice, rules: Rules, now: int, seen: np.ndarray, available: np.ndarray) -> int:
+def best_test(
+    draws: Draws, choice: Choice, objective: Objective, now: int, seen: np.ndarray, available: np.ndarray
+) -> int:
     """Of the `available` tests, for a case with the outcome `now` that has `seen` some others; or STOP."""
-    if rules.stop_at is None:
-        available = available & rules.affordable(seen[None])[0]
+    if objective.stop_at is None:
+        available = available & objective.affordable(seen[None])[0]
     if not (usable := available.nonzero()[0]).size:
         return STOP
-    rows, costs = draws.rows[usable], rules.costs
+    rows, costs = draws.rows[usable], objective.costs
     prices = costs.prices(seen[None])[0, usable] if costs.shared.any() else costs.own[usable]
     by_end = _counts(draws.results, rows, draws.size, draws.ends, len(choice.payoffs))
     turned = np.count_nonzero(draws.ends != now)
-    if rules.stop_at is None:
+    if objective.stop_at is None:
         pairs = np.eye(len(seen), dtype=bool)[usable] | seen
-        if not (rules.affordable(pairs) & ~pairs)[:, usable].any():  # The last test gains where it turns the decision.
+        if not (objective.affordable(pairs) & ~pairs)[
+            :, usable
+        ].any():  # The last test gains where it turns the decision.
             after = choice.decide(np.moveaxis(_sums(draws.results, rows, draws.size, draws.classes()), -1, 0))
             gains = (np.take_along_axis(by_end, after[..., None], -1)[..., 0] - by_end[..., now]).sum(axis=1)
             return int(usable[np.lexsort((prices, -gains))[0]]) if gains.max() > 0 else STOP

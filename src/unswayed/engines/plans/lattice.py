@@ -11,11 +11,12 @@ import numpy as np
 
 from unswayed.core.errors import TooLarge, interruptible
 from unswayed.core.kernels import kernel, subkernel
+from unswayed.core.objective import SLACK, Objective
 from unswayed.core.protocols import IMPOSSIBLE, STOP, Steps
 from unswayed.engines.agreement.blocks import MAX_CELLS
 from unswayed.engines.agreement.joint import Joint, cells_of, joint_of, split
 from unswayed.engines.agreement.outcomes import joint_table
-from unswayed.engines.plans.objective import SLACK, Request, Rules
+from unswayed.engines.plans.request import Request
 from unswayed.engines.replay import MOST_ROWS
 
 MAX_PARTIAL_CASES = 6_000_000  # at 46 bytes each, with two outcomes: 14 tests of two states, or 11 of three
@@ -27,7 +28,9 @@ _OPEN = -2  # the prospect of a case that can still reach its goal, or another o
 def _check_size(request: Request, tests: Iterable[int], cells: int) -> None:
     """The joint table of these tests, and the partial cases of the allowed ones, must both stay within the limit."""
     problem, limit = request.problem, request.most_cases
-    cases = math.prod(problem.schema.sizes[problem.features[test]] + 1 for test in tests if request.rules.allowed[test])
+    cases = math.prod(
+        problem.schema.sizes[problem.features[test]] + 1 for test in tests if request.objective.allowed[test]
+    )
     if cells > min(limit, MAX_CELLS) or cases > limit or cases * (sum(problem.choice.payoffs.shape) - 1) > _MAX_MASSES:
         raise TooLarge
 
@@ -43,36 +46,37 @@ class Lattice:
         if (blocks := request.blocks) is None:
             raise TooLarge
         _check_size(request, blocks.block_of, blocks.cells)
-        return cls(Joint(*joint_table(blocks), request.problem.choice), request.rules)
+        return cls(Joint(*joint_table(blocks), request.problem.choice), request.objective)
 
     @classmethod
     def of_choice(cls, request: Request) -> "Lattice":
         _check_size(request, request.problem.bearing, cells_of(request.problem, request.problem.bearing))
-        return cls(joint_of(request.problem), request.rules)
+        return cls(joint_of(request.problem), request.objective)
 
     @interruptible()
-    def __init__(self, joint: Joint, rules: Rules) -> None:
+    def __init__(self, joint: Joint, objective: Objective) -> None:
         features, table = joint.features, joint.table
-        order = [axis for axis in np.argsort(features).tolist() if rules.allowed[features[axis]]]
+        order = [axis for axis in np.argsort(features).tolist() if objective.allowed[features[axis]]]
         table = np.einsum(table, range(table.ndim), [0, *(axis + 1 for axis in order)])
         self._tests = np.array([features[axis] for axis in order], np.int64)
         self._sizes = np.array(table.shape[1:], np.int64)
         self._strides = np.array([(self._sizes[axis + 1 :] + 1).prod() for axis in range(len(order))], np.int64)
-        self._choice, self._idle = joint.choice, np.delete(np.arange(len(rules.allowed)), self._tests)
+        self._choice, self._idle = joint.choice, np.delete(np.arange(len(objective.allowed)), self._tests)
         self._masses = _masses(np.ascontiguousarray(table.reshape(len(table), -1).T), self._sizes, self._strides)
         (count, classes), size = joint.choice.payoffs.shape, _PIECE // len(table) + 1
         pieces = (self._masses[start : start + size, :classes].T for start in range(0, len(self._masses), size))
         self._outcomes = np.concatenate([joint.choice.decide(piece).astype(np.int16) for piece in pieces])
-        costs = rules.costs.of(self._tests.tolist())
+        costs = objective.costs.of(self._tests.tolist())
         self._moves = _sweep(
             self._masses,
             self._outcomes,
             self._sizes,
             self._strides,
             (costs.own, costs.groups, costs.shared),
-            rules.goal_for(np.arange(count)),
-            rules.budget,
-            rules.stop_at is None,
+            objective.goal_for(np.arange(count)),
+            objective.ceilings_for(count),
+            objective.budget,
+            objective.stop_at is None,
         )
 
     def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
@@ -132,6 +136,7 @@ def _sweep(
     strides: np.ndarray,
     costs: tuple[np.ndarray, np.ndarray, np.ndarray],
     goals: np.ndarray,
+    ceilings: np.ndarray,
     budget: float,
     by_budget: bool,
 ) -> np.ndarray:
@@ -159,6 +164,9 @@ def _sweep(
                 later += masses[cell, column]
             same = masses[cell, classes + outcome - 1] if outcome else mass - later
             is_reached = same >= goals[outcome] * mass
+            for other in range(len(goals) * is_reached):
+                ending = masses[cell, classes + other - 1] if other else mass - later
+                is_reached &= other == outcome or ending <= ceilings[other] * mass
             move, best_cost, best_same, is_open = STOP, 0.0 if by_budget else np.inf, same, is_reached
             for axis in range(0 if is_reached else axes):
                 price = own[axis] + (paid_in[groups[axis]] != cell) * shared[groups[axis]]

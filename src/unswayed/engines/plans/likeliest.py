@@ -9,7 +9,7 @@ from unswayed.core.costs import per_price
 from unswayed.core.parallel import mapped, worker_count
 from unswayed.core.protocols import STOP, Steps
 from unswayed.engines.agreement.likeliest import refined, steps_of
-from unswayed.engines.plans.objective import Request
+from unswayed.engines.plans.request import Request
 from unswayed.models.kept import DRAWS, KeptProblem, Look
 
 _AT_ONCE = 256  # cases in one task
@@ -43,7 +43,7 @@ class Likeliest:
     is_optimal, batch = False, 32
 
     def __init__(self, request: Request) -> None:
-        self._problem, self._rules, self._n_jobs = request.problem, request.rules, request.sampling.n_jobs
+        self._problem, self._objective, self._n_jobs = request.problem, request.objective, request.sampling.n_jobs
 
     def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
         return np.ones(len(values), bool)
@@ -57,16 +57,16 @@ class Likeliest:
         return Steps._make(np.concatenate(fields) for fields in zip(*done, strict=True))
 
     def _steps(self, values: np.ndarray, available: np.ndarray) -> Steps:
-        problem, rules, paid = self._problem, self._rules, np.isfinite(values)
-        usable = available & rules.affordable(paid)
+        problem, objective, paid = self._problem, self._objective, np.isfinite(values)
+        usable = available & objective.affordable(paid)
         look = self._first_look(values, usable)
-        steps = steps_of(look) if rules.stop_at is None else refined(problem, values, look, self._is_close)[1]
-        prices, (gains, turns) = rules.costs.prices(paid), look.tables.transpose(1, 0, 2)
+        steps = steps_of(look) if objective.stop_at is None else refined(problem, values, look, self._is_close)[1]
+        prices, (gains, turns) = objective.costs.prices(paid), look.tables.transpose(1, 0, 2)
         worth = np.where(usable, per_price(gains, prices), -1.0)
-        goes_on = usable.any(axis=1) & ~rules.is_met(steps)
-        if rules.stop_at is None:
+        goes_on = usable.any(axis=1) & ~objective.is_met(steps)
+        if objective.stop_at is None:
             # The last test that the budget covers gains only where it turns the decision.
-            is_last = 2 * np.where(usable, rules.costs.own, np.inf).min(axis=1) > rules.left(paid)
+            is_last = 2 * np.where(usable, objective.costs.own, np.inf).min(axis=1) > objective.left(paid)
             worth[is_last] = np.where(usable, turns, -1.0)[is_last]
             goes_on &= np.where(is_last, worth.max(axis=1) > _NO_GAIN, (look.chances > 0).sum(axis=1) > 1)
         return steps._replace(test=np.where(goes_on, worth.argmax(axis=1), STOP))
@@ -88,9 +88,17 @@ class Likeliest:
         return Look._make(map(np.array, zip(*cast(list[Any], found), strict=True)))
 
     def _is_close(self, steps: Steps, draws: np.ndarray) -> np.ndarray:
-        """Within a standard error of the goal, where more draws could tell."""
-        goal = self._rules.goal_for(steps.outcome)
-        is_open = (draws < np.minimum(_DOUBTS / (1 - goal), _MOST_DRAWS)) & (1 - goal > 1 / _MOST_DRAWS)
-        return is_open & (
-            np.abs(steps.sdp[:, 0] - goal) <= np.sqrt(np.maximum(goal * (1 - goal), 0) / draws) + 0.5 / draws
-        )
+        """The cases that are within a standard error of the goal, or of a ceiling, where more draws could tell."""
+        objective, count = self._objective, steps.chances.shape[1]
+        is_close = _is_near(1 - steps.sdp[:, 0], 1 - objective.goal_for(steps.outcome), draws, _MOST_DRAWS)
+        if objective.ceilings is None:
+            return is_close
+        is_near = _is_near(steps.chances, objective.ceilings_for(count), draws[:, None], _COMMON_DRAWS)
+        is_near &= np.arange(count) != steps.outcome[:, None]
+        return is_close | (is_near.any(axis=1) & objective.is_met(steps))
+
+
+def _is_near(chance: np.ndarray, limit: np.ndarray, draws: np.ndarray, most_draws: int) -> np.ndarray:
+    """Whether a sampled `chance` is too near its `limit` to say which side it is on, and is to have more draws."""
+    is_open = (draws < np.minimum(_DOUBTS / limit, most_draws)) & (limit > 1 / _MOST_DRAWS)
+    return is_open & (np.abs(chance - limit) <= np.sqrt(np.maximum(limit * (1 - limit), 0) / draws) + 0.5 / draws)

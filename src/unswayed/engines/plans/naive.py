@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
+from unswayed.core.objective import Objective
 from unswayed.core.protocols import Steps
 from unswayed.engines.agreement.atoms import Factors
-from unswayed.engines.plans.objective import Rules
 from unswayed.engines.plans.rollout import next_tests
 
 
@@ -33,32 +33,32 @@ class Naive:
 
     is_optimal, batch = False, 2048
 
-    def __init__(self, weights: Weights, rules: Rules) -> None:
-        self._weights, self._rules = weights, rules
-        self._goals = None if rules.stop_at is None else rules.goal_for(np.arange(2))
+    def __init__(self, weights: Weights, objective: Objective) -> None:
+        self._weights, self._objective = weights, objective
+        self._goals = None if objective.stop_at is None else objective.goal_for(np.arange(2))
 
     def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
         return np.ones(len(values), bool)
 
     def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
-        weights, rules, unseen = self._weights, self._rules, np.isnan(values)
+        weights, objective, unseen = self._weights, self._objective, np.isnan(values)
         log_odds = weights.log_odds(values)
         steps = weights.sdp(log_odds, unseen & weights.bears, self._goals, reported)
-        usable = available & weights.bears & rules.affordable(~unseen)
-        going = ~rules.is_met(steps) & ~np.isnan(log_odds) & usable.any(axis=1)
+        usable = available & weights.bears & objective.affordable(~unseen)
+        going = ~objective.is_met(steps) & ~np.isnan(log_odds) & usable.any(axis=1)
         going[going] = self._has_prospects(log_odds[going], (unseen & weights.bears)[going], usable[going])
         if going.any():
             steps.test[going] = next_tests(
-                weights.factors, rules, weights.cut, log_odds[going], unseen[going], usable[going]
+                weights.factors, objective, weights.cut, log_odds[going], unseen[going], usable[going]
             )
         return steps
 
     def _has_prospects(self, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """Whether the usable tests could turn the decision, or else reach `stop_at` if all of them bore it out."""
-        weights, rules = self._weights, self._rules
+        weights, objective = self._weights, self._objective
         least, most = (log_odds + np.where(usable, ends, 0.0).sum(axis=1) for ends in weights.ranges())
         prospects = (least < weights.cut) & (most >= weights.cut)
-        if rules.stop_at is not None and (rows := np.flatnonzero(~prospects)).size:
+        if objective.stop_at is not None and (rows := np.flatnonzero(~prospects)).size:
             best = np.where(log_odds >= weights.cut, most, least)[rows]
-            prospects[rows] = rules.is_met(weights.sdp(best, (unseen & ~usable)[rows], self._goals, False))
+            prospects[rows] = objective.is_met(weights.sdp(best, (unseen & ~usable)[rows], self._goals, False))
         return prospects

@@ -9,7 +9,7 @@ from unswayed.core.kernels import kernel
 from unswayed.core.protocols import POSITIVE, Steps
 from unswayed.engines.agreement.atoms import Factors, atoms_of
 from unswayed.engines.agreement.shares import cases_for, sampled_sdp
-from unswayed.engines.plans.objective import Request, steps_at
+from unswayed.engines.plans.request import Request, steps_at
 from unswayed.models.networks import Discrete, Network, inference
 from unswayed.models.networks.problem import ThresholdProblem
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from unswayed.core.costs import LEAST_COST
 from unswayed.core.kernels import kernel
+from unswayed.core.objective import SLACK, Objective
 from unswayed.core.protocols import STOP
 from unswayed.engines.agreement.atoms import Factors
 from unswayed.engines.plans.layers import CELLS, LOSS, RISK, PlanInputs, fill_layer, new_layers, stop_after
-from unswayed.engines.plans.objective import SLACK, Rules
 
 _CANDIDATES = 10
 _FOLLOWERS = 7
@@ -43,10 +43,10 @@ class _Cases(NamedTuple):
 
 
 def next_tests(
-    factors: Factors, rules: Rules, cut: float, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray
+    factors: Factors, objective: Objective, cut: float, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray
 ) -> np.ndarray:
     """For each case the `usable` test to run; under a budget, `STOP` if none gains. There is a factor a feature."""
-    by_budget, costs, unpaid = rules.stop_at is None, rules.costs, rules.costs.unpaid(~unseen)
+    by_budget, costs, unpaid = objective.stop_at is None, objective.costs, objective.costs.unpaid(~unseen)
     overlaps = np.maximum(np.add.reduceat(factors.overlaps, factors.starts[:-1]), _LEAST_OVERLAP)
     strengths = usable * np.maximum(-np.log(overlaps), _LEAST_STRENGTH)  # the Bhattacharyya distance
     in_group = np.zeros(unpaid.shape)  # a group's cost is shared among its usable tests by their strength
@@ -55,12 +55,12 @@ def next_tests(
         dearness = (costs.own + _LEAST_COST) / strengths + (unpaid / in_group)[:, costs.groups]
     order = np.lexsort((np.where(usable, dearness, 0), ~usable, ~unseen))
     counts = usable.sum(axis=1), unseen.sum(axis=1), np.take_along_axis(strengths, order, 1).argmax(axis=1)
-    below, above = rules.goal_for(np.arange(2)).tolist()
+    below, above = objective.goal_for(np.arange(2)).tolist()
     grids = _grids(factors, cut, _BUDGET_REACH if by_budget else 3 - math.log(1 - max(below, above)), log_odds, unseen)
-    weight = _WORTH_OF_BUDGET / max(min(rules.budget, costs.alone().sum()), _LEAST_COST) if by_budget else 0.0
+    weight = _WORTH_OF_BUDGET / max(min(objective.budget, costs.alone().sum()), _LEAST_COST) if by_budget else 0.0
     masses = factors.atoms[:, 1:].T.copy()
     model = PlanInputs(factors.starts, factors.atoms, masses, costs.own, costs.groups, cut, (below, above), weight)
-    return _choose(model, _Cases(log_odds, order, *counts, unpaid, rules.left(~unseen), *grids))
+    return _choose(model, _Cases(log_odds, order, *counts, unpaid, objective.left(~unseen), *grids))
 
 
 def _grids(

@@ -51,6 +51,12 @@ class BlockEngine:
     def __init__(self, problem: ThresholdProblem, sampling: Sampling) -> None:
         self.blocks, self._n_jobs = decompose(problem), sampling.n_jobs
 
+    def chances(self) -> list[Bounded]:
+        """Each outcome's chance of being the full decision."""
+        sdp = self.agreement(()).overall
+        other = Bounded(1 - sdp.value, 1 - sdp.upper, 1 - sdp.lower, sdp.guarantee)
+        return [other, sdp] if self.blocks.log_odds >= self.blocks.cut else [sdp, other]
+
     def agreement(self, subset: Subset, late: Late = never) -> Agreement:
         return agreement(self.blocks, subset, EFFORTS[-1] if late() else None)
 

@@ -8,10 +8,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from unswayed.core.diagrams import Frozen, Question
+from unswayed.core.diagrams import ALMOST_CERTAIN, Frozen, Question
 from unswayed.core.percentages import percent
+from unswayed.core.results import plain
 from unswayed.io.pages.wording import Wording, Words, wording_of
-from unswayed.io.saved.protocols import content_of, fingerprint_of
+from unswayed.io.saved.protocols import content_of, record_of
 
 
 def _source(name: str) -> str:
@@ -44,7 +45,7 @@ def _shown(question: Question, words: Words) -> dict[str, Any]:
 def screener(frozen: Frozen, table: Any, title: Any) -> bytes:
     wording, content = wording_of(frozen, table, title), content_of(frozen)
     script = _source("follow.js") + _source("screener.js")
-    shares = {node[2] for node in content["nodes"] if node[0] == "stop"} - {None}
+    shares = {node[2] for node in content["nodes"] if node[0] == "stop"} - {None} | {ALMOST_CERTAIN}
     words = {
         "questions": list(map(_shown, frozen.diagram.questions.nodes, wording.questions)),
         "outcomes": wording.outcomes,
@@ -54,8 +55,8 @@ def screener(frozen: Frozen, table: Any, title: Any) -> bytes:
     return rendered(
         "screener",
         wording,
-        data={"protocol": content, "words": words},
-        fingerprint=fingerprint_of(content),
+        data={"protocol": content | {"reach": plain(frozen.diagram.reach)}, "words": words},
+        fingerprint=record_of(frozen)["fingerprint"],
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

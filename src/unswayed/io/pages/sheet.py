@@ -11,7 +11,7 @@ from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
 from unswayed.io.pages.screener import rendered
 from unswayed.io.pages.wording import Wording, Words, wording_of
-from unswayed.io.saved.protocols import content_of, fingerprint_of
+from unswayed.io.saved.protocols import record_of
 
 _MOST_RANGES = 16  # of one test's points, that a sheet has room for
 _DIGITS = 4  # significant ones, of the total's usual size
@@ -49,6 +49,10 @@ def sheet(frozen: Frozen, table: Any, title: Any) -> bytes:
     ]
     everything = frozen.costs.total(range(len(diagram.questions.nodes)))
     figures = {"cost": f"{frozen.expected_cost:.3g}", "all": f"{everything:g}", "share": percent(frozen.expected_sdp)}
+    shares = zip(wording.outcomes, frozen.among, strict=True)
+    among = [
+        wording.say("promise_among", outcome=name, share=percent(share)) for name, share in shares if share is not None
+    ]
     return rendered(
         "sheet",
         wording,
@@ -56,9 +60,9 @@ def sheet(frozen: Frozen, table: Any, title: Any) -> bytes:
         outcomes=wording.outcomes,
         start=writer.start,
         notes=notes,
-        promise=wording.say("promise", **figures),
+        promise=" ".join([wording.say("promise", **figures), *among]),
         check=check and wording.say("checked", rows=check["rows"], share=percent(check["observed"])),
-        fingerprint=fingerprint_of(content_of(frozen)),
+        fingerprint=record_of(frozen)["fingerprint"],
     )
 
 
@@ -92,6 +96,7 @@ class _Writer:
             words, term, amounts = self._wording.questions[test], self._total.terms[test], self._amounts(test)
             least, most = least + amounts.min(), most + amounts.max()
             entries = self._entries(term, self._diagram.questions.nodes[test], words)
+            bands = bands if step + 1 >= ladder.least else ()
             stops = [self._stops(bands, outcome, least, most) for outcome in range(len(self._wording.outcomes))]
             text = f"{words.text} ({words.unit})" if words.unit else words.text
             lines.append(SheetLine(text, ladder.least > 1 and step < ladder.least, entries, stops))

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unswayed.core.diagrams import Frozen, Question
-from unswayed.core.errors import InputError, located, unknown, warn
+from unswayed.core.errors import InputError, listed, located, unknown, warn
 from unswayed.core.names import loose, matching
+from unswayed.core.schema import OTHER
+from unswayed.core.times import TIMES
 from unswayed.core.values import as_number, state_key, state_name
 from unswayed.tables.records import read_records
 
@@ -30,7 +32,10 @@ PHRASES = {
     "result": "Result",
     "certain": "No other answer could change this result.",
     "sure": "With all questions answered, about {share} of such cases would have this result.",
-    "unsettled": "Unsettled: this is the best guess from these answers, and it needs a closer look.",
+    "no_result": "No result",
+    "unsettled": "These answers do not settle the result. The case needs a closer look.",
+    "likeliest": "These answers do not settle the result. The likeliest outcome is: {outcome}",
+    "handed_over": "This page cannot decide this case. Hand the answers on, to be decided by the full rule.",
     "answers": "Answers",
     "print": "Print",
     "copy": "Copy",
@@ -57,8 +62,9 @@ PHRASES = {
     "forces": "An answer marked ▸ gives that result whatever the total: stop there.",
     "forces_several": "But go on while a later answer could give a result further to the right, which then counts.",
     "required": "Always ask the lines marked * before you stop.",
-    "short": "A range marked ? is unsettled.",
+    "short": "A range marked ? gives no result, but only the likeliest outcome.",
     "promise": "In the model a case costs {cost} on average, of {all} in all, and {share} get the full result.",
+    "promise_among": "For {outcome}, {share} do.",
     "checked": "On {rows} held-out cases, {share} did.",
 }
 _LANGUAGE = re.compile(r"[A-Za-z]{2,3}(-[A-Za-z0-9]{2,8})*")
@@ -93,6 +99,8 @@ class Wording:
 
 def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
     questions, target = frozen.diagram.questions.nodes, frozen.truth and frozen.truth.name
+    if dates := [question.name for question in questions if question.facts.holds in TIMES]:
+        raise InputError(f"A page or a sheet cannot ask for a date or a time span, which {listed(dates)} holds.")
     wording = Wording(
         [Words(one.facts.label or one.name, _answers(one)) for one in questions],
         [f"{target}: {label}" if target else str(label) for label in frozen.outcomes],
@@ -125,7 +133,10 @@ def _text(cell: Any) -> str:
 
 
 def _answers(question: Question) -> dict[float, str]:
-    return dict(zip(question.codes, question.states or map(state_name, question.choices), strict=True))
+    """The words on a question's buttons. Of several stand-ins for rare texts, nobody could tell which to press."""
+    texts, hidden = question.states or map(state_name, question.choices), {*question.stand_ins} - {OTHER}
+    pairs = zip(question.codes, texts, strict=True)
+    return {code: text for code, text in pairs if not (hidden and text in question.stand_ins)}
 
 
 def _word(question: Question, words: Words, answer: Any, text: str | None, unit: Any) -> None:

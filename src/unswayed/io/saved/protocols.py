@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,6 +17,7 @@ from unswayed.core.diagrams import (
     Diagram,
     Frozen,
     Ladder,
+    Limits,
     Node,
     Profile,
     Question,
@@ -26,20 +28,21 @@ from unswayed.core.diagrams import (
 )
 from unswayed.core.errors import InputError, located
 from unswayed.core.fields import NUMBER, check_kinds
-from unswayed.core.protocols import GUARANTEES
+from unswayed.core.protocols import GUARANTEES, UNDECIDED
 from unswayed.core.results import Bounded, plain
 from unswayed.core.schema import PlainVariable
 from unswayed.io.saved.documents import check_head
+from unswayed.io.saved.first_protocols import upgraded
 
-FORMAT, VERSION = "unswayed-protocol", 1
+FORMAT, VERSION = "unswayed-protocol", 2
 _SHARES = ("observed", "asked", "accuracy", "specificity", "full_accuracy", "full_sensitivity", "threshold")
 _CHECK = {"lower": NUMBER, "rows": int, "rows_needed": int, "among": list, "sensitivity": dict, "positive": str}
 _CHECK |= dict.fromkeys(_SHARES, NUMBER)
-_CONTENT = {"outcomes": list, "tests": list, "total": dict, "common_ladder": int, "nodes": list}
+_CONTENT = {"outcomes": list, "tests": list, "total": dict, "common_ladder": int, "limits": dict, "nodes": list}
 _ABOUT = {"costs": dict, "truth": dict, "right": list, "positive": list, "says_true": bool, "profiles": list}
 _PROMISES = ("expected_cost", "expected_sdp", "share_reached")
 _KINDS = {"format": str, "version": int, "fingerprint": str, **_ABOUT, **dict.fromkeys(_PROMISES, dict)}
-_KINDS |= {"held_out": dict, **_CONTENT}
+_KINDS |= {"among": list, "held_out": dict, **_CONTENT}
 _FINGERPRINT_DIGITS = 10
 _WHOLE = 2**53  # below, a float that is whole is written without its ".0"
 
@@ -61,6 +64,12 @@ def _question_record(question: Question) -> dict[str, Any]:
     }
 
 
+def _node_record(node: Node) -> list[Any]:
+    if isinstance(node, Stop) and node.outcome == UNDECIDED:
+        return ["hand over"]
+    return [type(node).__name__.lower(), *_short(node)]
+
+
 def content_of(frozen: Frozen) -> dict[str, Any]:
     """All that bears on what is asked and decided."""
     diagram, total = frozen.diagram, frozen.diagram.total
@@ -70,16 +79,21 @@ def content_of(frozen: Frozen) -> dict[str, Any]:
         "tests": [_question_record(question) for question in diagram.questions.nodes],
         "total": total and {key: _short(value) for key, value in total._asdict().items()} | {"terms": terms},
         "common_ladder": diagram.common_ladder,
-        "nodes": [[type(node).__name__.lower(), *_short(node)] for node in diagram.nodes],
+        "limits": {key: _short(value) for key, value in diagram.limits._asdict().items()},
+        "nodes": [_node_record(node) for node in diagram.nodes],
     }
 
 
 def fingerprint_of(content: dict[str, Any]) -> str:
-    text = json.dumps({key: content.get(key) for key in _CONTENT}, sort_keys=True, separators=(",", ":"))
+    """The start of a hash of all that bears on what is asked and decided. A file of version 1 has no limits."""
+    keys = _CONTENT.keys() - ({"limits"} - content.keys())
+    text = json.dumps({key: content.get(key) for key in keys}, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:_FINGERPRINT_DIGITS]
 
 
 def record_of(frozen: Frozen) -> dict[str, Any]:
+    if frozen.original is not None:
+        return frozen.original
     content = content_of(frozen)
     return {
         "format": FORMAT,
@@ -92,6 +106,7 @@ def record_of(frozen: Frozen) -> dict[str, Any]:
         "says_true": frozen.says_true,
         "profiles": [plain(profile._asdict()) for profile in frozen.profiles],
         **{name: getattr(frozen, name).to_dict() for name in _PROMISES},
+        "among": plain(frozen.among),
         "held_out": frozen.held_out,
         **content,
     }
@@ -104,7 +119,8 @@ def text_of(frozen: Frozen) -> bytes:
 
 def frozen_in(record: Any) -> Frozen:
     check_head(record, FORMAT, VERSION, "protocol")
-    check_kinds(record, _KINDS, optional=("total", "common_ladder", "truth", "positive", "held_out"))
+    later = ("limits", "among") if record["version"] == 1 else ()
+    check_kinds(record, _KINDS, optional=("total", "common_ladder", "truth", "positive", "held_out", *later))
     try:
         frozen = _frozen(record)
     except InputError:
@@ -115,7 +131,7 @@ def frozen_in(record: Any) -> Frozen:
         raise InputError(
             "The protocol does not match its fingerprint, so it was changed or damaged after it was saved."
         )
-    return frozen
+    return replace(frozen, diagram=upgraded(frozen.diagram)) if later else frozen
 
 
 def _require(holds: Any, what: str) -> None:
@@ -172,6 +188,8 @@ def _node(record: list[Any], before: list[Node], tests: int, outcomes: int) -> N
         return _place(place, len(before), "node")
 
     kind, *parts = record
+    if kind == "hand over":
+        return Stop(UNDECIDED, None, False)
     if kind == "stop":
         outcome, sdp, reached = parts
         _require(type(reached) is bool and (sdp is None or 0 <= _number(sdp) <= 1), "a stop's figures are wrong")
@@ -193,6 +211,13 @@ def _node(record: list[Any], before: list[Node], tests: int, outcomes: int) -> N
         covered = max(covered, band.high) if band.low <= covered else covered
     _require(covered == math.inf, "a ladder's last step leaves some totals without a decision")
     return Ladder(tuple(_place(test, tests, "test") for test in order), steps, _place(least, len(order) + 1, "step"))
+
+
+def _limits(record: dict[str, Any] | None, tests: int) -> Limits:
+    if record is None:
+        return Limits()
+    required, excluded = (tuple(_place(test, tests, "test") for test in record[key]) for key in Limits._fields[:2])
+    return Limits(required, excluded, record["has_budget"] is True)
 
 
 def _bounded(record: dict[str, Any]) -> Bounded:
@@ -237,8 +262,11 @@ def _frozen(record: dict[str, Any]) -> Frozen:
     _require(len(right) == (len(truth.states) if truth else 0), "the true outcomes do not fit their column")
     if (check := record.get("held_out")) is not None:
         _check_held_out(check, len(record["outcomes"]))
+    among = tuple(share and _bounded(share) for share in record.get("among") or [None] * sizes[1])
+    _require(len(among) == sizes[1], "each outcome needs its agreement")
     return Frozen(
-        diagram=Diagram(questions, tuple(nodes), total, common),
+        diagram=Diagram(questions, tuple(nodes), total, common, _limits(record.get("limits"), sizes[0])),
+        among=among,
         outcomes=outcomes,
         costs=Costs(own, groups, shared),
         truth=truth,
@@ -247,5 +275,6 @@ def _frozen(record: dict[str, Any]) -> Frozen:
         says_true=record["says_true"],
         profiles=profiles,
         held_out=check,
+        original=record if record["version"] == 1 else None,
         **{name: _bounded(record[name]) for name in _PROMISES},
     )

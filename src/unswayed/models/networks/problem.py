@@ -12,6 +12,7 @@ from unswayed.models.networks import Network, inference
 from unswayed.models.networks.choices import Choice, Zones
 from unswayed.models.networks.inference.parts import Parts
 
+_SHARE_DRAWS = 4096
 _MANY_CASES, _MANY_STATES = 256, 8  # from which inference by parts is the quicker
 
 
@@ -110,17 +111,24 @@ class NetworkProblem(Problem):
             self.network, count, self.evidence, rng, variables=self.features, memory_limit=self.memory_limit
         )
 
-    def draw_ending_in(self, outcome: int, count: int, rng: np.random.Generator) -> tuple[Cases, np.ndarray]:
-        """Importance sampling: every state of the target is made as likely as any other, and the weights undo that."""
+    def _evenly_drawn(self, count: int, rng: np.random.Generator) -> tuple[Cases, Codes, np.ndarray]:
+        """Cases in which every state of the target is as likely as any other, with their full decisions, and the
+        weights that undo that: importance sampling."""
         prior = self.posteriors(self.untested())[0]
         states = np.flatnonzero(prior)
-        cases = np.concatenate(
-            [self.given({self.target: int(state)}).draw(count // len(states) + 1, rng) for state in states]
-        )
+        each = count // len(states) + 1
+        cases = np.concatenate([self.given({self.target: int(state)}).draw(each, rng) for state in states])
         cases[:, self.target] = np.nan
         posteriors = self.posteriors(cases)
-        ends = self.decide_on(posteriors) == outcome
-        return cases[ends], 1 / (posteriors[ends][:, states] / prior[states]).sum(axis=1)
+        return cases, self.decide_on(posteriors), 1 / (posteriors[:, states] / prior[states]).sum(axis=1) / each
+
+    def draw_ending_in(self, outcome: int, count: int, rng: np.random.Generator) -> tuple[Cases, np.ndarray]:
+        cases, ends, weights = self._evenly_drawn(count, rng)
+        return cases[ends == outcome], weights[ends == outcome]
+
+    def outcome_shares(self, seed: int) -> np.ndarray:
+        _, ends, weights = self._evenly_drawn(_SHARE_DRAWS, np.random.default_rng([seed, 12]))
+        return np.bincount(ends, weights, len(self.outcomes)) / weights.sum()
 
     def results(self, partial: Cases, feature: int) -> tuple[np.ndarray, np.ndarray] | None:
         if not (size := self.network.sizes[feature]):

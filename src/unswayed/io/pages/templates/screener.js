@@ -91,12 +91,17 @@ function ask(test, earlier) {
   return part(answers.length ? "question" : "number");
 }
 
+// A case that is not settled has no result. Where only a budget ended it, its likeliest outcome is named as that.
 function conclude({ outcome, sdp, reached }) {
-  const share = words.shares.find(([value]) => value === sdp);
-  part("count").textContent = say("result");
-  part("outcome").textContent = words.outcomes[outcome];
-  part("sure").textContent = sdp === 1 ? say("certain") : share ? say("sure", { share: share[1] }) : "";
+  const share = words.shares.find(([value]) => value === sdp), hasBlank = given.some(({ code }) => code === null);
+  const isLikeliest = !reached && outcome !== null && protocol.limits.has_budget && !hasBlank;
+  part("count").textContent = reached ? say("result") : "";
+  part("outcome").textContent = reached ? words.outcomes[outcome] : say("no_result");
   part("unsettled").hidden = reached;
+  part("unsettled").textContent = isLikeliest
+    ? say("likeliest", { outcome: words.outcomes[outcome] })
+    : say(outcome === null ? "handed_over" : "unsettled");
+  part("sure").textContent = sdp === 1 ? say("certain") : share && (reached || isLikeliest) ? say("sure", { share: share[1] }) : "";
   part("copied").textContent = "";
   part("answers").replaceChildren(...given.flatMap(({ test, text }) => [element("dt", words.questions[test].text), element("dd", text)]));
   return part("outcome");

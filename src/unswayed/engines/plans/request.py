@@ -1,64 +1,22 @@
-"""What a plan aims at and may buy, and what an engine for plans is given.
+"""What an engine for plans is given, and what it offers.
 
 A batch is an array of `values` with a column for each feature and NaN where it has not been run, beside a mask of the
 tests that are `available`: not yet run, not excluded and not unavailable.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from unswayed.core.costs import Costs
 from unswayed.core.errors import TooLarge
+from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
 from unswayed.core.protocols import Sampling, Steps
 from unswayed.engines.agreement.blocks import Blocks, decompose
 from unswayed.models.networks.problem import decided
-
-SLACK = 1e-12  # an SDP this near the goal meets it
-
-
-@dataclass(frozen=True, eq=False)
-class Rules:
-    """With a `stop_at`, the `budget` is infinite. `required` and `allowed` are masks over the features.
-
-    `stop_at` is one SDP, or one for each outcome that a case may stop with.
-
-    A case stops once the lower end of its SDP meets the goal, or `on_estimate` once its value does. That is for a
-    learned population, whose own error is larger than that of the draws.
-    """
-
-    costs: Costs
-    required: np.ndarray
-    allowed: np.ndarray
-    budget: float
-    stop_at: float | tuple[float, ...] | None
-    on_estimate: bool = False
-
-    def goal_for(self, outcomes: np.ndarray) -> np.ndarray:
-        """The SDP from which a case stops with each of these outcomes. Under a budget, only a settled case does."""
-        if isinstance(self.stop_at, tuple):
-            return np.array(self.stop_at)[outcomes] - SLACK
-        return np.full(np.shape(outcomes), (1.0 if self.stop_at is None else self.stop_at) - SLACK)
-
-    def is_met(self, steps: Steps) -> np.ndarray:
-        return steps.sdp[:, 0 if self.on_estimate else 1] >= self.goal_for(steps.outcome)
-
-    def left(self, seen: np.ndarray) -> np.ndarray:
-        return np.maximum(self.budget - self.costs.spent(seen), 0)
-
-    def affordable(self, seen: np.ndarray) -> np.ndarray:
-        """For each row, the tests that its budget still covers, one at a time."""
-        return self.costs.prices(seen) <= self.left(seen)[:, None]
-
-    def after(self, seen: np.ndarray, available: np.ndarray) -> "Rules":
-        """The rules over the features that one case has not yet seen."""
-        rest = np.flatnonzero(~seen)
-        costs, budget = self.costs.after(np.flatnonzero(seen)).of(rest.tolist()), float(self.left(seen[None])[0])
-        return replace(self, costs=costs, required=self.required[rest], allowed=available[rest], budget=budget)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +24,7 @@ class Request:
     """For an engine: no table of it may have over `most_cells`, and no lattice over `most_cases`."""
 
     problem: Any
-    rules: Rules
+    objective: Objective
     sampling: Sampling
     most_cells: int
     most_cases: int

@@ -1,0 +1,75 @@
+"""The migration of a protocol from version 1 of its file, whose stops could claim more than they knew."""
+
+import math
+from dataclasses import replace
+
+from unswayed.core.diagrams import UNFORCED, Ask, Diagram, Ladder, Limits, Node, Stop
+from unswayed.core.protocols import UNDECIDED
+
+
+def upgraded(diagram: Diagram) -> Diagram:
+    """The diagram with its limits, which version 1 did not save, and without the stops that were guesses."""
+    if diagram.total is None:
+        nodes = (Stop(UNDECIDED, None, False) if _is_guess(node) else node for node in diagram.nodes)
+        return replace(diagram, nodes=tuple(nodes))
+    diagram = _with_open_ends(replace(diagram, limits=_limits(diagram)))
+    return replace(diagram, nodes=tuple(_careful(node, diagram) for node in diagram.nodes))
+
+
+def _is_guess(node: Node) -> bool:
+    return isinstance(node, Stop) and not node.reached
+
+
+def _limits(diagram: Diagram) -> Limits:
+    """Only a budget left a diagram without a common ladder, or ended a ladder early with every total decided."""
+    root, tests = diagram.nodes[-1], range(len(diagram.terms))
+    ladder = root if diagram.common_ladder is None else diagram.nodes[diagram.common_ladder]
+    if not isinstance(ladder, Ladder):
+        return Limits(has_budget=isinstance(root, Ask))
+    left_out = tuple(test for test in tests if test not in ladder.tests)
+    if ladder is root and left_out and not any(_is_guess(diagram.nodes[band.stop]) for band in ladder.bands[-1]):
+        return Limits(has_budget=True)
+    return Limits(excluded=tuple(test for test in left_out if max(diagram.terms[test].forces) == UNFORCED))
+
+
+def _with_open_ends(diagram: Diagram) -> Diagram:
+    """A plain sum's scale is enforced. The values that a coefficient's column had shown are no scale: it can take any,
+    so no stop before it is certain."""
+    assert diagram.total is not None
+    questions, terms, opened = list(diagram.questions.nodes), list(diagram.terms), set()
+    is_plain = {abs(slope) for term in terms for slope in term.slopes} <= {0, 1}
+    for test, question in enumerate(questions):
+        if question.is_scale and is_plain:
+            questions[test] = replace(question, facts=replace(question.facts, scored_by="code", scale=question.choices))
+        elif question.is_scale:
+            questions[test] = replace(question, is_scale=False)
+            terms[test] = terms[test]._replace(least=-math.inf, most=math.inf)
+            opened.add(test)
+
+    def is_certain(place: int) -> bool:
+        return isinstance(node := diagram.nodes[place], Stop) and node.sdp == 1
+
+    def doubted(node: Node) -> Node:
+        if isinstance(node, Ladder):
+            rungs = (
+                tuple(band for band in bands if not is_certain(band.stop) or opened.isdisjoint(node.tests[rung + 1 :]))
+                for rung, bands in enumerate(node.bands)
+            )
+            return node._replace(bands=tuple(rungs))
+        if isinstance(node, Ask) and opened and (common := diagram.common_ladder) is not None:
+            *then, blank = (common if is_certain(place) else place for place in (*node.then, node.blank))
+            return node._replace(then=tuple(then), blank=blank)
+        return node
+
+    total, asked = diagram.total._replace(terms=tuple(terms)), replace(diagram.questions, nodes=tuple(questions))
+    return replace(diagram, questions=asked, total=total, nodes=tuple(map(doubted, diagram.nodes)))
+
+
+def _careful(node: Node, diagram: Diagram) -> Node:
+    """Under a budget only a certain stop has reached its goal, and no ladder stops before its forcing tests."""
+    if isinstance(node, Stop) and diagram.limits.has_budget:
+        return node._replace(reached=node.sdp == 1)
+    if isinstance(node, Ladder) and node is diagram.nodes[-1]:
+        forcing = [rung + 1 for rung, test in enumerate(node.tests) if max(diagram.terms[test].forces) != UNFORCED]
+        return node._replace(least=max([node.least, *forcing]))
+    return node
