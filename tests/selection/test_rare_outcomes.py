@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.cli import main
+from unswayed.engines.sets import goals
 from unswayed.sklearn import RobustSelector
 
 MISSED = "misses .* that all tests decide 'present'"
@@ -49,6 +50,29 @@ def test_among_many_tests_the_gap_is_that_to_the_cheapest_set_without_a_floor():
     best = screening(24).select(agreement=0.97)
     assert best.among["present"] >= 0.85 and len(best.features) < 12
     assert not best.optimal and best.gap == best.cost
+
+
+def test_the_search_among_too_many_sets_to_list_is_near_the_cheapest(monkeypatch):
+    def costs():
+        for rng in map(np.random.default_rng, range(7, 12)):
+            rates = {kind: rng.uniform(0.6, 0.92, 12) for kind in ("sensitivity", "specificity")}
+            network = us.from_accuracies({"test": [*"abcdefghijkl"], **rates}, prevalence=0.03)
+            prices = dict(zip("abcdefghijkl", rng.integers(1, 9, 12), strict=True))
+            yield us.Decision(network, "condition", positive="present", costs=prices).select(agreement=0.95).cost
+
+    least = sum(costs())
+    monkeypatch.setattr(goals, "_MOST_LISTED", 0)
+    monkeypatch.setattr(goals, "_MOST_TRIED", 150)
+    assert least <= sum(costs()) < 1.1 * least
+
+
+@pytest.mark.parametrize(("cutoff", "rows", "level", "floor"), [(15, 300, 0.99, 0.95), (20, 300, 0.95, 0.75)])
+def test_few_rows_of_an_outcome_still_keep_its_floor_on_real_answers(shared, cutoff, rows, level, floor):
+    table = pd.read_csv(shared / "data/tables/phq9.csv").sample(frac=1, random_state=0)
+    decision = us.keep(us.Score([*table], cutoffs=[cutoff], labels=["low", "high"]), table[:rows])
+    features, high = decision.select(agreement=level).features, table[rows:][lambda later: later.sum(axis=1) >= cutoff]
+    check = decision.select(budget=len(features), require=features, held_out=high).held_out
+    assert len(features) < 9 and check.observed > floor - 0.03
 
 
 def test_a_budget_the_papers_method_and_a_frontier_name_what_they_give_up():

@@ -7,7 +7,7 @@ from typing import Any
 from unswayed.api.floors import MARGIN, USUAL_LEVEL
 from unswayed.api.held_out import Asked, HeldOut
 from unswayed.api.past_cases import PastCases, rows_given
-from unswayed.api.selection import Chooser, Selection, promises
+from unswayed.api.selection import Chooser, Selection
 from unswayed.api.setting import Setting
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
@@ -73,7 +73,7 @@ def ladder(chooser: Chooser, floors: Floors) -> Iterator[Selection]:
     if not chooser.exclude:
         yield chooser.scored(chooser.setting.features)
     for turn, step in enumerate(reversed(chooser.frontier())):
-        if promises(step, floors) or (chooser.exclude and not turn):
+        if chooser.promises(step, floors) or (chooser.exclude and not turn):
             yield step
 
 

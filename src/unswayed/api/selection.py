@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
-from unswayed.api.floors import checked_floors
+import numpy as np
+
+from unswayed.api.floors import checked_floors, outcome_shares, typical_cases
 from unswayed.api.setting import Setting, checked_budget
 from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
@@ -123,21 +125,42 @@ class Chooser:
             return floors
         return floors._replace(each=1 - allowed_loss(floors.overall))
 
+    def _under_each(self, floors: Floors) -> list[float]:
+        """What the model must promise of each outcome for the floor `each` to hold on real cases.
+
+        A population that has seen few rows of an outcome is too sure of it. So the floor rises by the standard error of
+        a share of those rows, at most to the level for all cases.
+        """
+        if not floors.each or self.setting.origin is None:
+            return [floors.each] * len(floors.among)
+        errors = np.sqrt(floors.each * (1 - floors.each) / (self.setting.origin.rows * self._outcome_shares))
+        return np.minimum(floors.each + errors, max(floors.each, floors.overall or 0)).tolist()
+
+    @cached_property
+    def _outcome_shares(self) -> np.ndarray:
+        problem = self.setting.problem
+        return outcome_shares(problem, typical_cases(problem, self.setting.sampling.seed))
+
+    def promises(self, step: Selection, floors: Floors) -> bool:
+        """Whether the model itself expects the set to keep the floors on agreement."""
+        shares = Agreement(step.expected_sdp, tuple((step.among or {}).values()))
+        return _verdict_on(shares, floors, self._under_each(floors)).surely
+
     def reaching(self, agreement: Any) -> Selection:
         """The cheapest set for one level, or for a mapping from outcomes to levels."""
         return self.keeping(self.floors(agreement))
 
     def keeping(self, floors: Floors) -> Selection:
         """The cheapest set that the model expects to keep the floors."""
-        is_score = self.criterion == "robustness"
+        under_each, is_score = self._under_each(floors), self.criterion == "robustness"
         others = floors._replace(overall=None) if is_score else floors  # the search itself holds the score
 
         def goal(engine: SetEngine, searcher: goals.Searcher) -> list[goals.Pick]:
             @cache
             def verdict(subset: Subset) -> goals.Verdict:
                 if not others.each and not others.overall and not others.by_outcome:
-                    return goals.Verdict(True, True)
-                return _verdict_on(engine.agreement(subset, searcher.clock.stopped), others)
+                    return goals.Verdict(0.0, True)
+                return _verdict_on(engine.agreement(subset, searcher.clock.stopped), others, under_each)
 
             if others.overall is not None:
                 return [goals.first_on_frontier(searcher, lambda subset: verdict(subset).surely, self.tolerance)]
@@ -199,25 +222,19 @@ class Chooser:
         )
 
 
-def _verdict_on(shares: Agreement, floors: Floors) -> goals.Verdict:
-    """A floor that was asked for goes by the low end of a figure. That under `each` outcome goes by a sampled figure's
+def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> goals.Verdict:
+    """A floor that was asked for goes by the low end of a figure. That under each outcome goes by a sampled figure's
     estimate, because few cases of a rare outcome are drawn: their interval would refuse every set but the whole.
     """
     asked = [(shares.overall, floors.overall), *zip(shares.among, floors.among, strict=True)]
     ends = [(share.lower, share.upper, floor) for share, floor in asked if share is not None and floor is not None]
-    for share in shares.among:
+    for share, floor in zip(shares.among, under_each, strict=True):
         if share is not None:
-            ends.append((share.value if share.guarantee == "sampled" else share.lower, share.upper, floors.each))
+            ends.append((share.value if share.guarantee == "sampled" else share.lower, share.upper, floor))
     return goals.Verdict(
-        all(low >= floor - goals.MET for low, _, floor in ends),
+        sum(max(floor - goals.MET - low, 0) for low, _, floor in ends),
         all(high >= floor - goals.MET for _, high, floor in ends),
     )
-
-
-def promises(step: Selection, floors: Floors) -> bool:
-    """Whether the model itself expects the set to keep the floors on agreement."""
-    assert step.among is not None
-    return _verdict_on(Agreement(step.expected_sdp, tuple(step.among.values())), floors).surely
 
 
 def warn_of_frontier(steps: Sequence[Selection]) -> None:

@@ -11,7 +11,7 @@ from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
 from unswayed.api.flowcharts import Box
 from unswayed.api.plan import planner_of
-from unswayed.api.selection import Selection, promises
+from unswayed.api.selection import Selection
 from unswayed.api.setting import setting_of
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
@@ -189,11 +189,11 @@ def _best(
     """Each budget takes a kept rule a second or so. For an agreement, its budgets are therefore halved, not swept."""
     if setting_of(decision).origin is None or goal[0] is not None:
         return times.run(partial(searches.select, times.work(share), *goal))
-    floors, order = searches.floors(goal[1]), comparison.ranking(decision, **menu)
+    order = comparison.ranking(decision, **menu)
     budgets = sorted({decision.cost(order[:count]) for count in range(len(menu["require"]), len(order) + 1)})
     within = cache(lambda budget: times.run(partial(searches.select, times.work(share), budget, None)))
-    best = within(budgets[bisect_left(budgets[:-1], True, key=lambda at: promises(within(at), floors))])
-    return replace(best, reached=promises(best, floors))
+    best = within(budgets[bisect_left(budgets[:-1], True, key=lambda at: searches.promises(within(at), goal[1]))])
+    return replace(best, reached=searches.promises(best, goal[1]))
 
 
 def _fold_set(goal: tuple[Any, Any], times: Timetable, decision: Decision, **menu: Any) -> Selection:

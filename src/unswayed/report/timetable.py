@@ -18,7 +18,6 @@ from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.errors import TooLarge
 from unswayed.engines.sets.tree import TIED
 from unswayed.engines.table import SetEngines
-from unswayed.validation.checking import Floors
 
 Answer = TypeVar("Answer")
 _WORK_A_SECOND = 4e8  # well under what a core does, so that the count is reached before the clock is
@@ -92,8 +91,9 @@ class Searches:
         menu = self._require, [*self._exclude, *without]
         return Chooser(self._setting, self._engines, *menu, criterion, "auto", TIED, seconds, None, work)
 
-    def floors(self, agreement: float) -> Floors:
-        return self._chooser(0, 0, "robustness").floors(agreement)
+    def promises(self, best: Selection, agreement: float) -> bool:
+        chooser = self._chooser(0, 0, "robustness")
+        return chooser.promises(best, chooser.floors(agreement))
 
     def select(
         self, work: float, budget: Any, agreement: Any, seconds: float, criterion: str = "robustness", without: Any = ()

@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache
+from heapq import heappop, heappush
 from typing import NamedTuple, Protocol
 
 from unswayed.core.clock import Clock
@@ -15,7 +16,8 @@ from unswayed.engines.sets.search import Found
 from unswayed.engines.sets.tree import TIED, Candidate
 
 MET = SCORE_ROUNDING  # an agreement this near the one asked for meets it
-_MOST_TRIED = 4096  # cheaper sets; up to so many, each is held to the floors, which proves the cheapest
+_MOST_LISTED = 4096  # cheaper sets; up to so many, each is held to the floors, which proves the cheapest
+_MOST_TRIED = 1024  # sets near the cheapest known, where there are more
 _WORK_A_TRY = 4e5
 
 
@@ -33,10 +35,17 @@ class Searcher(Protocol):
 
 
 class Verdict(NamedTuple):
-    """Whether a set keeps some floors: `surely`, by the low ends of its figures, and `possibly`, by their high ends."""
+    """Whether a set keeps some floors: `surely`, by the low ends of its figures, and `possibly`, by their high ends.
 
-    surely: bool
+    The `shortfall` is by how much the low ends miss the floors, in all.
+    """
+
+    shortfall: float
     possibly: bool
+
+    @property
+    def surely(self) -> bool:
+        return not self.shortfall
 
 
 class Pick(NamedTuple):
@@ -151,8 +160,10 @@ def cheapest_reaching(
         if goal == -math.inf:
             return verdict_on(subset)
         score = searcher.scored(subset).score
-        floors = verdict_on(subset) if score.upper >= goal else Verdict(False, False)
-        return floors._replace(surely=floors.surely and score.lower >= goal)
+        if score.upper < goal and not searcher.has_proof:  # which spares a further sample
+            return Verdict(goal - score.lower, False)
+        floors = verdict_on(subset)
+        return Verdict(floors.shortfall + max(goal - score.lower, 0), floors.possibly and score.upper >= goal)
 
     def reaches(subset: Subset) -> bool:
         return verdict(subset).surely
@@ -173,6 +184,8 @@ def cheapest_reaching(
         found = _first_reaching(sweep.greedy_sets_left() or [menu.with_required(menu.optional)], reaches)
     found = None if found is None else _trimmed(searcher, found, reaches)
     found, least = _tried_in_turn(searcher, found, sweep.proven if least is None else least, verdict)
+    if found is not None and least < menu.costs.total(found):
+        found = _cheaper_nearby(searcher, found, verdict)
     if found is None:
         return best_within(searcher, math.inf, tolerance)._replace(reached=False)
     return Pick(searcher.scored(found), least_cost=least)
@@ -209,7 +222,7 @@ def _tried_in_turn(
     most = math.inf if found is None else total(found)
     if least >= most or searcher.clock.stopped():
         return found, least
-    if (sets := affordable_sets(menu, math.inf if found is None else menu.costs.below(most), _MOST_TRIED)) is None:
+    if (sets := affordable_sets(menu, math.inf if found is None else menu.costs.below(most), _MOST_LISTED)) is None:
         return found, least
     in_doubt = math.inf  # the cost of the first set whose bounds are too wide to tell
     for subset in sorted((subset for subset in sets if total(subset) >= least), key=total):
@@ -219,6 +232,22 @@ def _tried_in_turn(
             return subset, min(in_doubt, total(subset))
         in_doubt = min(in_doubt, total(subset)) if verdict(subset).possibly else in_doubt
     return found, min(in_doubt, most)
+
+
+def _cheaper_nearby(searcher: Searcher, found: Subset, verdict: Callable[[Subset], Verdict]) -> Subset:
+    """Search the sets that are cheaper than `found` by adding or dropping a test, always from the least shortfall."""
+    menu, total = searcher.menu, searcher.menu.costs.total
+    queue, tried = [(0.0, total(found), found)], {found}
+    while queue:
+        _, _, subset = heappop(queue)
+        for test in menu.optional:
+            if len(tried) > _MOST_TRIED or searcher.clock.stopped():
+                return found
+            if (other := tuple(sorted({*subset} ^ {test}))) not in tried and total(other) < total(found):
+                tried.add(other)
+                heappush(queue, (verdict(other).shortfall, total(other), other))
+                found = other if verdict(other).surely else found
+    return found
 
 
 def _first_reaching(sets: list[Subset], reaches: Callable[[Subset], bool]) -> Subset | None:
