@@ -13,7 +13,7 @@ from measure import NETWORKS, print_table, timed
 from scipy.special import rel_entr
 
 import unswayed as us
-from unswayed.models.networks.inference.paths import find_path
+from unswayed.networks.inference.paths import find_path
 
 
 def first_call(name, work, repeats=3, **options):

@@ -10,7 +10,7 @@ import pandas as pd
 from measure import NETWORKS, print_table
 
 import unswayed as us
-from unswayed.models.networks.inference import marginal, sample_cases
+from unswayed.networks.inference import marginal, sample_cases
 
 DRAWS = 20_000
 METHODS = ["auto", "log-odds", "delta", "doubling"]

@@ -9,7 +9,7 @@ import pandas as pd
 from measure import NETWORKS, peak_megabytes, print_table, timed
 
 import unswayed as us
-from unswayed.models.networks.inference import posteriors, sample_cases
+from unswayed.networks.inference import posteriors, sample_cases
 
 
 def repository(name, sample_size=None):

@@ -111,7 +111,7 @@ def trees(against):
 def greedy_until(problem, agreement):
     """The size and the `agreement` of the first set to reach 95%, when each pick adds the most information."""
     from unswayed.core.protocols import Sampling
-    from unswayed.engines.sets.many_outcomes import StateSample
+    from unswayed.networks.sets.many_outcomes import StateSample
 
     sample, picks = StateSample(problem, 1024, Sampling(), 0), ()
     while agreement(picks) < 0.95:
@@ -122,7 +122,7 @@ def greedy_until(problem, agreement):
 
 def faults(count=200):
     """A plan and two fixed sets, on cases that none of them has seen."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     network = us.load(NETWORKS / "repository" / "pathfinder.bif.gz")
     decision = us.Decision(network, "Fault")

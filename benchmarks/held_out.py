@@ -23,8 +23,8 @@ from sklearn.naive_bayes import CategoricalNB
 from sklearn.tree import DecisionTreeClassifier
 
 import unswayed as us
-from unswayed.api.past_cases import PastCases
-from unswayed.engines.replay import FixedSet, replay
+from unswayed.evaluation.past_cases import PastCases
+from unswayed.policies.replay import FixedSet, replay
 from unswayed.tables import encode_cases
 
 STOP_AT = 0.99

@@ -6,7 +6,7 @@ import numpy as np
 from measure import NETWORKS, SHARED, TABLES
 
 import unswayed as us
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks import Discrete, Network
 
 PAPER = {
     case["network"][6:-4]: case["target"] for case in json.loads((SHARED / "expected/paper-frontier.json").read_text())

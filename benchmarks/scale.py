@@ -11,7 +11,7 @@ import distributed
 from measure import peak_megabytes, print_table, timed
 from models import paired, synthetic
 
-from unswayed.engines.sets import workers
+from unswayed.networks.sets import workers
 
 SEEDS, REPEATS = range(5), 3
 SEARCHES = [  # kind, features, budget, threshold, tolerance

@@ -12,8 +12,8 @@ import numpy as np
 from measure import TABLES, print_table
 
 import unswayed as us
-from unswayed.api.setting import setting_of
-from unswayed.engines.sets.comparison import ClassSample
+from unswayed.engines.setting import setting_of
+from unswayed.kept.engines.comparison import ClassSample
 
 TARGETS = {"pima": "diabetes", "thyroid": "diagnosis", "heart": "disease"}
 TRIALS, RESTARTS, FINALISTS, FEW = 12, 3000, 12, 8

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 from hypothesis import strategies as st
 
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks import Discrete, Network
 
 
 def joint_table(network):

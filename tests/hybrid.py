@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import stats
 
-from unswayed.models.networks import Discrete, Gaussian, Network
+from unswayed.networks import Discrete, Gaussian, Network
 
 
 def gaussian(name, parents, regressors, coefficients, variance, rows):

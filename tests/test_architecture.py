@@ -9,9 +9,9 @@ import pytest
 
 import unswayed as us
 from unswayed.api.decision import decision_of
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.protocols import Population, Rule
-from unswayed.engines.sets.criteria import CRITERIA
+from unswayed.networks.sets.criteria import CRITERIA
 from unswayed.report import wording
 
 _rng = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pytest
 from enumeration import like_features, naive_network
 
 import unswayed as us
-from unswayed.api import setting
+from unswayed.engines import setting
 
 TESTS = {"test": ["swab", "scan", "fever"], "sensitivity": [0.8, 0.95, 0.7], "specificity": [0.9, 0.8, 0.6]}
 

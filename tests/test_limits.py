@@ -84,7 +84,7 @@ def test_sampling_keeps_the_warning_of_a_rare_outcome_and_states_no_falsehood(tm
 
 
 def test_sampling_keeps_to_the_memory_limit(monkeypatch):
-    from unswayed.models.networks import inference
+    from unswayed.networks import inference
 
     limits, sample = [], inference.sample_cases
     monkeypatch.setattr(inference, "sample_cases", lambda *a, **k: limits.append(k["memory_limit"]) or sample(*a, **k))

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from unswayed.api.diagnosis import Diagnosis as Diagnosis
     from unswayed.api.diagnosis import diagnose as diagnose
     from unswayed.api.evaluate import evaluate as evaluate
-    from unswayed.api.held_out import hold_out as hold_out
-    from unswayed.api.influences import Influence as Influence
+    from unswayed.evaluation.held_out import hold_out as hold_out
+    from unswayed.networks.influences import Influence as Influence
     from unswayed.api.keep import keep as keep
     from unswayed.api.plan import Plan as Plan
     from unswayed.api.plan import load_plan as load_plan
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from unswayed.api.protocol import load_protocol as load_protocol
     from unswayed.api.query import Estimate as Estimate
     from unswayed.api.query import query as query
-    from unswayed.api.runner import Run as Run
+    from unswayed.policies.runner import Run as Run
     from unswayed.api.score import Score as Score
     from unswayed.api.selection import Frontier as Frontier
     from unswayed.api.selection import Retuning as Retuning
@@ -35,24 +35,24 @@ if TYPE_CHECKING:
     from unswayed.core.errors import InputWarning as InputWarning
     from unswayed.core.errors import TooLarge as TooLarge
     from unswayed.core.results import Bounded as Bounded
-    from unswayed.io.networks import from_pgmpy as from_pgmpy
-    from unswayed.io.networks import from_pyagrum as from_pyagrum
-    from unswayed.io.networks import from_sklearn as from_sklearn
-    from unswayed.io.networks import from_tables as from_tables
-    from unswayed.io.networks import load as load
-    from unswayed.io.networks import save as save
-    from unswayed.io.networks import to_pgmpy as to_pgmpy
-    from unswayed.io.networks import to_pyagrum as to_pyagrum
-    from unswayed.models.networks import Network as Network
-    from unswayed.models.networks.learning import fit as fit
-    from unswayed.models.networks.learning import from_accuracies as from_accuracies
+    from unswayed.networks.formats import from_pgmpy as from_pgmpy
+    from unswayed.networks.formats import from_pyagrum as from_pyagrum
+    from unswayed.networks.formats import from_sklearn as from_sklearn
+    from unswayed.networks.formats import from_tables as from_tables
+    from unswayed.networks.formats import load as load
+    from unswayed.networks.formats import save as save
+    from unswayed.networks.formats import to_pgmpy as to_pgmpy
+    from unswayed.networks.formats import to_pyagrum as to_pyagrum
+    from unswayed.networks import Network as Network
+    from unswayed.networks.learning import fit as fit
+    from unswayed.networks.learning import from_accuracies as from_accuracies
     from unswayed.report.page import write_report as write_report
     from unswayed.report.validation import write_validation as write_validation
     from unswayed.tables import read_table as read_table
-    from unswayed.validation.checking import Check as Check
-    from unswayed.validation.measures import Evaluation as Evaluation
-    from unswayed.validation.measures import Performance as Performance
-    from unswayed.validation.replayed import Validation as Validation
+    from unswayed.evaluation.checking import Check as Check
+    from unswayed.evaluation.measures import Evaluation as Evaluation
+    from unswayed.evaluation.measures import Performance as Performance
+    from unswayed.evaluation.replayed import Validation as Validation
 
 __version__ = "0.1.0"
 
@@ -60,41 +60,41 @@ _HOMES = {
     "Bounded": "core.results",
     "InputError": "core.errors",
     "InputWarning": "core.errors",
-    "Network": "models.networks",
+    "Network": "networks",
     "TooLarge": "core.errors",
-    "fit": "models.networks.learning",
-    "from_accuracies": "models.networks.learning",
+    "fit": "networks.learning",
+    "from_accuracies": "networks.learning",
     "read_table": "tables",
-    "load": "io.networks",
-    "save": "io.networks",
-    "from_tables": "io.networks",
-    "from_pgmpy": "io.networks",
-    "to_pgmpy": "io.networks",
-    "from_pyagrum": "io.networks",
-    "to_pyagrum": "io.networks",
-    "from_sklearn": "io.networks",
+    "load": "networks.formats",
+    "save": "networks.formats",
+    "from_tables": "networks.formats",
+    "from_pgmpy": "networks.formats",
+    "to_pgmpy": "networks.formats",
+    "from_pyagrum": "networks.formats",
+    "to_pyagrum": "networks.formats",
+    "from_sklearn": "networks.formats",
     "query": "api.query",
     "Estimate": "api.query",
     "diagnose": "api.diagnosis",
     "Diagnosis": "api.diagnosis",
     "Decision": "api.decision",
     "Plan": "api.plan",
-    "Run": "api.runner",
+    "Run": "policies.runner",
     "Protocol": "api.protocol",
     "load_protocol": "api.protocol",
     "keep": "api.keep",
     "Score": "api.score",
     "load_plan": "api.plan",
     "Assessment": "api.assessment",
-    "Influence": "api.influences",
-    "Check": "validation.checking",
-    "hold_out": "api.held_out",
+    "Influence": "networks.influences",
+    "Check": "evaluation.checking",
+    "hold_out": "evaluation.held_out",
     "validate": "api.validate",
-    "Validation": "validation.replayed",
+    "Validation": "evaluation.replayed",
     "write_validation": "report.validation",
     "evaluate": "api.evaluate",
-    "Evaluation": "validation.measures",
-    "Performance": "validation.measures",
+    "Evaluation": "evaluation.measures",
+    "Performance": "evaluation.measures",
     "Frontier": "api.selection",
     "Retuning": "api.selection",
     "Selection": "api.selection",

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from unswayed.api.decision import Decision
 from unswayed.api.plan import Plan
 from unswayed.api.selection import Frontier, Selection
-from unswayed.api.setting import any_of, setting_of
+from unswayed.engines.setting import any_of, setting_of
 from unswayed.core.errors import InputError, checked_number
-from unswayed.report import figures, measures
+from unswayed.report import figures
+from unswayed.report import measures
 from unswayed.report.flowchart import FLOWCHART_NODES, chart_of, draw_flowchart, flowchart_height
-from unswayed.validation.measures import Evaluation
+from unswayed.evaluation.measures import Evaluation
 
 __all__ = ["agreement", "error_bars", "flowchart", "promises", "thresholds", "weights"]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.api import freezing
 from unswayed.core.floors import allowed_loss
-from unswayed.engines.freezing import freeze
+from unswayed.policies.freezing import freeze
 
 NAMES, ANSWERS, LABELS = ["a", "b", "c", "d"], [0, 1, 2], ["low", "middle", "high"]
 PARTIAL = pd.DataFrame(itertools.product([*ANSWERS, np.nan], repeat=len(NAMES)), columns=NAMES)

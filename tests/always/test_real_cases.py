@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.core.floors import allowed_loss
-from unswayed.io.saved.protocols import fingerprint_of
+from unswayed.exports.protocols import fingerprint_of
 
 RELEASED = Path(__file__).with_name("ladder-tail-protocol.json")
 ITEMS = [f"q{n}" for n in range(1, 10)]

@@ -73,7 +73,7 @@ def test_piped_answers_give_json(cli, plan, monkeypatch):
 
 
 def test_a_state_wins_over_a_command_and_an_impossible_answer_is_asked_again(cli, monkeypatch):
-    from unswayed.models.networks import Discrete, Network
+    from unswayed.networks import Discrete, Network
 
     fault = Discrete("fault", ("yes", "no"), (), [0.4, 0.6])
     us.save(

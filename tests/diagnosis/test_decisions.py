@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from uncertain import random_findings
 
 import unswayed as us
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks import Discrete, Network
 
 UNSURE = {"swab": {"yes": 0.7, "no": 0.2}}
 

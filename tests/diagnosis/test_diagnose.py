@@ -15,9 +15,10 @@ from scipy.stats import entropy
 from uncertain import random_findings
 
 import unswayed as us
-from unswayed.engines.diagnosis import information, joints
-from unswayed.models.networks import Discrete, Network
-from unswayed.models.networks.inference import marginal
+from unswayed.networks.diagnosis import information
+from unswayed.networks.diagnosis import joints
+from unswayed.networks import Discrete, Network
+from unswayed.networks.inference import marginal
 
 ROLES = Path(__file__).parents[1] / "formats" / "samples" / "roles.xdsl"
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from uncertain import random_findings
 
 import unswayed as us
-from unswayed.models.networks.findings import with_findings
+from unswayed.networks.findings import with_findings
 
 TABLES = {
     "flu": {"yes": 0.2, "no": 0.8},

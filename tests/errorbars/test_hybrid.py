@@ -6,11 +6,11 @@ from hybrid import GRID, chain, chain_joint, student
 from scipy import stats
 
 import unswayed as us
-from unswayed.engines.errorbars import METHODS, draw_networks, error_bars, error_bars_of_cases
-from unswayed.engines.errorbars.cumulants import density_cumulants
-from unswayed.models.networks import Gaussian, Network
-from unswayed.models.networks.inference import marginal, sample_cases
-from unswayed.models.networks.inference.densities import Predictive
+from unswayed.networks.errorbars import METHODS, draw_networks, error_bars, error_bars_of_cases
+from unswayed.networks.errorbars.cumulants import density_cumulants
+from unswayed.networks import Gaussian, Network
+from unswayed.networks.inference import marginal, sample_cases
+from unswayed.networks.inference.densities import Predictive
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::unswayed.InputWarning")
 

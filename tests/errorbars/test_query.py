@@ -10,9 +10,10 @@ import pytest
 from hybrid import chain
 
 import unswayed as us
-from unswayed.engines.errorbars import METHODS, methods
-from unswayed.models.networks import Discrete, Network
-from unswayed.models.networks.inference import sample_cases, with_sample_size
+from unswayed.networks.errorbars import methods
+from unswayed.networks.errorbars import METHODS
+from unswayed.networks import Discrete, Network
+from unswayed.networks.inference import sample_cases, with_sample_size
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::unswayed.InputWarning")
 
@@ -186,8 +187,8 @@ def test_a_query_imports_nothing_heavy():
     script = """
 import sys
 import unswayed as us
-from unswayed.models.networks import Discrete
-from unswayed.models.networks import Network
+from unswayed.networks import Discrete
+from unswayed.networks import Network
 us.query(Network((Discrete("a", ("x", "y"), (), [0.5, 0.5], 9),)), {"a": "x"})
 print(sorted({"numba", "pandas", "scipy.stats", "sklearn"} & set(sys.modules)))
 """

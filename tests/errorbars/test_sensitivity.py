@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import unswayed as us
 from unswayed.core.odds import least_reaching
-from unswayed.engines.errorbars import error_bars
-from unswayed.engines.errorbars.sensitivity import sensitivity
+from unswayed.networks.errorbars import error_bars
+from unswayed.networks.errorbars.sensitivity import sensitivity
 
 FIRST = {0: np.array([True, False])}
 

@@ -16,7 +16,7 @@ from scipy.stats import beta, binom
 from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
-from unswayed.validation.checking import Floors, check_of, checked
+from unswayed.evaluation.checking import Floors, check_of, checked
 
 
 @pytest.fixture(scope="module")

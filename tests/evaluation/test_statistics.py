@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.sklearn import AdaptiveClassifier
-from unswayed.validation.accuracy import _auc, accuracy_of
-from unswayed.validation.truth import Truths
+from unswayed.evaluation.accuracy import _auc, accuracy_of
+from unswayed.evaluation.truth import Truths
 
 
 def measured(has_it, probability, weights=None):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import unswayed as us
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks import Discrete, Network
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, GaussianNB, MultinomialNB
 
 import unswayed as us
-from unswayed.models.networks.inference import marginal
+from unswayed.networks.inference import marginal
 
 FLU = {"flu": {"yes": 0.1, "no": 0.9}}
 ROW = {"high": 0.8, "normal": 0.2}

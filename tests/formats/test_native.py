@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import unswayed as us
 from unswayed.core.schema import ColumnFacts
-from unswayed.models.networks import Discrete, Gaussian, Network
+from unswayed.networks import Discrete, Gaussian, Network
 
 
 def every_field():

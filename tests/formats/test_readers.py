@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.io.networks import is_model_path
-from unswayed.models.networks.inference import marginal
+from unswayed.networks.formats import is_model_path
+from unswayed.networks.inference import marginal
 
 EXTENSIONS = ["bif", "bifxml", "net", "xdsl", "dne"]
 ROWS = "  (no, current) 0.4, 0.6;"

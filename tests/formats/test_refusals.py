@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.io.limits import LIMITS
+from unswayed.core.limits import LIMITS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::unswayed.InputWarning")
 

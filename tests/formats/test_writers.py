@@ -7,9 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.io.limits import LIMITS
-from unswayed.models.networks import Discrete, Network
-from unswayed.models.networks.inference import marginal
+from unswayed.core.limits import LIMITS
+from unswayed.networks import Discrete, Network
+from unswayed.networks.inference import marginal
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 every_format = pytest.mark.parametrize("extension", ["bif", "bifxml", "net"])

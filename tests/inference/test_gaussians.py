@@ -5,7 +5,7 @@ import pytest
 from hybrid import GRID, chain, chain_joint, student
 from scipy import stats
 
-from unswayed.models.networks.inference import has_closed_form, marginal, posteriors, sample_cases
+from unswayed.networks.inference import has_closed_form, marginal, posteriors, sample_cases
 
 CASES = np.array(list(product([np.nan], [np.nan, 1], [np.nan, 0.7], [np.nan, -0.6], [np.nan, 1.5])))
 

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import unswayed as us
-from unswayed.engines.sets.comparison import ClassSample
-from unswayed.models.populations.mixture import _picked
-from unswayed.models.rules.fitted import fit_model
+from unswayed.kept.engines.comparison import ClassSample
+from unswayed.kept.populations.mixture import _picked
+from unswayed.kept.rules.fitted import fit_model
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 

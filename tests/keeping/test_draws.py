@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
-from unswayed.engines.sets.comparison import CASES, _masses
-from unswayed.models.populations.copula import intervals
-from unswayed.models.populations.mixture import learn
-from unswayed.models.populations.support import UNSEEN
+from unswayed.kept.engines.comparison import CASES, _masses
+from unswayed.kept.populations.copula import intervals
+from unswayed.kept.populations.mixture import learn
+from unswayed.kept.populations.support import UNSEEN
 
 LEVELS = ((np.arange(500) + 0.5) / 500).astype(np.float32)
 

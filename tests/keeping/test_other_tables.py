@@ -11,9 +11,9 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import unswayed as us
-from unswayed.engines.sets.kept import KeptEngine
-from unswayed.models.rules.fitted import FittedRule
-from unswayed.models.rules.linear import Linear
+from unswayed.kept.engines.sets import KeptEngine
+from unswayed.kept.rules.fitted import FittedRule
+from unswayed.kept.rules.linear import Linear
 from unswayed.sklearn import AdaptiveClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
@@ -177,7 +177,7 @@ def test_ctrl_c_in_a_kernel_reaches_the_caller_as_itself(monkeypatch):
         raise SystemError("returned a result with an exception set") from inner
 
     plan = us.keep(high, X).plan(stop_at=0.9)
-    monkeypatch.setattr("unswayed.models.populations.mixture._decoded", interrupted)
+    monkeypatch.setattr("unswayed.kept.populations.mixture._decoded", interrupted)
     with pytest.raises(KeyboardInterrupt):
         plan.apply(X)
 

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import unswayed as us
-from unswayed.models.populations.crowds import FEWEST_ROWS, crowded
+from unswayed.kept.populations.crowds import FEWEST_ROWS, crowded
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 

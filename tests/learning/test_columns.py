@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unswayed import InputError, InputWarning, TooLarge, fit
-from unswayed.models.networks.learning import left_out
+from unswayed.networks.learning import left_out
 
 pytestmark = pytest.mark.filterwarnings("error")
 MEASURED = np.random.default_rng(0).normal(50, 10, 60)

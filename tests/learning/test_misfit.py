@@ -10,7 +10,7 @@ from commands import run
 from sklearn.datasets import load_breast_cancer
 
 import unswayed as us
-from unswayed.models.networks.learning.misfit import RowSample
+from unswayed.networks.learning.misfit import RowSample
 from unswayed.sklearn import RobustSelector
 
 pytestmark = pytest.mark.filterwarnings("error")

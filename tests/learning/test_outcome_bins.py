@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.sklearn import AdaptiveClassifier, RobustSelector
-from unswayed.validation import folds
+from unswayed.evaluation import folds
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 

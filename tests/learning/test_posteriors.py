@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from unswayed import InputError, fit
-from unswayed.models.networks.learning.families import PRIOR_DOF, PRIOR_PRECISION
+from unswayed.networks.learning.families import PRIOR_DOF, PRIOR_PRECISION
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 SEEDS = st.integers(0, 2**32 - 1)

@@ -12,7 +12,7 @@ import pytest
 from commands import run
 
 import unswayed as us
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks import Discrete, Network
 
 UTILITIES = {"wait": {"none": 0, "seal": -4, "bearing": -20}, "repair": {"none": -3, "seal": -1, "bearing": -2}}
 KINDS = {

@@ -16,7 +16,7 @@ from plan_truth import PlanTruth
 
 import unswayed as us
 from unswayed.api.plan import planner_of
-from unswayed.engines.planner import Planner
+from unswayed.policies.planner import Planner
 
 levels = st.tuples(*[st.sampled_from([0.0, 0.7, 0.9, 0.99, 1.0])] * 2)
 FIXTURE = Path(__file__).with_name("plan-by-outcome-version-1.json")

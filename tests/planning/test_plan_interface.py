@@ -10,7 +10,7 @@ from commands import ODD_NAMES, clinic
 from enumeration import naive_network
 
 import unswayed as us
-from unswayed.engines.flow import tree_of
+from unswayed.policies.flow import tree_of
 
 COSTS = {
     "feature": ["swab", "scan", "fever", "cough", "age"],

@@ -12,7 +12,7 @@ import pytest
 from frozen import KINDS, decision_and_rows, protocol_of, with_blanks
 
 import unswayed as us
-from unswayed.io.saved.protocols import fingerprint_of
+from unswayed.exports.protocols import fingerprint_of
 
 SAVED = Path(__file__).with_name("protocol-version-1.json")
 

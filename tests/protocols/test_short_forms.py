@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.api.short_form import observed_agreement, short_form_of
-from unswayed.engines.freezing.short_forms import _Cases
+from unswayed.policies.freezing.short_forms import _Cases
 
 
 @settings(max_examples=40)

@@ -6,7 +6,7 @@ from frozen import answers, protocol_of
 
 import unswayed as us
 from unswayed.api.protocol import frozen_of
-from unswayed.io.pages.wording import wording_of
+from unswayed.exports.pages.wording import wording_of
 
 
 def worded(*rows):

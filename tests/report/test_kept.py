@@ -13,9 +13,10 @@ import unswayed as us
 from unswayed import plots
 from unswayed.api.cross_validation import Goal
 from unswayed.api.evaluate import cross_validation
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.odds import likeliest
-from unswayed.report import comparison, observed
+from unswayed.report import comparison
+from unswayed.report import observed
 from unswayed.report.study import study_of
 
 ITEMS = ["a", "b", "<i>c", "d", "e"]

@@ -3,7 +3,9 @@ from enumeration import naive_networks, networks, thresholds
 from hypothesis import given, settings
 from selection_cases import Case, criteria, seeds
 
-from unswayed.engines.sets import general, naive, naive_bounds
+from unswayed.networks.sets import general
+from unswayed.networks.sets import naive
+from unswayed.networks.sets import naive_bounds
 
 
 @pytest.mark.parametrize("check", [Case.check_budget, Case.check_frontier, Case.check_agreement])

@@ -10,12 +10,15 @@ from selection_cases import Case, criteria, seeds
 import unswayed as us
 from unswayed.core.odds import cut_of
 from unswayed.core.results import certified
-from unswayed.engines.agreement import partial, summed
-from unswayed.engines.agreement.blocks import decompose
-from unswayed.engines.agreement.summed import agreement
-from unswayed.engines.sets import engines, naive, naive_bounds
-from unswayed.engines.sets.tree import Cutoff, Subtree
-from unswayed.models.networks import Discrete, Network
+from unswayed.networks.agreement import partial
+from unswayed.networks.agreement import summed
+from unswayed.networks.agreement.blocks import decompose
+from unswayed.networks.agreement.summed import agreement
+from unswayed.networks.sets import engines
+from unswayed.networks.sets import naive
+from unswayed.networks.sets import naive_bounds
+from unswayed.networks.sets.tree import Cutoff, Subtree
+from unswayed.networks import Discrete, Network
 
 
 def block_network(rng, blocks, styles=("smooth",), most_states=2, prior=0.5):

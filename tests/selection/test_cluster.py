@@ -8,7 +8,7 @@ from enumeration import like_features
 
 import unswayed as us
 from unswayed.core.clock import Clock
-from unswayed.engines.sets import search
+from unswayed.networks.sets import search
 
 distributed = pytest.importorskip("distributed")
 

@@ -12,9 +12,9 @@ import unswayed as us
 from unswayed.core.clock import Clock
 from unswayed.core.costs import Costs, Menu
 from unswayed.core.results import exact
-from unswayed.engines.sets.local import filled
-from unswayed.engines.sets.sampled import SampledSearch, ScoredLosses
-from unswayed.models.networks import Discrete, Network
+from unswayed.engines.local import filled
+from unswayed.engines.sampled import SampledSearch, ScoredLosses
+from unswayed.networks import Discrete, Network
 
 SEEDS = range(5)
 BUDGETS = pytest.mark.parametrize(("is_priced", "budget"), [(False, 4), (True, 10)])

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.cli import main
-from unswayed.engines.sets import goals
+from unswayed.engines import goals
 from unswayed.sklearn import RobustSelector
 
 MISSED = "misses .* that all tests decide 'present'"

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unswayed import InputError, InputWarning
-from unswayed.models.networks import Discrete, Gaussian, Network
+from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.tables import encode_cases
 from unswayed.tables.columns import split_column
 

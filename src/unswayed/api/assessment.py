@@ -4,14 +4,14 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from unswayed.api.influences import Influence, influences_on
-from unswayed.api.setting import Setting
+from unswayed.networks.influences import Influence, influences_on
+from unswayed.engines.setting import Setting
 from unswayed.core.errors import InputError, public
 from unswayed.core.odds import shares_of
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.results import Bounded, Result
 from unswayed.engines.table import SetEngines
-from unswayed.models.networks.inference import has_closed_form
+from unswayed.networks.inference import has_closed_form
 
 
 @public

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.floors import MARGIN, USUAL_LEVEL, checked_floors, outcome_shares, typical_cases
-from unswayed.api.held_out import Asked, HeldOut, is_sampled
+from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL, checked_floors, outcome_shares, typical_cases
+from unswayed.evaluation.held_out import Asked, HeldOut, is_sampled
 from unswayed.api.plan import Plan, planner_of
-from unswayed.api.setting import Setting, setting_of
+from unswayed.engines.setting import Setting, setting_of
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
-from unswayed.validation.checking import DecidedRows, Floors
+from unswayed.evaluation.checking import DecidedRows, Floors
 
 STOPS = (1.0, 0.9999, 0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 FREE_STOP = 0.9  # for an outcome whose stops can break no floor

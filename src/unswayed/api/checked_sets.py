@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from unswayed.api.floors import MARGIN, USUAL_LEVEL
-from unswayed.api.held_out import Asked, HeldOut
-from unswayed.api.past_cases import PastCases, rows_given
+from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
+from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.past_cases import PastCases, rows_given
 from unswayed.api.selection import Chooser, Selection
-from unswayed.api.setting import Setting
+from unswayed.engines.setting import Setting
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
-from unswayed.engines.sets.tree import TIED
+from unswayed.networks.sets.tree import TIED
 from unswayed.engines.table import SetEngines
-from unswayed.validation.checking import DecidedRows, Floors, losing
-from unswayed.validation.tuning import tuned
+from unswayed.evaluation.checking import DecidedRows, Floors, losing
+from unswayed.evaluation.tuning import tuned
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
 

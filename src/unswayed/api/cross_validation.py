@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.decision import Decision
-from unswayed.api.past_cases import PastCases
+from unswayed.evaluation.past_cases import PastCases
 from unswayed.api.plan import Plan, planner_of
 from unswayed.api.selection import Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Clock, Late, never, running_clock
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
-from unswayed.core.policy import Policy
+from unswayed.policies.policy import Policy
 from unswayed.core.progress import progress
 from unswayed.core.results import Bounded, exact
-from unswayed.engines.expectations import expectations
-from unswayed.engines.replay import FixedSet, Replayed, replay
-from unswayed.validation.measures import Trial
-from unswayed.validation.truth import Truths
+from unswayed.policies.expectations import expectations
+from unswayed.policies.replay import FixedSet, Replayed, replay
+from unswayed.evaluation.measures import Trial
+from unswayed.evaluation.truth import Truths
 
 _PLAN_SEARCHES, _LEAST_PLAN_SECONDS = 6, 2.5  # a fold's plan gets the time of so many searches
 _LATE_PLAN = "the time limit left the plan fewer cases, so its figures are less precise"

@@ -8,21 +8,22 @@ from unswayed.api import records
 from unswayed.api.assessment import Assessment, assessed
 from unswayed.api.checked_plans import plan_on_rows
 from unswayed.api.checked_sets import select_on_rows
-from unswayed.api.choices import network_problem
-from unswayed.api.held_out import Asked
+from unswayed.networks.arguments import network_problem
+from unswayed.evaluation.held_out import Asked
 from unswayed.api.plan import Plan, make_plan, warned
 from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
 from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
-from unswayed.api.setting import Described, Setting, any_of, checked_sampling, costs_of, is_same_case
+from unswayed.engines.setting import Described, Setting, any_of, checked_sampling, costs_of, is_same_case
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.odds import cut_of
 from unswayed.core.results import Bounded
 from unswayed.engines.table import SetEngines
-from unswayed.models.networks import Network, inference
-from unswayed.models.networks.learning.misfit import warn_of_copies, warn_of_errors
+from unswayed.networks import inference
+from unswayed.networks import Network
+from unswayed.networks.learning.misfit import warn_of_copies, warn_of_errors
 
 Case = Mapping[Any, Any] | None
 Level = float | Mapping[Any, float] | None  # for all outcomes, or by outcome

@@ -12,7 +12,7 @@ import numpy as np
 from unswayed.api.cross_validation import CrossValidation, Fold, Folding, Goal
 from unswayed.api.decision import Decision, Level
 from unswayed.api.kept_folds import kept_folding
-from unswayed.api.setting import Truth, any_of, setting_of, threshold_of
+from unswayed.engines.setting import Truth, any_of, setting_of, threshold_of
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
 from unswayed.core.floors import MOST_LOSS
 from unswayed.core.folds import dealt
@@ -20,15 +20,15 @@ from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.spelling import options_spelled
-from unswayed.models.networks.inference import MEMORY_LIMIT
-from unswayed.models.networks.learning import fit
-from unswayed.models.networks.learning.misfit import POOR_MODEL
-from unswayed.models.networks.learning.options import Options, checked_options
-from unswayed.models.networks.learning.prevalence import of_positive
+from unswayed.networks.inference import MEMORY_LIMIT
+from unswayed.networks.learning import fit
+from unswayed.networks.learning.misfit import POOR_MODEL
+from unswayed.networks.learning.options import Options, checked_options
+from unswayed.networks.learning.prevalence import of_positive
 from unswayed.tables.rows import Rows
-from unswayed.validation.folds import fold_column, fold_model, labelled_cases, named
-from unswayed.validation.measures import LABELS, Evaluation, broken_promise, performance
-from unswayed.validation.truth import Truths
+from unswayed.evaluation.folds import fold_column, fold_model, labelled_cases, named
+from unswayed.evaluation.measures import LABELS, Evaluation, broken_promise, performance
+from unswayed.evaluation.truth import Truths
 
 _FIT_DEFAULTS = {name: part.default for name, part in list(inspect.signature(fit).parameters.items())[2:]}
 

@@ -5,22 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.held_out import Asked, HeldOut
-from unswayed.api.past_cases import usual_in
+from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.past_cases import usual_in
 from unswayed.api.protocol import Protocol, protocol_of
-from unswayed.api.setting import Setting
+from unswayed.engines.setting import Setting
 from unswayed.core.diagrams import Frozen
 from unswayed.core.errors import InputError, checked_choice, checked_whole, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.protocols import UNDECIDED, Codes
 from unswayed.core.schema import Cases
-from unswayed.engines.agreement.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
-from unswayed.engines.following import Follower
-from unswayed.engines.freezing.freeze import SHAPES, freeze
-from unswayed.engines.freezing.pool import Pool, pool_of, profile_of, question_of
-from unswayed.engines.planner import Planner
-from unswayed.engines.replay import replay
-from unswayed.validation.checking import Floors, record_of
+from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
+from unswayed.policies.following import Follower
+from unswayed.policies.freezing.freeze import SHAPES, freeze
+from unswayed.policies.freezing.pool import Pool, pool_of, profile_of, question_of
+from unswayed.policies.planner import Planner
+from unswayed.policies.replay import replay
+from unswayed.evaluation.checking import Floors, record_of
 
 _CASES = 20_000  # that the promised figures come from; none of them was fitted to
 _RARE_CASES = 2000  # drawn for an outcome that those have too few of

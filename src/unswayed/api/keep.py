@@ -9,27 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.api import privacy, user_rules
+from unswayed.kept.own import privacy
+from unswayed.kept.own import probing as user_rules
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.score import Score, key_of
-from unswayed.api.scoring import bound
-from unswayed.api.setting import MAX_FEATURES, Origin, Setting, Truth, checked_sampling, priced
+from unswayed.kept.scores.binding import bound
+from unswayed.engines.setting import MAX_FEATURES, Origin, Setting, Truth, checked_sampling, priced
 from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, warn
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Cases, PlainVariable
 from unswayed.core.spelling import options_spelled
 from unswayed.core.values import as_number
-from unswayed.models.kept import Columns, KeptProblem
-from unswayed.models.own import with_own_variables
-from unswayed.models.populations.mixture import learn
-from unswayed.models.rules.external import Layout
-from unswayed.models.rules.fitted import FITTERS, FittedRule, fit_model
-from unswayed.models.scored import ScoreProblem, convolution_size
+from unswayed.kept.problem import Columns, KeptProblem
+from unswayed.kept.own.variables import with_own_variables
+from unswayed.kept.populations.mixture import learn
+from unswayed.kept.rules.external import Layout
+from unswayed.kept.rules.fitted import FITTERS, FittedRule, fit_model
+from unswayed.kept.scores.problem import ScoreProblem, convolution_size
 from unswayed.tables import read_cases
 from unswayed.tables.frames import is_bare
 from unswayed.tables.roles import Header
 from unswayed.tables.rows import Rows
-from unswayed.validation.recognition import digest_of
+from unswayed.evaluation.recognition import digest_of
 
 _MOST_DECIDED = 250_000  # rows that the rule is called on, to find those of a rare outcome
 _FEWEST_ROWS = 30  # below which the user is warned

@@ -8,15 +8,15 @@ import numpy as np
 from unswayed.api.cross_validation import Folding
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.keep import Keeper, is_column_name, is_own_rule
-from unswayed.api.setting import Setting, any_of, checked_sampling, priced, setting_of
-from unswayed.api.truths import truths_in
+from unswayed.engines.setting import Setting, any_of, checked_sampling, priced, setting_of
+from unswayed.evaluation.true_columns import truths_in
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
 from unswayed.tables.frames import as_frame, is_bare
 from unswayed.tables.plain import read_plain
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import is_path
-from unswayed.validation.folds import fold_column
+from unswayed.evaluation.folds import fold_column
 
 _OPTIONS = {"ignore": (), "categorical": (), "missing": None, "reading": None}
 

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api import flowcharts, records
-from unswayed.api.floors import checked_stop_at
+from unswayed.exports import flowcharts
+from unswayed.api import records
+from unswayed.evaluation.floors import checked_stop_at
 from unswayed.api.freezing import frozen_plan
-from unswayed.api.held_out import Asked
-from unswayed.api.plan_runner import PlanRunner
+from unswayed.evaluation.held_out import Asked
+from unswayed.policies.plan_runner import PlanRunner
 from unswayed.api.protocol import Protocol
-from unswayed.api.serving import Served
-from unswayed.api.setting import Described, Setting, checked_budget, setting_of
+from unswayed.policies.serving import Served
+from unswayed.engines.setting import Described, Setting, checked_budget, setting_of
 from unswayed.core.clock import Late, never
 from unswayed.core.costs import allowance
 from unswayed.core.errors import InputError, checked_number, located, public
@@ -23,12 +24,12 @@ from unswayed.core.floors import least_share, warn_of_outcomes_given_up
 from unswayed.core.objective import Objective
 from unswayed.core.percentages import by_outcome
 from unswayed.core.results import Bounded, Result, exact, plain
-from unswayed.engines.expectations import Expectations, expectations, rough_among
-from unswayed.engines.flow import tree_of
-from unswayed.engines.planner import Planner
+from unswayed.policies.expectations import Expectations, expectations, rough_among
+from unswayed.policies.flow import tree_of
+from unswayed.policies.planner import Planner
 from unswayed.engines.table import outcome_shares
-from unswayed.io.saved.documents import checked_path, read_document
-from unswayed.validation.checking import Check, floors_of
+from unswayed.core.documents import checked_path, read_document
+from unswayed.evaluation.checking import Check, floors_of
 
 MAX_NODES = 100_000
 

@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.runner import Runner
-from unswayed.api.serving import Served
+from unswayed.policies.runner import Runner
+from unswayed.policies.serving import Served
 from unswayed.core.diagrams import Frozen, Ladder
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import by_outcome
 from unswayed.core.protocols import STOP, UNDECIDED, Steps
 from unswayed.core.results import Bounded, plain
-from unswayed.engines.following import Follower
-from unswayed.io.saved import protocols as saved
-from unswayed.io.saved.documents import checked_path, format_of, read_document
-from unswayed.validation.checking import Check, check_in
+from unswayed.policies.following import Follower
+from unswayed.exports import protocols as saved
+from unswayed.core.documents import checked_path, format_of, read_document
+from unswayed.evaluation.checking import Check, check_in
 
 Path = str | os.PathLike[str]
 
@@ -120,13 +120,13 @@ class Protocol(Served):
 
         `wording` is a table of feature, answer, text and perhaps unit, with the words for questions and outcomes.
         """
-        from unswayed.io.pages.screener import screener
+        from unswayed.exports.pages.screener import screener
 
         write_atomically(_destination(path, "page", ".html", ".htm"), screener(self._frozen, wording, title))
 
     def to_sheet(self, path: Path, *, wording: Any = None, title: str | None = None) -> None:
         """Write a ladder as an HTML page to print and fill in. The arguments are those of `to_html`."""
-        from unswayed.io.pages.sheet import sheet
+        from unswayed.exports.pages.sheet import sheet
 
         write_atomically(_destination(path, "sheet", ".html", ".htm"), sheet(self._frozen, wording, title))
 

@@ -14,16 +14,16 @@ from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
 from unswayed.core.results import Guarantee, Result
 from unswayed.core.values import state_key
-from unswayed.engines.errorbars import METHODS, Bars, error_bars, error_bars_of_cases
-from unswayed.models.networks import Discrete, Gaussian, Network
-from unswayed.models.networks.findings import (
+from unswayed.networks.errorbars import METHODS, Bars, error_bars, error_bars_of_cases
+from unswayed.networks import Discrete, Gaussian, Network
+from unswayed.networks.findings import (
     is_uncertain,
     is_value,
     refuse_listed_likelihoods,
     state_code,
     with_findings,
 )
-from unswayed.models.networks.inference import MEMORY_LIMIT
+from unswayed.networks.inference import MEMORY_LIMIT
 
 _SEVERAL = (list, tuple, set, frozenset, np.ndarray)
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.setting import Setting
+from unswayed.engines.setting import Setting
 from unswayed.core.entropy import mutual_information
 from unswayed.core.results import Bounded
-from unswayed.engines.diagnosis.information import information
-from unswayed.models.kept import DRAWS, KeptProblem
+from unswayed.networks.diagnosis.information import information
+from unswayed.kept.problem import DRAWS, KeptProblem
 
 TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
 _RANKING_DRAWS = 32 * DRAWS

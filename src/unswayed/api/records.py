@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.choices import network_problem
-from unswayed.api.setting import Origin, Setting, Truth, checked_costs, checked_sampling, threshold_problem
+from unswayed.networks.arguments import network_problem
+from unswayed.engines.setting import Origin, Setting, Truth, checked_costs, checked_sampling, threshold_problem
 from unswayed.core.costs import Costs
 from unswayed.core.errors import InputError, checked_number, located
 from unswayed.core.fields import NUMBER, check_kinds
@@ -16,13 +16,14 @@ from unswayed.core.files import write_atomically
 from unswayed.core.protocols import Problem, Sampling
 from unswayed.core.schema import PlainVariable
 from unswayed.core.spelling import as_typed
-from unswayed.io.limits import check_limit
-from unswayed.io.networks import native
-from unswayed.io.saved import documents, kept
-from unswayed.models.networks import Network
-from unswayed.models.networks.inference import MEMORY_LIMIT
-from unswayed.models.networks.problem import ChoiceProblem, ThresholdProblem
-from unswayed.models.rules.external import UserRule
+from unswayed.core.limits import check_limit
+from unswayed.networks.formats import native
+from unswayed.core import documents
+from unswayed.kept.saved import problems as kept
+from unswayed.networks import Network
+from unswayed.networks.inference import MEMORY_LIMIT
+from unswayed.networks.problem import ChoiceProblem, ThresholdProblem
+from unswayed.kept.rules.external import UserRule
 
 VERSION = 1
 GOAL = {"budget": NUMBER, "stop_at": NUMBER, "require": list, "exclude": list}

@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.api.floors import typical_cases
-from unswayed.api.past_cases import recognised, usual_in
+from unswayed.evaluation.floors import typical_cases
+from unswayed.evaluation.past_cases import recognised, usual_in
 from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol, frozen_of
 from unswayed.api.score import Score, laid_over
-from unswayed.api.serving import runner_of
-from unswayed.api.setting import Setting, Truth, setting_of
+from unswayed.policies.serving import runner_of
+from unswayed.engines.setting import Setting, Truth, setting_of
 from unswayed.core.diagrams import QUANTILES, Frozen
 from unswayed.core.errors import InputError, listed
-from unswayed.core.policy import Policy
+from unswayed.policies.policy import Policy
 from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes
-from unswayed.engines.replay import replay
+from unswayed.policies.replay import replay
 from unswayed.tables import encode_cases
-from unswayed.validation import shifts
-from unswayed.validation.replayed import Played
-from unswayed.validation.shifts import Usual
+from unswayed.evaluation import shifts
+from unswayed.evaluation.replayed import Played
+from unswayed.evaluation.shifts import Usual
 
 
 class Replay(NamedTuple):

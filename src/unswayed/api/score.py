@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of, with_scale
-from unswayed.api.runner import labelled
-from unswayed.api.scoring import bound
-from unswayed.api.setting import any_of
+from unswayed.kept.scores.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of, with_scale
+from unswayed.policies.runner import labelled
+from unswayed.kept.scores.binding import bound
+from unswayed.engines.setting import any_of
 from unswayed.core.errors import InputError, checked_number, listed, public, unknown
 from unswayed.core.names import matching
-from unswayed.io.saved.documents import check_version
-from unswayed.models.networks.learning.bins import bin_names
-from unswayed.models.rules.points import PointsRule
+from unswayed.core.documents import check_version
+from unswayed.networks.learning.bins import bin_names
+from unswayed.kept.rules.points import PointsRule
 from unswayed.tables import as_frame
 from unswayed.tables.roles import Header
 

@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.floors import checked_floors, outcome_shares, typical_cases
-from unswayed.api.setting import Setting, checked_budget
+from unswayed.evaluation.floors import checked_floors, outcome_shares, typical_cases
+from unswayed.engines.setting import Setting, checked_budget
 from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
 from unswayed.core.errors import InputError, checked_choice, checked_number, public, warn
 from unswayed.core.floors import MOST_LOSS, allowed_loss
 from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Subset
-from unswayed.engines.agreement.posterior import posterior_interval
-from unswayed.engines.agreement.shares import Agreement
-from unswayed.engines.sets import goals
-from unswayed.engines.sets.criteria import CRITERIA
-from unswayed.engines.sets.engines import SetEngine
-from unswayed.engines.sets.tree import TIED
+from unswayed.networks.agreement.posterior import posterior_interval
+from unswayed.engines.shares import Agreement
+from unswayed.engines import goals
+from unswayed.networks.sets.criteria import CRITERIA
+from unswayed.networks.sets.engines import SetEngine
+from unswayed.networks.sets.tree import TIED
 from unswayed.engines.table import METHODS, SetEngines
-from unswayed.validation.checking import Check, Floors
+from unswayed.evaluation.checking import Check, Floors
 
 
 @public

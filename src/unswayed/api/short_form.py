@@ -8,22 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.api.keys import ANY
-from unswayed.api.past_cases import rows_given
-from unswayed.api.runner import labelled
+from unswayed.kept.scores.keys import ANY
+from unswayed.evaluation.past_cases import rows_given
+from unswayed.policies.runner import labelled
 from unswayed.api.score import Score
-from unswayed.api.setting import Setting
+from unswayed.engines.setting import Setting
 from unswayed.core.diagrams import UNFORCED, Question
 from unswayed.core.errors import InputError
 from unswayed.core.floors import allowed_loss, warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.core.values import state_name
-from unswayed.engines.agreement.shares import sampled_share
-from unswayed.engines.freezing.pool import Pool, cuts_of, pool_of, questions_of
-from unswayed.engines.freezing.short_forms import short_form
-from unswayed.models.networks.learning.bins import bin_names
-from unswayed.models.rules.points import Span
-from unswayed.models.scored import ScoreProblem
+from unswayed.engines.shares import sampled_share
+from unswayed.policies.freezing.pool import Pool, cuts_of, pool_of, questions_of
+from unswayed.policies.freezing.short_forms import short_form
+from unswayed.networks.learning.bins import bin_names
+from unswayed.kept.rules.points import Span
+from unswayed.kept.scores.problem import ScoreProblem
 
 _CASES, _CHECKED_CASES = 40_000, 20_000
 _CUTS = 4  # of a measurement

@@ -10,14 +10,14 @@ from unswayed.api import replays
 from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol
 from unswayed.api.score import Score
-from unswayed.api.serving import runner_of
-from unswayed.api.truths import categories_in, column_called, truths_in
+from unswayed.policies.serving import runner_of
+from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import options_spelled
 from unswayed.tables.plain import frame_for
 from unswayed.tables.rows import Rows
-from unswayed.validation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
-from unswayed.validation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
+from unswayed.evaluation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
+from unswayed.evaluation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
 
 _KINDS: dict[type, Any] = {Plan: replays.of_plan, Protocol: replays.of_protocol, Score: replays.of_score}
 _MOST_GROUPS = 50

@@ -13,7 +13,7 @@ from unswayed.report.wording import chance, counted, share, span
 
 if TYPE_CHECKING:
     from unswayed.api.assessment import Assessment
-    from unswayed.api.influences import Influence
+    from unswayed.networks.influences import Influence
 
 
 def run(

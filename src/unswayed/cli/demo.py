@@ -39,7 +39,7 @@ def example(seed: int = 0) -> "CrossValidation":
 
     from unswayed.api.cross_validation import CrossValidation, Folding, Goal
     from unswayed.core.folds import dealt
-    from unswayed.validation.truth import Truths
+    from unswayed.evaluation.truth import Truths
 
     bundle = load_breast_cancer(as_frame=True)
     cases, diagnoses = bundle.data, bundle.target_names[bundle.target]

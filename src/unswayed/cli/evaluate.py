@@ -12,7 +12,7 @@ from unswayed.core.percentages import percent
 from unswayed.report.wording import joined, positive_means
 
 if TYPE_CHECKING:
-    from unswayed.validation.measures import Evaluation
+    from unswayed.evaluation.measures import Evaluation
 
 
 def run(
@@ -54,8 +54,8 @@ def run(
         raise InputError("evaluate takes no --sample-size: the table's rows give the counts.")
     options = deciding.evaluation_options() | choosing.options(model.columns())
     if not as_json:  # the notes under the table say it
-        from unswayed.validation.measures import BROKEN
-        from unswayed.validation.truth import POOR
+        from unswayed.evaluation.measures import BROKEN
+        from unswayed.evaluation.truth import POOR
 
         warnings.filterwarnings("ignore", f"The [a-z ]+ {BROKEN}|{POOR}")
     result = us.evaluate(
@@ -76,7 +76,7 @@ def run(
 
 def describe(result: "Evaluation", by_label: bool) -> None:
     """Print the table, how to read it, and the notes."""
-    from unswayed.validation.measures import table_of
+    from unswayed.evaluation.measures import table_of
 
     say(f"Each of {result.rows:,} rows was decided by a model that had not seen it ({result.folds} folds).", "")
     say_table(table_of(result), "<>>>>")

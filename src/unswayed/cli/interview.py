@@ -24,7 +24,7 @@ from unswayed.report.wording import amount, joined, printable, share, span
 if TYPE_CHECKING:
     from unswayed.api.plan import Plan
     from unswayed.api.protocol import Protocol
-    from unswayed.api.runner import Standing
+    from unswayed.policies.runner import Standing
     from unswayed.core.schema import Schema
 
 _COMMANDS = ("unavailable", "undo", "quit")
@@ -152,7 +152,7 @@ class _OfProtocol(_Interview):
         self, protocol: "Protocol", evidence: list[str] | None, unavailable: list[str] | None, as_json: bool
     ) -> None:
         from unswayed.api.protocol import frozen_of
-        from unswayed.api.serving import runner_of
+        from unswayed.policies.serving import runner_of
 
         self._schema = questions = frozen_of(protocol).diagram.questions
         self._scales = {question.name: question.choices for question in questions.nodes if question.is_scale}
@@ -175,8 +175,8 @@ class _OfProtocol(_Interview):
 
 class _OfPlan(_Interview):
     def __init__(self, plan: "Plan", evidence: list[str] | None, unavailable: list[str] | None, as_json: bool) -> None:
-        from unswayed.api.serving import runner_of
-        from unswayed.api.setting import setting_of
+        from unswayed.policies.serving import runner_of
+        from unswayed.engines.setting import setting_of
 
         self._plan, self._setting, self._goal = plan, setting_of(plan), goal_of(plan)
         self._schema, self._standing = self._setting.problem.schema, runner_of(plan).standing
@@ -188,12 +188,12 @@ class _OfPlan(_Interview):
         return f"Ended before the plan stops. So far the decision is {self._decision(now)}."
 
     def _decision(self, now: "Standing") -> str:
-        from unswayed.api.flowcharts import decision_words
+        from unswayed.exports.flowcharts import decision_words
 
         return decision_words(self._setting, now.decision)
 
     def _status(self, now: "Standing") -> str:
-        from unswayed.api.setting import any_of
+        from unswayed.engines.setting import any_of
 
         bars = "" if now.interval is None else f" (95% interval {span(*now.interval)})"
         if now.probability is None:

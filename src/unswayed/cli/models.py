@@ -13,7 +13,7 @@ from unswayed.core.errors import InputError, listed
 from unswayed.core.names import loose
 
 if TYPE_CHECKING:
-    from unswayed.models.networks import Network
+    from unswayed.networks import Network
 
 
 def _reads(metavar: str, help: str) -> Any:
@@ -208,7 +208,7 @@ class Model:
     @property
     def has_cases(self) -> bool:
         """Whether the source is a table of past cases."""
-        from unswayed.io.networks import is_model_path
+        from unswayed.networks.formats import is_model_path
 
         return not (self.accuracies or is_model_path(self.source))
 
@@ -236,7 +236,7 @@ class Model:
     def refuse_plan(self) -> None:
         """For a command that does not load the file, and so would not find out."""
         from unswayed.api.records import is_plan_file
-        from unswayed.io.networks.native import IS_A_PLAN
+        from unswayed.networks.formats.native import IS_A_PLAN
 
         if is_plan_file(self.source):
             raise InputError(f"{self.source}: {IS_A_PLAN}")
@@ -246,7 +246,7 @@ class Model:
 
         `cases` are some of the table's rows, to be fitted in its place.
         """
-        from unswayed.models.networks.learning.prevalence import of_positive
+        from unswayed.networks.learning.prevalence import of_positive
 
         if self.has_cases:
             self._refuse(["--sample-size"] * (self.sample_size is not None), "a table, whose rows give the counts")

@@ -16,7 +16,7 @@ from unswayed.core.percentages import percent
 from unswayed.report.wording import chance, counted, promise, span
 
 if TYPE_CHECKING:
-    from unswayed.validation.checking import Check
+    from unswayed.evaluation.checking import Check
 
 _MOST_BYTES_REREAD = 2**24  # a larger table is fitted in pieces, and would have to be held whole to be replayed
 
@@ -48,9 +48,9 @@ class Split:
     def check_on_training(self, decision: Any, features: Iterable[str] | None = None) -> "Check | None":
         """Of a plan, or of a decision's `features`, on the table's own rows: unless others check it, or they are no
         plain sample."""
-        from unswayed.api.held_out import check_on_training
+        from unswayed.evaluation.held_out import check_on_training
         from unswayed.api.plan import planner_of
-        from unswayed.api.setting import setting_of
+        from unswayed.engines.setting import setting_of
 
         model, setting = self.deciding.model, setting_of(decision)
         if self.held_out is not None or not model.has_cases or model.fitting.weights or model.fitting.prevalence:
@@ -210,7 +210,7 @@ def _rows_needed(part: "Check", held_out: int) -> str:
 
 def shown(check: "Check") -> str:
     """What the held-out rows say."""
-    from unswayed.validation.checking import floors_in
+    from unswayed.evaluation.checking import floors_in
 
     seen = f"On {counted(check.rows, 'held-out row')} the decision was the same in {percent(check.observed)}"
     lines = [f"{seen} ({_lowest(check)})."]

@@ -18,7 +18,7 @@ from unswayed.report.wording import amount, chance, counted, share
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
-    from unswayed.api.flowcharts import Box
+    from unswayed.exports.flowcharts import Box
     from unswayed.api.plan import Plan
     from unswayed.core.results import Bounded
 
@@ -72,7 +72,7 @@ class Planning:
         """The decision, as this run is to compute it, and the goal."""
         from unswayed.api import records
         from unswayed.api.decision import decision_of
-        from unswayed.api.setting import setting_of
+        from unswayed.engines.setting import setting_of
 
         model = deciding.model
         fixed = {name: getattr(deciding, name) for name in ("target", "positive", "threshold", "stakes", "features")}
@@ -165,7 +165,7 @@ def _cost(cost: "Bounded") -> str:
 
 def _describe(plan: "Plan") -> None:
     from unswayed.api.plan import flowchart_of
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     count, whole = len(plan.features), setting_of(plan).costs.total(range(len(plan.features)))
     say(

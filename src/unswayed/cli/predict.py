@@ -33,7 +33,7 @@ def run(
     The table comes back with the decision, its probability and interval, the SDP, and the next test or "stop". MODEL
     may also be a saved plan or protocol. Without one, --stop-at is 0.95 unless a --budget is given.
     """
-    from unswayed.api.serving import joined
+    from unswayed.policies.serving import joined
     from unswayed.tables import read_written, write_table
     from unswayed.tables.plain import later_values
 
@@ -62,7 +62,7 @@ def run(
 
 def _advice(planning: Planning, cases_for: Callable[[Any], Any], as_json: bool) -> tuple[Any, str]:
     """The columns to add, and a sentence on where they come from. Outside JSON, a decision is always a label."""
-    from unswayed.api.serving import runner_of
+    from unswayed.policies.serving import runner_of
 
     if (protocol := saved_protocol(planning)) is not None:
         runner, goal = runner_of(protocol), f"They follow protocol {protocol.fingerprint}."

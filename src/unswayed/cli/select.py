@@ -55,8 +55,8 @@ def run(
     The answer is the set of tests that most often gives the same decision as running them all.
     """
     from unswayed.api.decision import decision_of
-    from unswayed.api.setting import setting_of
-    from unswayed.api.thresholds import at_threshold
+    from unswayed.engines.setting import setting_of
+    from unswayed.evaluation.thresholds import at_threshold
 
     if checking.sensitivity is None or budget is not None:
         check_goal(budget, agreement)
@@ -138,7 +138,7 @@ def _error_bars(interval: tuple[float, float], coverage: float) -> str:
 
 def compared(decision: "Decision", best: "Selection", budget: float | None, options: dict[str, Any]) -> str:
     """What choosing by information gain would give for the same money."""
-    from unswayed.engines.sets.tree import TIED
+    from unswayed.networks.sets.tree import TIED
 
     if options["time_limit"] <= 0:
         return "No time was left to compare this with choosing by information gain."

@@ -19,7 +19,7 @@ def made(
     decision: "Decision", features: Sequence[str], path: str | None, held_out: Any, level: Any = None
 ) -> dict[str, Any] | None:
     """As plain values, with its key saved at `path`. Without one, only a kept rule's few tests get a short form."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
     from unswayed.api.short_form import observed_agreement, short_form_of
     from unswayed.tables import as_frame, write_table
 

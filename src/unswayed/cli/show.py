@@ -8,7 +8,7 @@ from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.report.wording import NO_COUNTS, amount, counted
 
 if TYPE_CHECKING:
-    from unswayed.models.networks import Network
+    from unswayed.networks import Network
 
 
 def run(*, target: FitTarget = None, model: Model, as_json: Json = False) -> None:

@@ -5,19 +5,19 @@ from typing import Any, TypeVar
 
 from unswayed.core.errors import InputError, TooLarge
 from unswayed.core.protocols import Problem, Sampling
-from unswayed.engines.plans import general
-from unswayed.engines.plans.compiled import Compiled
-from unswayed.engines.plans.discrete import DiscreteWeights
-from unswayed.engines.plans.lattice import Lattice
-from unswayed.engines.plans.likeliest import Likeliest
-from unswayed.engines.plans.naive import Naive
-from unswayed.engines.plans.pooled import PooledWeights
-from unswayed.engines.plans.request import PlanEngine, Request
-from unswayed.engines.sets.engines import BlockEngine, OddsSampleEngine, SetEngine
-from unswayed.engines.sets.kept import KeptEngine
-from unswayed.engines.sets.many_outcomes import JointEngine, StateSampleEngine
-from unswayed.models.kept import KeptProblem
-from unswayed.models.networks.problem import ChoiceProblem, NetworkProblem, ThresholdProblem
+from unswayed.networks.plans import general
+from unswayed.networks.plans.compiled import Compiled
+from unswayed.networks.plans.discrete import DiscreteWeights
+from unswayed.networks.plans.lattice import Lattice
+from unswayed.kept.engines.plans import Likeliest
+from unswayed.networks.plans.naive import Naive
+from unswayed.networks.plans.pooled import PooledWeights
+from unswayed.networks.plans.request import PlanEngine, Request
+from unswayed.networks.sets.engines import BlockEngine, OddsSampleEngine, SetEngine
+from unswayed.kept.engines.sets import KeptEngine
+from unswayed.networks.sets.many_outcomes import JointEngine, StateSampleEngine
+from unswayed.kept.problem import KeptProblem
+from unswayed.networks.problem import ChoiceProblem, NetworkProblem, ThresholdProblem
 
 Answer = TypeVar("Answer")
 METHODS = ("auto", "paper", "sampling")

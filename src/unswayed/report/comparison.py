@@ -12,12 +12,12 @@ import numpy as np
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.plan import Plan, planner_of
 from unswayed.api.selection import Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.costs import allowance
 from unswayed.core.results import exact
-from unswayed.engines.replay import replay
+from unswayed.policies.replay import replay
 from unswayed.engines.table import SetEngines
-from unswayed.validation.measures import LABELS, Evaluation, Performance
+from unswayed.evaluation.measures import LABELS, Evaluation, Performance
 
 LEVELS = (0.99, 0.95, 0.9, 0.8)  # of the further plans on a curve
 _ROUGH_PRECISION = 0.02

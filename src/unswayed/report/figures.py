@@ -22,8 +22,8 @@ from unswayed.report.wording import CRITERIA, chance, factor, printable
 
 if TYPE_CHECKING:
     from unswayed.report.comparison import Comparison
-    from unswayed.validation.accuracy import Curve
-    from unswayed.validation.measures import Evaluation
+    from unswayed.evaluation.accuracy import Curve
+    from unswayed.evaluation.measures import Evaluation
 
 BLUE, ORANGE, GREEN, RED, INK, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2630", "#66727e", "#e3e8ec"
 SIZE = 9.5  # of text, in points

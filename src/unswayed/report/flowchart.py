@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from unswayed.api.flowcharts import Box
+from unswayed.exports.flowcharts import Box
 from unswayed.api.plan import Plan, flowchart_of
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.percentages import percent
 from unswayed.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SIZE, points_across, width_of, wrapped
 from unswayed.report.wording import printable

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.decision import Decision
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Late, never
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset

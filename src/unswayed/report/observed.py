@@ -10,18 +10,18 @@ from scipy.special import log_softmax
 
 from unswayed.api.cross_validation import CrossValidation, FoldRows
 from unswayed.api.decision import Decision
-from unswayed.api.past_cases import PastCases
+from unswayed.evaluation.past_cases import PastCases
 from unswayed.api.plan import planner_of
 from unswayed.api.selection import Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
 from unswayed.core.progress import progress
 from unswayed.core.protocols import Codes
 from unswayed.core.results import exact
-from unswayed.models.rules.linear import fit_linear
+from unswayed.kept.rules.linear import fit_linear
 from unswayed.report.comparison import Comparison, Way, levels_for, ranking, top_counts, usage_of, way_of
-from unswayed.validation.measures import Trial, performance
+from unswayed.evaluation.measures import Trial, performance
 
 Answer = TypeVar("Answer")
 

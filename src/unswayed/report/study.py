@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 
 from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
-from unswayed.api.flowcharts import Box
+from unswayed.exports.flowcharts import Box
 from unswayed.api.plan import planner_of
 from unswayed.api.selection import Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
-from unswayed.engines.expectations import expectations
+from unswayed.policies.expectations import expectations
 from unswayed.report import comparison
 from unswayed.report.comparison import Comparison, Usage
 from unswayed.report.flowchart import chart_of
 from unswayed.report.observed import Observer
 from unswayed.report.thresholds import ThresholdParts, threshold_parts
 from unswayed.report.timetable import Searches, Timetable
-from unswayed.validation.measures import Evaluation
+from unswayed.evaluation.measures import Evaluation
 
 _RECOMMENDATION, _A_FOLD = 0.5, 0.04  # shares of the report's work
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from unswayed.api.decision import Decision
 from unswayed.api.selection import Frontier, Retuning, Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Clock
-from unswayed.engines.agreement.posterior import DRAWS, FEWEST_DRAWS, posterior_interval
+from unswayed.networks.agreement.posterior import DRAWS, FEWEST_DRAWS, posterior_interval
 from unswayed.report import measures
 from unswayed.report.timetable import Searches, Timetable
 from unswayed.report.wording import CRITERIA

@@ -13,10 +13,10 @@ from numba.core import event
 
 from unswayed.api.decision import Decision
 from unswayed.api.selection import Chooser, Frontier, Selection
-from unswayed.api.setting import setting_of
+from unswayed.engines.setting import setting_of
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.errors import TooLarge
-from unswayed.engines.sets.tree import TIED
+from unswayed.networks.sets.tree import TIED
 from unswayed.engines.table import SetEngines
 
 Answer = TypeVar("Answer")

@@ -12,7 +12,7 @@ from unswayed.core.percentages import ROUNDING, percent
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
     from unswayed.api.selection import Retuning, Selection
-    from unswayed.api.setting import Described
+    from unswayed.engines.setting import Described
     from unswayed.core.results import Bounded
 
 CRITERIA = {"robustness": "agreement", "information": "information gain", "utility": "expected utility"}
@@ -125,7 +125,7 @@ def chance(probability: float) -> str:
 
 def rule(decision: "Described") -> str:
     """The decision, in a sentence."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     if not (setting := setting_of(decision)).is_threshold:
         return setting.problem.description(setting.target)
@@ -225,7 +225,7 @@ def promise(has_cases: bool) -> str:
 
 def sides(result: Any, decision: "Described | None" = None) -> list[tuple[str, "Bounded | None"]]:
     """Each full decision's name, and the agreement among its cases. Without a `decision`, it is a threshold's."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     if decision is None or setting_of(decision).is_threshold:
         return [("positive", result.among_positives), ("negative", result.among_negatives)]
@@ -248,7 +248,7 @@ def blind_spots(result: Any, noun: str, decision: "Described | None" = None) -> 
 
 def remaining(decision: "Decision", evidence: Mapping[str, Any]) -> list[str]:
     """The tests that the evidence has no result for."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     setting = setting_of(decision)
     return list(setting.names(setting.question(evidence).features))
@@ -282,7 +282,7 @@ def mean_cost(cost: "Bounded") -> str:
 
 def has_costs(decision: "Decision") -> bool:
     """Whether any test costs other than 1."""
-    from unswayed.api.setting import setting_of
+    from unswayed.engines.setting import setting_of
 
     costs = setting_of(decision).costs
     return bool((costs.own != 1).any() or costs.shared.any())

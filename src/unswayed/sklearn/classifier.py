@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unswayed.api.serving import runner_of
+from unswayed.policies.serving import runner_of
 from unswayed.core.errors import InputError, listed
 from unswayed.sklearn.base import DEFAULT_GOAL, DecisionEstimator
 

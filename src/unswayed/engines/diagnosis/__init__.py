@@ -1,6 +1,0 @@
-"""How likely each fault is, and how much each test would tell about it."""
-
-from unswayed.engines.diagnosis.information import Target, information, total_information
-from unswayed.engines.diagnosis.joints import marginals
-
-__all__ = ["Target", "information", "marginals", "total_information"]

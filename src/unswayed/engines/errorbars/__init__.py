@@ -1,6 +1,0 @@
-"""The posterior of a probability: the delta method, network doubling, log-odds and sampling."""
-
-from unswayed.engines.errorbars.draws import draw_networks
-from unswayed.engines.errorbars.methods import METHODS, Bars, error_bars, error_bars_of_cases
-
-__all__ = ["METHODS", "Bars", "draw_networks", "error_bars", "error_bars_of_cases"]

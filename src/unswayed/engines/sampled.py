@@ -1,0 +1,150 @@
+"""Selection on sampled cases, with every set compared on the same cases. Nothing is proven."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import numpy as np
+
+from unswayed.core.clock import Clock, Late
+from unswayed.core.costs import Menu
+from unswayed.core.results import Bounded, exact
+from unswayed.core.schema import Subset
+from unswayed.networks.agreement.sampled import OddsSample
+from unswayed.engines.shares import sampled_mean
+from unswayed.engines import local
+from unswayed.networks.sets.criteria import Criterion
+from unswayed.engines.local import Losses
+from unswayed.networks.sets.search import Found
+from unswayed.networks.sets.tree import TIED, Candidate
+
+_WORK_A_SET = 2e6  # what comparing one set on the sample counts for
+_MOST_TRIED = 256  # affordable sets; up to so many, every one is compared
+_FINALISTS = 4
+_CLOSE, _CLOSER = 0.02, 0.005  # in loss; a simpler model, and then the judge, can put sets this near in the wrong order
+
+
+def sampled_score(sample: OddsSample, criterion: Criterion, subset: Subset, late: Late) -> Bounded:
+    """A monotone criterion needs only the subset's own table, and is exact where that is small."""
+    problem = sample.problem
+    if not criterion.is_monotone:
+        return exact(1.0) if sample.is_complete(subset) else sample.shares(sample.decisions(subset, late)).overall
+    if sample.is_small(subset):
+        positive, negative = problem.joint(subset)
+        return exact(criterion.of_table(positive, negative, problem.log_odds, problem.threshold))
+    losses = criterion.loss(sample.log_odds(subset, late), problem.threshold)
+    return sampled_mean(criterion.top(problem.log_odds, problem.threshold) - losses)
+
+
+class ScoredLosses:
+    def __init__(self, score: Callable[[Subset], Bounded], top: float, clock: Clock) -> None:
+        self.score, self._top, self._clock = cache(score), top, clock
+        self._gains: dict[int, float] = {}
+
+    def of(self, subset: Subset) -> float:
+        return self._top - self.score(subset)
+
+    def after_adding(self, subset: Subset, options: list[int]) -> np.ndarray:
+        """Once the clock has stopped, each option gains what it did when last compared, or else what it does alone."""
+        self._clock.show(f"comparing sets of {len(subset) + 1} on sampled cases")
+        loss, losses = self.of(subset), []
+        for option in options:
+            if not self._clock.stopped():
+                losses.append(self.of(tuple(sorted((*subset, option)))))
+                self._gains[option] = loss - losses[-1]
+            else:
+                losses.append(
+                    loss - (self._gains[option] if option in self._gains else self.of(()) - self.of((option,)))
+                )
+        self._clock.spend(_WORK_A_SET * len(options))
+        return np.array(losses)
+
+
+def _near_best(sets: list[Subset], loss: Callable[[Subset], float], margin: float) -> list[Subset]:
+    """Those within the `margin` of the least loss, best first."""
+    losses = {subset: loss(subset) for subset in sets}
+    return [
+        subset for subset in sorted(sets, key=losses.__getitem__) if losses[subset] <= min(losses.values()) + margin
+    ]
+
+
+class SampledSearch:
+    """Greedy choice goes by `information`, and exchanges by the criterion's `own` losses. No `score` is above `top`.
+
+    Where those losses come from a simpler model, a `judge` gives a rough real loss of each of the few finalists. A
+    further test then never does harm, so a set that has room for one is no finalist.
+    """
+
+    has_proof = False
+
+    def __init__(
+        self,
+        information: Losses,
+        own: Losses,
+        score: Callable[[Subset], Bounded],
+        top: float,
+        menu: Menu,
+        clock: Clock,
+        judge: Callable[[Subset], float] | None = None,
+    ) -> None:
+        self._information, self._own, self._score, self._judge = information, own, score, judge
+        self.menu, self.clock, self.upper_bound = menu, clock, top
+        self._greedy_order: list[int] = []
+
+    def greedy_order(self, budget: float) -> list[int]:
+        return local.extended(self._greedy_order, self._information, self.menu, budget, self.clock.stopped)
+
+    def best(self, budget: float, goal: float = -math.inf, tolerance: float = TIED) -> Found:
+        """A set reaches the goal when the low end of its interval does."""
+        finalists = sorted(self._candidates(budget), key=self._own.of)[:_FINALISTS]
+        is_judged = self._judge is not None and not self.clock.stopped()
+        candidate = self._winner(finalists) if is_judged else self.scored(self._without_idle(finalists[0]))
+        return Found(candidate if candidate.score.lower >= goal else None, None)
+
+    def _winner(self, finalists: list[Subset]) -> Candidate:
+        """Each comparison leaves the sets that it cannot tell from its best to the next, and the score is the last."""
+        assert self._judge is not None
+        close = [*dict.fromkeys(map(self._without_idle, _near_best(finalists, self._own.of, _CLOSE)))]
+        close = _near_best(close, self._judge, _CLOSER) if len(close) > 1 else close
+        rivals = [self.scored(subset) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())]
+        return max(rivals, key=lambda candidate: (candidate.score, -candidate.cost))
+
+    def _candidates(self, budget: float) -> list[Subset]:
+        """The greedy set, and then every affordable set where those are few, or else what exchanges lead to."""
+        menu, own, stopped = self.menu, self._own, self.clock.stopped
+        start = local.within(self.greedy_order(budget), menu, budget)
+        greedy = local.filled(self._information, menu, start, budget, stopped)
+        found = [[], greedy, local.exchanged(own, menu, greedy, budget, stopped)]
+        if every := local.affordable_sets(menu, budget, _MOST_TRIED):
+            if self._judge:
+                with_room = {tuple(other for other in subset if other != test) for subset in every for test in subset}
+                every = [subset for subset in every if subset not in with_room]
+            return [*dict.fromkeys([*map(menu.with_required, found), *self._compared(every)])]
+        is_uneven = len({*menu.costs.alone()[list(menu.optional)]}) > 1 or menu.costs.shared.any()
+        if len(greedy) < len(menu.optional):
+            for per_cost in (True, False) if is_uneven else (True,):
+                picks = local.filled(own, menu, [], budget, stopped, per_cost)
+                found.append(local.exchanged(own, menu, picks, budget, stopped))
+            if is_uneven:
+                best = min(found, key=lambda picks: own.of(menu.with_required(picks)))
+                found += local.rebuilt(own, menu, best, budget, stopped)
+        return [*dict.fromkeys(map(menu.with_required, found))]
+
+    def _compared(self, sets: list[Subset]) -> Iterator[Subset]:
+        """Each of the sets once its loss is known, until the clock stops."""
+        for subset in sets:
+            if self.clock.stopped():
+                return
+            self._own.of(subset)
+            yield subset
+
+    def _without_idle(self, subset: Subset) -> Subset:
+        """Without the tests that add nothing, and so are not worth their cost. The dearest go first."""
+        for test in sorted({*subset} - {*self.menu.required}, key=lambda test: (-self.menu.costs.own[test], -test)):
+            fewer = tuple(other for other in subset if other != test)
+            if not self.clock.stopped() and self._own.of(fewer) <= self._own.of(subset) + TIED:
+                subset = fewer
+        return subset
+
+    def scored(self, subset: Subset) -> Candidate:
+        return Candidate(subset, self.menu.costs.total(subset), self._score(subset))

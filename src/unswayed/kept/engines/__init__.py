@@ -1,0 +1,1 @@
+"""The engines of a kept rule: its SDP, its plans and its fixed sets."""

@@ -1,0 +1,104 @@
+"""Plans for a kept rule. A case stops on its own SDP, and otherwise has the test that settles most for its price."""
+
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from unswayed.core.costs import per_price
+from unswayed.core.parallel import mapped, worker_count
+from unswayed.core.protocols import STOP, Steps
+from unswayed.kept.engines.sdp import refined, steps_of
+from unswayed.networks.plans.request import Request
+from unswayed.kept.problem import DRAWS, KeptProblem, Look
+
+_AT_ONCE = 256  # cases in one task
+_DOUBTS = 12.0  # a close call gets draws until this many of them would be expected to disagree
+_MOST_DRAWS = 2**16
+_COMMON, _COMMON_DRAWS = 0.05, 8 * DRAWS  # results that so many cases share get more draws, since all share their error
+_ROUNDED = 0.004  # is added to each share, so that one completion more or less near certainty counts for little
+_NO_GAIN = 1e-12  # in agreement: the rounding of a sum of weights
+_REMEMBERED_CELLS, _ENTRY_CELLS = 2**22, 30
+_LOOKS: WeakKeyDictionary[KeptProblem, dict[bytes, Any]] = WeakKeyDictionary()
+
+
+def doubt(tables: np.ndarray) -> np.ndarray:
+    """How far masses over the outcomes are from one of them, times their total: the sum of sqrt(p (1 - p)).
+
+    It is concave, like entropy, so no test raises it. But it is steeper near certainty, as is the number of tests that
+    a case still needs, so it prefers a test that settles some cases to one that sways all a little.
+    """
+    total = tables.sum(axis=-1, keepdims=True)
+    return np.sqrt((tables + _ROUNDED * total) * (total - tables + _ROUNDED * total)).sum(axis=-1)
+
+
+def gains_of(tables: np.ndarray) -> np.ndarray:
+    """For `Look.tables`: in each case, the doubt that each test removes, and the agreement that it adds by itself."""
+    before = tables.sum(axis=-2)
+    turns = tables.max(axis=-1).sum(axis=-1) - before.max(axis=-1)
+    return np.stack([doubt(before) - doubt(tables).sum(axis=-1), turns], axis=1)
+
+
+class Likeliest:
+    is_optimal, batch = False, 32
+
+    def __init__(self, request: Request) -> None:
+        self._problem, self._objective, self._n_jobs = request.problem, request.objective, request.sampling.n_jobs
+
+    def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
+        return np.ones(len(values), bool)
+
+    def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
+        size = min(-(-len(values) // worker_count(self._n_jobs)), _AT_ONCE)
+        if size == len(values):
+            return self._steps(values, available)
+        parts = [slice(start, start + size) for start in range(0, len(values), size)]
+        done = list(mapped(lambda rows: self._steps(values[rows], available[rows]), parts, self._n_jobs))
+        return Steps._make(np.concatenate(fields) for fields in zip(*done, strict=True))
+
+    def _steps(self, values: np.ndarray, available: np.ndarray) -> Steps:
+        problem, objective, paid = self._problem, self._objective, np.isfinite(values)
+        usable = available & objective.affordable(paid)
+        look = self._first_look(values, usable)
+        steps = steps_of(look) if objective.stop_at is None else refined(problem, values, look, self._is_close)[1]
+        prices, (gains, turns) = objective.costs.prices(paid), look.tables.transpose(1, 0, 2)
+        worth = np.where(usable, per_price(gains, prices), -1.0)
+        goes_on = usable.any(axis=1) & ~objective.is_met(steps)
+        if objective.stop_at is None:
+            # The last test that the budget covers gains only where it turns the decision.
+            is_last = 2 * np.where(usable, objective.costs.own, np.inf).min(axis=1) > objective.left(paid)
+            worth[is_last] = np.where(usable, turns, -1.0)[is_last]
+            goes_on &= np.where(is_last, worth.max(axis=1) > _NO_GAIN, (look.chances > 0).sum(axis=1) > 1)
+        return steps._replace(test=np.where(goes_on, worth.argmax(axis=1), STOP))
+
+    def _first_look(self, values: np.ndarray, usable: np.ndarray) -> Look:
+        """With `gains_of` its tables. All plans of a problem remember these, since their paths begin alike."""
+        known = _LOOKS.setdefault(self._problem, {})
+        keys = [case.tobytes() + tests.tobytes() for case, tests in zip(values, usable, strict=True)]
+        found = [known.get(key) for key in keys]
+        if len(known) * (values.shape[1] + _ENTRY_CELLS) > _REMEMBERED_CELLS:
+            known.clear()
+        new = np.flatnonzero([entry is None for entry in found])
+        is_common = self._problem.commonness(values[new]) >= _COMMON
+        for rows, count in ((new[is_common], _COMMON_DRAWS), (new[~is_common], DRAWS)):
+            if rows.size:
+                look = self._problem.look(values[rows], count=count, tests=usable[rows])
+                for row, entry in zip(rows, zip(*look[:3], gains_of(look.tables), strict=True), strict=True):
+                    found[row] = known[keys[row]] = entry
+        return Look._make(map(np.array, zip(*cast(list[Any], found), strict=True)))
+
+    def _is_close(self, steps: Steps, draws: np.ndarray) -> np.ndarray:
+        """The cases that are within a standard error of the goal, or of a ceiling, where more draws could tell."""
+        objective, count = self._objective, steps.chances.shape[1]
+        is_close = _is_near(1 - steps.sdp[:, 0], 1 - objective.goal_for(steps.outcome), draws, _MOST_DRAWS)
+        if objective.ceilings is None:
+            return is_close
+        is_near = _is_near(steps.chances, objective.ceilings_for(count), draws[:, None], _COMMON_DRAWS)
+        is_near &= np.arange(count) != steps.outcome[:, None]
+        return is_close | (is_near.any(axis=1) & objective.is_met(steps))
+
+
+def _is_near(chance: np.ndarray, limit: np.ndarray, draws: np.ndarray, most_draws: int) -> np.ndarray:
+    """Whether a sampled `chance` is too near its `limit` to say which side it is on, and is to have more draws."""
+    is_open = (draws < np.minimum(_DOUBTS / limit, most_draws)) & (limit > 1 / _MOST_DRAWS)
+    return is_open & (np.abs(chance - limit) <= np.sqrt(np.maximum(limit * (1 - limit), 0) / draws) + 0.5 / draws)

@@ -1,0 +1,53 @@
+"""The SDP under a kept rule: the chance of the likeliest full decision, from as many completions as it takes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from unswayed.core.odds import likeliest
+from unswayed.core.protocols import EXACT, POSITIVE, SAMPLED, STOP, Steps
+from unswayed.core.schema import Cases
+from unswayed.engines.shares import wilson
+from unswayed.kept.problem import DRAWS, KeptProblem, Look
+
+_MOST_AT_ONCE = 16 * DRAWS
+
+
+def steps_of(look: Look) -> Steps:
+    """Half a draw counts against a sampled SDP, which therefore never is 1."""
+    outcome, is_exact = likeliest(look.chances), np.isinf(look.draws)
+    sdp = look.chances[np.arange(len(outcome)), outcome][:, None].repeat(3, axis=1)
+    if not is_exact.all():
+        draws = look.draws[~is_exact]
+        sampled = wilson(sdp[~is_exact, 0] * draws, draws)
+        sampled[:, 0] = np.minimum(sampled[:, 0], 1 - 0.5 / draws)
+        sdp[~is_exact] = sampled
+    probability = look.probability[:, POSITIVE] if look.chances.shape[1] == 2 else np.full(len(outcome), np.nan)
+    guarantee, count = np.where(is_exact, EXACT, SAMPLED), len(outcome)
+    return Steps(outcome, probability, sdp, guarantee, np.full(count, STOP), look.chances, np.zeros(count, bool))
+
+
+def refined(
+    problem: KeptProblem, cases: Cases, look: Look, wants_more: Callable[[Steps, np.ndarray], np.ndarray]
+) -> tuple[Look, Steps]:
+    """`look`, with ever larger looks added to the cases for which ``wants_more(steps, draws)``."""
+    if np.isinf(look.draws).all():
+        return look, steps_of(look)
+    chances, probability, draws = (np.array(part) for part in look[:3])
+    look, turn = Look(chances, probability, draws, look.tables), 0
+    while (rows := np.flatnonzero(np.isfinite(draws) & wants_more(steps := steps_of(look), draws))).size:
+        turn += 1
+        more = problem.look(cases[rows], turn, min(DRAWS * 2 ** (turn - 1), _MOST_AT_ONCE))
+        share = (more.draws / (more.draws + draws[rows]))[:, None]
+        chances[rows] += share * (more.chances - chances[rows])
+        probability[rows] += share * (more.probability - probability[rows])
+        draws[rows] += more.draws
+    return look, steps
+
+
+def precise_look(problem: KeptProblem, precision: float) -> Look:
+    """Of the problem's own evidence, with an interval no wider than twice the `precision`."""
+    case = problem.untested()
+    return refined(
+        problem, case, problem.look(case), lambda steps, _: steps.sdp[:, 2] - steps.sdp[:, 1] > 2 * precision
+    )[0]

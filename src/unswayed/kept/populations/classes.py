@@ -1,0 +1,245 @@
+"""Latent classes: a mixture in which the factors are independent within each component.
+
+It suits categories and their interactions, and makes the distribution of a sum a convolution. A component gives
+probabilities to *bins* of neighbouring atoms, and is fitted to rows of one outcome. For a score most are fitted to all
+rows instead: the convolution knows where its bands end, and classes that are cut off there are too sure of the total.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from unswayed.core.kernels import kernel
+from unswayed.kept.populations.crowds import MERGING_STEPS, is_small
+from unswayed.kept.populations.support import UNSEEN, Known, Support
+
+BINS = 12
+_OWN_BINS = 16  # up to so many atoms, each has a bin
+STARTS = 6  # fits from different random starts, which are pooled
+MOST_CLASSES, ROWS_A_CLASS = 40, 25  # for an outcome
+EM_STEPS = 12
+POOLED_SHARE = 0.8  # of a score's population, in classes that are fitted to the rows of all outcomes
+PRIOR_ROWS = 1.0  # of the outcome's own shares, in each class
+BLUR = 0.15  # the share of a bin that goes to each neighbour, in a measurement
+WITHIN_ROWS, WITHIN_BLURS = 1.0, 8  # an atom's share of its bin: its prior, and passes of smoothing
+_GUIDES = 64  # a few for each atom of a bin, so that most searches end where they begin
+_MOST_CELLS = 600_000  # classes times bins, which bounds the time of a step and the size of a file
+
+
+class _Tables(NamedTuple):
+    """For drawing. Indices are unsigned, which spares compiled code a test for negative ones at each use.
+
+    `by_class` and `within` hold the shares as running sums, the first by factor, class and bin, in the order of use.
+    ``guides[outcome, bin, step]`` is the atom from which to search for a level of ``step / _GUIDES`` or more.
+    """
+
+    atom_starts: np.ndarray
+    bin_starts: np.ndarray
+    outcomes: np.ndarray
+    guides: np.ndarray
+    by_class: np.ndarray
+    within: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class LatentClasses:
+    """`shares[bin, class]` sum to 1 over each factor's bins, and ``bins[atom]`` is an atom's bin.
+
+    `within[outcome, atom]` is an atom's share of its bin. `outcomes` says which outcome most of a class's rows have,
+    and never falls. A class `is_pure` if it was fitted to those alone.
+    """
+
+    support: Support
+    weights: np.ndarray
+    outcomes: np.ndarray
+    is_pure: np.ndarray
+    bins: np.ndarray
+    shares: np.ndarray
+    within: np.ndarray
+
+    @cached_property
+    def _tables(self) -> _Tables:
+        firsts = np.searchsorted(self.bins, np.arange(len(self.shares) + 1))
+        starts = np.append(self.bins[self.support.starts[:-1]], len(self.shares))
+        by_class = np.concatenate([self.shares[low:high].cumsum(axis=0).T.ravel() for low, high in pairwise(starts)])
+        running = np.concatenate([self.within[:, low:high].cumsum(axis=1) for low, high in pairwise(firsts)], axis=1)
+        running[:, firsts[1:] - 1] = np.inf
+        running, levels = running.astype(np.float32), np.arange(_GUIDES + 1) / _GUIDES
+        guides = [[low + np.searchsorted(own[low:high], levels) for low, high in pairwise(firsts)] for own in running]
+        indices = (np.array(array, np.uint32) for array in (self.support.starts, starts, self.outcomes, guides))
+        return _Tables._make([*indices, by_class.astype(np.float32), running])
+
+    def chances(self, factor: int) -> np.ndarray:
+        """`[atom, class]`."""
+        atoms = slice(*self.support.starts[factor : factor + 2])
+        return self.shares[self.bins[atoms]] * self.within[self.outcomes, atoms].T
+
+    def posterior(self, known: Known) -> np.ndarray:
+        """`[case, class]`."""
+        firsts = self.outcomes.searchsorted(np.arange(len(self.within) + 1)).astype(np.uint64)
+        arrays = self.support.starts, self.bins, self.shares, self.within, firsts
+        return _posterior(known.low, known.high, known.possible, self.weights, *arrays)
+
+    def draw(self, known: Known, classes: np.ndarray, noise: np.ndarray, atoms: np.ndarray) -> None:
+        """Fill `atoms[factor, case, draw]` for the unseen factors, from `classes[case, draw]` and `noise[factor,
+        draw]`."""
+        _draw(known.low, known.high, classes.astype(np.uint32), noise, self._tables, atoms)
+
+
+@kernel
+def _posterior(
+    low: np.ndarray,
+    high: np.ndarray,
+    possible: np.ndarray,
+    weights: np.ndarray,
+    starts: np.ndarray,
+    bins: np.ndarray,
+    shares: np.ndarray,
+    within: np.ndarray,
+    firsts: np.ndarray,
+) -> np.ndarray:
+    posterior, likelihood = np.empty((len(low), len(weights))), np.empty(len(weights))
+    for case in range(len(low)):
+        row, total = posterior[case], 0.0
+        for component in range(len(row)):
+            row[component] = weights[component]
+            total += weights[component]
+        for factor in range(low.shape[1]):
+            if low[case, factor] == UNSEEN:
+                continue
+            likelihood[:] = 0.0
+            for atom in range(starts[factor] + low[case, factor], starts[factor] + high[case, factor] + 1):
+                for outcome in range(len(within) * possible[case, atom]):
+                    own, share = np.uint64(bins[atom]), within[outcome, atom]
+                    for component in range(firsts[outcome], firsts[outcome + 1]):
+                        likelihood[component] += shares[own, component] * share
+            scale, total = 1 / total, 0.0
+            for component in range(len(row)):
+                row[component] *= likelihood[component] * scale
+                total += row[component]
+        for component in range(len(row)):
+            row[component] /= total
+    return posterior
+
+
+@kernel
+def _draw(
+    low: np.ndarray, high: np.ndarray, classes: np.ndarray, noise: np.ndarray, tables: _Tables, atoms: np.ndarray
+) -> None:
+    """One uniform number picks the bin, and what is left of it picks the atom."""
+    atom_starts, bin_starts, outcomes, guides, by_class, within = tables
+    one, count = np.uint64(1), classes.shape[1]
+    bins, rests = np.empty(count, np.uint32), np.empty(count, np.float32)
+    for factor in range(low.shape[1]):
+        first, width = np.uint64(bin_starts[factor]), np.uint64(bin_starts[factor + 1] - bin_starts[factor])
+        is_binned = atom_starts[factor + 1] - atom_starts[factor] > width
+        for case in range(len(classes)):
+            if low[case, factor] != UNSEEN and low[case, factor] == high[case, factor]:
+                continue
+            for draw in range(count):
+                own, level = first * np.uint64(len(outcomes)) + width * classes[case, draw], noise[factor, draw]
+                passed = np.uint64(0)
+                for other in range(own, own + width - one):
+                    passed += np.uint64(by_class[other] <= level)
+                atoms[factor, case, draw], bins[draw] = passed, first + passed
+                if is_binned:
+                    below = by_class[own + passed - np.uint64(passed > 0)] * np.float32(passed > 0)
+                    rests[draw] = (level - below) / (by_class[own + passed] - below)
+            for draw in range(count * is_binned):
+                outcome, level = outcomes[classes[case, draw]], rests[draw] if rests[draw] < 1 else np.float32(1)
+                atom = np.uint64(guides[outcome, bins[draw], np.uint32(level * _GUIDES)])
+                while within[outcome, atom] <= level:
+                    atom += one
+                atoms[factor, case, draw] = atom - atom_starts[factor]
+
+
+def fit_classes(
+    support: Support,
+    atoms: np.ndarray,
+    outcomes: np.ndarray,
+    priors: np.ndarray,
+    is_ordered: np.ndarray,
+    is_additive: bool,
+    rng: np.random.Generator,
+) -> LatentClasses:
+    """By EM, from which a missing cell drops out. `priors` are the outcomes' shares of the population."""
+    from scipy import sparse
+
+    bins, owners = _bins(support, is_ordered)
+    rows, factors = np.nonzero(atoms != UNSEEN)
+    cells = atoms[rows, factors] + support.starts[factors]
+    seen = sparse.csr_array((np.ones(len(rows), np.float32), (rows, bins[cells])), (len(atoms), len(owners)))
+    overall = np.bincount(bins, support.masses)
+    is_blurred = (is_ordered & (np.diff(support.starts) > _OWN_BINS))[owners] & (np.bincount(bins) > 1)
+    passes = BLUR * (is_blurred[1:] & is_blurred[:-1] & (owners[1:] == owners[:-1])).astype(np.float32)[:, None]
+    same_factor = sparse.csr_array((np.ones(len(owners), np.float32), (owners, np.arange(len(owners)))))
+
+    def smoothed(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
+        flow = passes * (counts[:-1] - counts[1:])
+        counts[:-1] -= flow
+        counts[1:] += flow
+        counts += PRIOR_ROWS * prior
+        return counts / (same_factor @ counts)[owners]
+
+    def fitted(rows: np.ndarray, counts: np.ndarray, starts: int) -> tuple[np.ndarray, ...]:
+        """The classes' weights, outcomes, purity and shares, from rows that stand for so many `counts`."""
+        own, counts = seen[rows], counts.astype(np.float32)[:, None]
+        count = min(len(rows) // ROWS_A_CLASS + 1, most)
+        prior = smoothed(own.T @ counts, overall[:, None])
+        belonging = np.eye(count, dtype=np.float32)[rng.integers(count, size=(len(rows), starts))]
+        for step in range(EM_STEPS):
+            is_dropped = is_small(belonging)
+            counted = belonging.reshape(len(rows), -1) * counts
+            shares, weights = smoothed(own.T @ counted, prior), counted.sum(axis=0) + PRIOR_ROWS / count
+            logs = (own @ np.log(shares) + np.log(weights)).reshape(belonging.shape)
+            logs[:, is_dropped & (step >= EM_STEPS - MERGING_STEPS)] = -np.inf
+            belonging = np.exp(np.maximum(logs - logs.max(axis=2, keepdims=True), -60))
+            belonging /= belonging.sum(axis=2, keepdims=True)
+        weights, counted, shares = (array[..., ~is_dropped.ravel()] for array in (weights, counted, shares))
+        commonest = (np.eye(len(priors), dtype=np.float32)[outcomes[rows]].T @ counted).argmax(axis=0)
+        return weights / weights.sum(), commonest, np.full(len(weights), np.ptp(outcomes[rows]) == 0), shares
+
+    present, parts, pooled = np.flatnonzero(priors).tolist(), [], POOLED_SHARE * is_additive
+    most = min(max(_MOST_CELLS // (len(owners) * STARTS * len(present)), 2), MOST_CLASSES)
+    for outcome in present:
+        own = np.flatnonzero(outcomes == outcome)
+        weights, *rest = fitted(own, np.ones(len(own)), STARTS // 2 if pooled else STARTS)
+        parts.append((weights * priors[outcome] * (1 - pooled), *rest))
+    if pooled:
+        counts = priors[outcomes] * len(outcomes) / np.bincount(outcomes)[outcomes]
+        weights, *rest = fitted(np.arange(len(outcomes)), counts, STARTS)
+        parts.append((weights * pooled, *rest))
+    arrays = [np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)]
+    weights, commonest, is_pure, shares = (array.take(np.argsort(arrays[1], kind="stable"), -1) for array in arrays)
+    within = [_within(support, bins, cells[outcomes[rows] == outcome]) for outcome in range(len(priors))]
+    return LatentClasses(
+        support, weights.astype(float), commonest, is_pure, bins, shares.astype(float), np.array(within)
+    )
+
+
+def _bins(support: Support, is_ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each atom's bin, and each bin's factor. Bins have like masses, and a heavy atom has one to itself."""
+    opens = []
+    for (low, high), has_order in zip(pairwise(support.starts), is_ordered, strict=True):
+        masses = support.masses[low:high]
+        is_alone = (masses > 1 / BINS) | (high - low <= _OWN_BINS) | (not has_order)
+        light = masses * ~is_alone
+        count = max(round(BINS * np.sqrt(light.sum())), 1)
+        level = np.floor(count * (light.cumsum() - light / 2) / max(light.sum(), np.finfo(float).tiny))
+        opens.append(np.append(True, (np.diff(level) > 0) | is_alone[1:] | is_alone[:-1]))
+    return np.concatenate(opens).cumsum() - 1, np.repeat(np.arange(len(opens)), [part.sum() for part in opens])
+
+
+def _within(support: Support, bins: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """One outcome's atoms as shares of their bins: its own rows, blurred along the atoms and drawn toward all rows."""
+    counts, masses = np.bincount(cells, minlength=len(bins)).astype(float), support.masses.copy()
+    for _ in range(WITHIN_BLURS):
+        for amounts in (counts, masses):
+            flow = (bins[1:] == bins[:-1]) * np.diff(amounts) / 3
+            amounts[:-1] += flow
+            amounts[1:] -= flow
+    shares = support.masses * (counts / masses + WITHIN_ROWS / np.bincount(bins, support.masses)[bins])
+    return shares / np.bincount(bins, shares)[bins]

@@ -1,0 +1,1 @@
+"""A kept rule and its population as plain data."""

@@ -1,0 +1,1 @@
+"""A score: its key, how that meets a table, and its problem."""

@@ -1,0 +1,241 @@
+"""A score's key: its rows, in any of the forms that users write them, and what they say of each answer."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import islice, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unswayed.core.errors import InputError, listed, located, unknown
+from unswayed.core.names import clean_name, loose, matching
+from unswayed.core.values import TRUTH_VALUES, as_number, is_missing, state_key, state_name
+from unswayed.kept.rules.points import UNFORCED, Span
+from unswayed.tables import as_frame
+from unswayed.tables.records import read_records
+from unswayed.tables.roles import MAX_STATES, is_several, several
+
+_NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+_RANGE, _LIMIT = re.compile(rf"(?:{_NUMBER})?\.\.(?:{_NUMBER})?"), re.compile(rf"([<>]=?|[≤≥]){_NUMBER}")
+ANY = (-math.inf, math.inf)
+
+
+class Line(NamedTuple):
+    """One row of a key. Without an `answer`, the points are a coefficient. Without `points`, the row only forces."""
+
+    feature: str
+    answer: str | None
+    points: float | None
+    forces: int
+
+
+class Key(NamedTuple):
+    """All that a score says. Its `answers` are the one scale of the features that have a coefficient."""
+
+    lines: list[Line]
+    cutoffs: tuple[float, ...]
+    labels: tuple[Any, ...]
+    intercept: float
+    answers: tuple[str, ...] = ()
+    reverse: tuple[str, ...] = ()
+
+    @property
+    def is_worded(self) -> bool:
+        """Whether the answers are words, which count from 0."""
+        return None in map(as_number, self.answers)
+
+    @property
+    def scale(self) -> tuple[float, ...]:
+        """The number of each of the answers."""
+        return tuple(map(float, range(len(self.answers)) if self.is_worded else self.answers))
+
+    @property
+    def is_plain_sum(self) -> bool:
+        """Whether every feature with points is added as it is."""
+        return all(line.points is None or (line.answer is None and line.points == 1) for line in self.lines)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(line.feature for line in self.lines))
+
+    def of(self, feature: str) -> list[Line]:
+        return [line for line in self.lines if line.feature == feature]
+
+
+def lines_in(points: Any, labels: tuple[Any, ...]) -> list[Line]:
+    if isinstance(points, Mapping) and not {"feature", "points"} <= {*map(loose, points)}:
+        rows = [
+            ("the score", {"feature": name, "answer": answer, "points": amount})
+            for name, value in points.items()
+            for answer, amount in (value.items() if isinstance(value, Mapping) else [(None, value)])
+        ]
+    elif getattr(points, "ndim", 0) == 1 and hasattr(points, "items") and points.dtype.kind in "iuf":
+        return lines_in(dict(points.items()), labels)
+    elif (
+        isinstance(points, Iterable)
+        and not isinstance(points, str | Mapping)
+        and getattr(points, "ndim", 1) == 1
+        and not hasattr(points, "columns")
+    ):
+        points = list(points)
+        if points and isinstance(points[0], Mapping):
+            return lines_in(as_frame(points), labels)
+        rows = [("the score", {"feature": name, "answer": None, "points": 1}) for name in points]
+    else:
+        rows = read_records(points, "points", ("feature", "points"), ("answer", "forces"), prose=["answer"])
+        counts = Counter(row["feature"] for _, row in rows if row["points"] is not None)
+        for _, row in rows:  # R writes NA for the blank answer of a coefficient. Beside other answers it is one.
+            if counts[row["feature"]] < 2 and row["points"] is not None and is_missing(row["answer"]):
+                row["answer"] = None
+    lines = []
+    for where, row in rows:
+        name, forces, amount = clean_name(row["feature"]), row.get("forces"), row["points"]
+        if (number := as_number(amount)) is None and not (amount is None and forces is not None):
+            found = "a blank" if amount is None else repr(str(amount)[:40])
+            raise InputError(f"The points of {name!r} in {where} must be a number, not {found}.")
+        if forces is not None and row["answer"] is None:
+            raise InputError(f"{name!r} in {where} forces an outcome, so it needs the answer that does.")
+        answer = None if row["answer"] is None else state_name(row["answer"])
+        with located(f"The outcome that {name!r} forces in {where}"):
+            lines.append(Line(name, answer, number, UNFORCED if forces is None else outcome_code(forces, labels)))
+    if len(lines) > 2 and loose(lines[-1].feature) in ("total", "sum"):
+        *others, last = (line.points or 0.0 for line in lines)
+        if math.isclose(last, sum(others)):
+            raise InputError(f"{lines[-1].feature!r} in {rows[-1][0]} is the sum of the points above it. Remove it.")
+    return lines
+
+
+def forcing_lines(forces: Any, features: tuple[str, ...], labels: tuple[Any, ...]) -> list[Line]:
+    if forces is None:
+        return []
+    if not (isinstance(forces, Mapping) and all(isinstance(answers, Mapping) for answers in forces.values())):
+        raise InputError(
+            f"forces maps features to answers and outcomes, as in {{'q9': {{1: 'refer'}}}}; not {forces!r}."
+        )
+    return [
+        Line(matching(name, features) or clean_name(name), state_name(answer), None, outcome_code(label, labels))
+        for name, answers in forces.items()
+        for answer, label in answers.items()
+    ]
+
+
+def with_scale(key: Key, answers: Any, reverse: Any) -> Key:
+    """The key with the arguments `answers` and `reverse` of a score, which are checked here."""
+    weighted = [line.feature for line in key.lines if line.answer is None]
+    if answers is not None:
+        is_ordered = is_several(answers) and not isinstance(answers, Mapping | Set)
+        texts = [*map(state_name, islice(answers, MAX_STATES + 1))] if is_ordered else []
+        kinds = {as_number(text) is None for text in texts}
+        if not (2 <= len({*map(state_key, texts)}) == len(texts) <= MAX_STATES and len(kinds) == 1 and all(texts)):
+            raise InputError(
+                f"answers lists 2 to {MAX_STATES:,} different answers, either all numbers or all words from the lowest "
+                f"up, as in [0, 1, 2, 3] or ['never', 'sometimes', 'often']; not {str(answers)[:80]}."
+            )
+        if not weighted:
+            raise InputError("answers is the scale of the items that are added up, but the key lists every answer.")
+        key = key._replace(answers=tuple(texts if kinds == {True} else sorted(texts, key=float)))
+    for name in several(reverse):
+        if (match := matching(name, weighted)) is None:
+            raise unknown("item", name, weighted, where="to reverse, among those that are added up")
+        if not key.answers:
+            raise InputError(f"To reverse {match!r}, the score needs its scale. Give that as its answers.")
+        key = key._replace(reverse=tuple(dict.fromkeys([*key.reverse, match])))
+    return key
+
+
+def is_listed(lines: list[Line]) -> bool:
+    """Whether an item's key names each answer, with no range and no coefficient."""
+    named = [line.answer for line in lines if line.points is not None]
+    return bool(named) and all(number_of(answer) is not None or not interval_of(answer) for answer in named)
+
+
+def plain_value(value: Any) -> Any:
+    """A NumPy scalar as Python's own, and anything else as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def outcome_code(label: Any, labels: Sequence[Any]) -> int:
+    for spelling in (str, state_key):
+        if len(codes := [code for code, other in enumerate(labels) if spelling(other) == spelling(label)]) == 1:
+            return codes[0]
+    raise unknown("outcome", label, labels)
+
+
+def number_of(answer: str | None) -> float | None:
+    """The one number that an answer stands for. True and False are 1 and 0."""
+    truth = TRUTH_VALUES.get(state_key(answer))
+    return as_number(answer) if truth is None else float(truth)
+
+
+def example_in(low: float, high: float) -> float:
+    """A number from `low` on and below `high`, one of which is finite. It is whole if it can be."""
+    whole = float(math.ceil(low) if math.isfinite(low) else math.ceil(high) - 1)
+    return whole if whole < high else low
+
+
+def interval_of(answer: str | None, starts: Iterable[float] = ()) -> tuple[float, float] | None:
+    """The numbers that an answer stands for, without the upper end; None for a word.
+
+    A range holds its upper end, unless another range `starts` there.
+    """
+    if answer is None:
+        return ANY
+    if (number := number_of(answer)) is not None:
+        return number, math.nextafter(number, math.inf)
+    if limit := _LIMIT.fullmatch(answer):
+        edge = math.nextafter(float(limit[2]), math.inf) if limit[1] in (">", "<=", "≤") else float(limit[2])
+        return (-math.inf, edge) if limit[1] in ("<", "<=", "≤") else (edge, math.inf)
+    if (ends := _RANGE.fullmatch(answer)) and any(ends.groups()):
+        low, high = float(ends[1] or -math.inf), float(ends[2] or math.inf)
+        return low, high if high in starts and high > low else math.nextafter(high, math.inf)
+    return None
+
+
+def spans_of(key: list[Line]) -> list[Span]:
+    """What one item's key says of numbers. It is checked here."""
+    name, scoring = key[0].feature, [line for line in key if line.points is not None]
+    answers = [None if line.answer is None else state_key(line.answer) for line in scoring]
+    if len({*answers}) < len(answers) or (None in answers and len(answers) > 1):
+        raise InputError(
+            f"The score gives {name!r} points twice for the same answer, or both a coefficient and points."
+        )
+    starts = {ends[0] for line in scoring if (ends := interval_of(line.answer))}
+    spans = (
+        [
+            Span(*ends, *((0.0, line.points) if line.answer is None else (line.points, 0.0)), line.forces)  # type: ignore[call-arg]
+            for line in scoring
+            if (ends := interval_of(line.answer, starts))
+        ]
+        if scoring
+        else [Span(*ANY, 0.0, 0.0, UNFORCED)]
+    )
+    spans.sort()
+    if any(span.low >= span.high for span in spans) or any(
+        first.high > second.low for first, second in pairwise(spans)
+    ):
+        raise InputError(
+            f"The ranges of {name!r} must each rise, and not overlap: {listed(line.answer for line in scoring)}."
+        )
+    forcing = [(*ends, line.forces) for line in key if line.points is None and (ends := interval_of(line.answer))]
+    overlaps = [
+        span._replace(low=max(low, span.low), high=min(high, span.high), force=max(force, span.force))
+        for low, high, force in sorted(forcing, key=lambda entry: -entry[2])
+        for span in spans
+    ]
+    return [*(span for span in overlaps if span.low < span.high), *spans]
+
+
+def of_state(key: list[Line], spans: list[Span], state: str, number: float | None) -> tuple[float, int] | None:
+    """The points and the forced outcome of a named answer, which may also have a `number`."""
+    named = [line for line in key if line.answer is not None and state_key(line.answer) == state_key(state)]
+    points, force = (
+        next((line.points for line in named if line.points is not None), None),
+        max((line.forces for line in named), default=UNFORCED),
+    )
+    if number is not None and (span := next((span for span in spans if span.low <= number < span.high), None)):
+        return span.points + span.slope * number if points is None else points, max(force, span.force)
+    if points is None and (force != UNFORCED or all(line.points is None for line in key)):
+        points = 0.0
+    return None if points is None else (points, force)

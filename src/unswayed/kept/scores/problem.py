@@ -1,0 +1,261 @@
+"""A score with its population. Within a latent class the items are independent, so its SDP is a convolution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from unswayed.core.answers import MOST_ANSWERS, scale_name
+from unswayed.core.errors import listed
+from unswayed.core.kernels import kernel
+from unswayed.core.odds import likeliest
+from unswayed.core.protocols import UNDECIDED, Codes
+from unswayed.core.schema import Cases, Variable
+from unswayed.kept.problem import DRAWS, KeptProblem, Look
+from unswayed.kept.rules.points import UNFORCED, PointsRule
+
+MOST_MOVES = 40_000  # from one running total to the next, over all items; beyond, a score's SDP is sampled
+MOST_LEVELS = 64  # of one item's points
+_MOST_SCALES = 4  # that a summary spells out
+_SAME_TOTAL = 1e-3  # of the rule's slack: totals this near are one state
+_ALMOST_CERTAIN = 1 - 1e-11  # the most that is said of a decision that some answers would still change
+_BEYOND_THE_ROWS = 1e-6  # the least chance that an open-ended item shows more than any past case did, and turns a case
+_APART = 1e200  # a state this far out, times one more than an outcome's code, is that outcome and no total
+
+
+class Levels(NamedTuple):
+    """What each item can add: item i has the levels from ``starts[i]`` on, and ``chances[level, class]``."""
+
+    starts: np.ndarray
+    points: np.ndarray
+    forces: np.ndarray
+    chances: np.ndarray
+
+
+def _levels_of(rule: PointsRule, item: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An item's levels as (points, forced outcome) by rising points, and each value's level.
+
+    A few answers each have their own, since those of equal points may still tell different things of the other items.
+    """
+    apart = np.arange(len(values)) * (len(values) <= MOST_ANSWERS)
+    levels, places = np.unique(np.column_stack([*rule.points_of(item, values), apart]), axis=0, return_inverse=True)
+    return levels[:, :2], places.ravel()
+
+
+def convolution_size(rule: PointsRule, answers: list[np.ndarray]) -> float:
+    """The moves that a convolution takes when each item can have these answers; infinite if that is too many."""
+    totals, moves, step = np.zeros(1), 0, rule.slack * _SAME_TOTAL / 2
+    for item, values in enumerate(answers):
+        levels = _levels_of(rule, item, values)[0]
+        moves += (len(totals) + 2 * len(rule.labels)) * len(levels)
+        if len(levels) > MOST_LEVELS or moves > MOST_MOVES:
+            return np.inf
+        totals = np.unique(np.rint(np.add.outer(totals, levels[:, 0]) / step)) * step
+    return moves
+
+
+def summary_of(variables: Sequence[Variable], rule: PointsRule) -> str:
+    """Which columns a score adds up, and the answers that it takes each to have."""
+    groups: dict[str, list[str]] = {}
+    for variable, spans in zip(variables, rule.items, strict=True):
+        if variable.states:
+            answers = [f"{state!r} = {span.points:g}" for state, span in zip(variable.states, spans, strict=True)]
+            scale = ", ".join(answers) if len(answers) <= MOST_ANSWERS else f"one of {len(answers)} answers"
+        elif variable.facts.scale:
+            scale = f"answered with {scale_name(variable.facts.scale)}" + ", reversed" * (spans[-1].slope < 0)
+        else:
+            scale = "any number"
+        groups.setdefault(scale, []).append(variable.name)
+    parts = [f"{listed(names)} ({scale})" for scale, names in groups.items()]
+    if rest := [name for names in [*groups.values()][_MOST_SCALES:] for name in names]:
+        parts[_MOST_SCALES:] = [listed(rest)]
+    return f"The score adds up {len(variables)} {'item' if len(variables) == 1 else 'items'}: {'; '.join(parts)}."
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreProblem(KeptProblem):
+    """What no remaining answers can change is certain, whatever the population. Nothing else is."""
+
+    rule: PointsRule
+
+    @cached_property
+    def _levels(self) -> Levels:
+        parts = []
+        for item, values in enumerate(self.population.support.tables):
+            levels, places = _levels_of(self.rule, item, values)
+            parts.append(
+                (*levels.T, (places == np.arange(len(levels))[:, None]) @ self.population.classes.chances(item))
+            )
+        points, forces, chances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+        return Levels(np.cumsum([0, *(len(part[0]) for part in parts)]), points, forces.astype(np.int64), chances)
+
+    @cached_property
+    def forces(self) -> np.ndarray:
+        forced = [{span.force for span in self.rule.items[feature]} for feature in self.features]
+        codes = range(len(self.outcomes))
+        return np.array([[code in own for code in codes] for own in forced], bool).reshape(-1, len(codes))
+
+    def settled(self, partial: Cases) -> Codes:
+        certain = self.rule.certain(*self.rule.running(partial), np.isnan(partial))
+        return np.where(certain == UNFORCED, UNDECIDED, certain)
+
+    def description(self, target: str | None) -> str:
+        return f"{self.rule.description(target)} {summary_of(self.columns.nodes, self.rule)}"
+
+    @property
+    def is_exact(self) -> bool:
+        return self.population.copulas is None
+
+    def given(self, evidence: dict[int, float]) -> "ScoreProblem":  # type: ignore[override]
+        problem = super().given(evidence)
+        if self.is_exact:
+            vars(problem).update(_levels=self._levels)
+        return problem
+
+    def look(self, partial: Cases, turn: int = 0, count: int = DRAWS, tests: np.ndarray | None = None) -> Look:
+        totals, forced = self.rule.running(partial)
+        certain = self.rule.certain(totals, forced, np.isnan(partial))
+        rows = np.flatnonzero(certain == UNFORCED)
+        if self.is_exact:
+            found = self._blank_look(len(partial), 0 if tests is None else int(np.diff(self._levels.starts).max()))
+            posterior = self.population.classes.posterior(self.population.support.known(partial))
+            states = np.where(forced == UNFORCED, totals, _APART * (1 + forced))
+            _convolve(
+                self._levels,
+                self.rule.edges,
+                self.rule.slack,
+                rows,
+                states,
+                np.isnan(partial),
+                posterior,
+                found.chances,
+                found.tables,
+            )
+            if tests is not None:
+                found.tables[~tests] = 0.0
+            is_unbounded = np.isnan(partial[rows][:, [known is None for known in self.rule.answers]]).any(axis=1)
+            found.chances[rows] = _short_of_certain(found.chances[rows], is_unbounded)
+        else:
+            sampled = super().look(partial[rows], turn, count, None if tests is None else tests[rows])
+            found = self._blank_look(len(partial), sampled.tables.shape[2])
+            for whole, part in zip(found, sampled, strict=True):
+                whole[rows] = part
+        found.chances[certain != UNFORCED] = np.eye(len(self.outcomes))[certain[certain != UNFORCED]]
+        return found
+
+
+def _short_of_certain(chances: np.ndarray, is_unbounded: np.ndarray) -> np.ndarray:
+    """The chances of cases that some answers would still turn, though the population may hold no such answers."""
+    chances = chances / chances.sum(axis=1, keepdims=True)
+    rows = np.arange(len(chances)), likeliest(chances)
+    chances[rows] = np.minimum(chances[rows], np.where(is_unbounded, 1 - _BEYOND_THE_ROWS, _ALMOST_CERTAIN))
+    return chances
+
+
+@kernel
+def _band(edges: np.ndarray, total: float) -> int:
+    band = 0
+    for edge in edges:
+        band += total >= edge
+    return band
+
+
+@kernel
+def _after(state: float, points: float, force: int, least: float, most: float, edges: np.ndarray) -> float:
+    """The state after an answer, when the later items add from `least` to `most`.
+
+    A total whose band they cannot change becomes a state far below, and a forced outcome one far above.
+    """
+    if force != UNFORCED:
+        return max(state, _APART * (1 + force))
+    if abs(state) >= _APART:
+        return state
+    band = _band(edges, state + points + least)
+    return -_APART * (1 + band) if band == _band(edges, state + points + most) else state + points
+
+
+@kernel
+def _lay_out(
+    levels: Levels, edges: np.ndarray, slack: float, items: np.ndarray, states: np.ndarray, moves: np.ndarray
+) -> np.ndarray:
+    """From ``states[0]``, fill in the states after each item, and the state that each state and level lead to.
+
+    Returns where each stage's states begin.
+    """
+    least, most = np.zeros(len(items) + 1), np.zeros(len(items) + 1)
+    for stage in range(len(items) - 1, -1, -1):  # an item's levels rise in points
+        least[stage] = least[stage + 1] + levels.points[levels.starts[items[stage]]]
+        most[stage] = most[stage + 1] + levels.points[levels.starts[items[stage] + 1] - 1]
+    stages, move = np.zeros(len(items) + 2, np.int64), 0
+    stages[1] = 1
+    for stage in range(len(items)):
+        first, size = levels.starts[items[stage]], levels.starts[items[stage] + 1] - levels.starts[items[stage]]
+        reached = np.empty((stages[stage + 1] - stages[stage]) * size)
+        for place in range(len(reached)):
+            state, level = states[stages[stage] + place // size], first + place % size
+            reached[place] = _after(
+                state, levels.points[level], levels.forces[level], least[stage + 1], most[stage + 1], edges
+            )
+        end = stages[stage + 1]
+        for place in np.argsort(reached):
+            if end == stages[stage + 1] or reached[place] - states[end - 1] > slack * _SAME_TOTAL:
+                states[end], end = reached[place], end + 1
+            moves[move + place] = end - 1
+        stages[stage + 2], move = end, move + len(reached)
+    return stages
+
+
+@kernel
+def _convolve(
+    levels: Levels,
+    edges: np.ndarray,
+    slack: float,
+    rows: np.ndarray,
+    starts: np.ndarray,
+    unseen: np.ndarray,
+    posterior: np.ndarray,
+    chances: np.ndarray,
+    tables: np.ndarray,
+) -> None:
+    """Forwards, each class's mass in each state gives the chances. Backwards, each state's chances give the tables."""
+    classes, size = posterior.shape[1], chances.shape[1]
+    states, moves = np.empty(4 * MOST_MOVES), np.empty(4 * MOST_MOVES, np.int64)
+    for case in rows:
+        items, states[0] = np.flatnonzero(unseen[case]), starts[case]
+        stages, move, widest = _lay_out(levels, edges, slack, items, states, moves), 0, 1
+        masses = np.zeros((stages[-1], classes))
+        for component in range(classes):
+            masses[0, component] = posterior[case, component]
+        for stage in range(len(items)):
+            widest = max(widest, stages[stage + 2] - stages[stage + 1])
+            for state in range(stages[stage], stages[stage + 1]):
+                for level in range(levels.starts[items[stage]], levels.starts[items[stage] + 1]):
+                    source, target, shares = masses[state], masses[moves[move]], levels.chances[level]
+                    for component in range(classes):
+                        target[component] += source[component] * shares[component]
+                    move += 1
+        ahead = np.zeros((2, widest, size, classes))
+        for state in range(stages[-2], stages[-1]):
+            outcome = round(abs(states[state]) / _APART) - 1
+            for component in range(classes):
+                chances[case, outcome] += masses[state, component]
+                ahead[len(items) % 2, state - stages[-2], outcome, component] = 1.0
+        for stage in range(len(items) - 1 if tables.size else -1, -1, -1):
+            first, later, now = levels.starts[items[stage]], ahead[(stage + 1) % 2], ahead[stage % 2]
+            for state in range(stages[stage + 1] - 1, stages[stage] - 1, -1):
+                now[state - stages[stage]] = 0.0
+                for level in range(levels.starts[items[stage] + 1] - 1, first - 1, -1):
+                    move -= 1
+                    for outcome in range(size):
+                        source, target = (
+                            later[moves[move] - stages[stage + 1], outcome],
+                            now[state - stages[stage], outcome],
+                        )
+                        shares, mass, joint = levels.chances[level], masses[state], 0.0
+                        for component in range(classes):
+                            share = source[component] * shares[component]
+                            target[component] += share
+                            joint += share * mass[component]
+                        tables[case, items[stage], level - first, outcome] += joint

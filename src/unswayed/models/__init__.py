@@ -1,1 +1,0 @@
-"""Rules, populations, and networks, which are both."""

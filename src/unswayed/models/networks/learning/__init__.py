@@ -1,6 +1,0 @@
-"""Networks from tables of cases, and from published accuracies."""
-
-from unswayed.models.networks.learning.accuracies import from_accuracies
-from unswayed.models.networks.learning.fitting import fit, left_out
-
-__all__ = ["fit", "from_accuracies", "left_out"]

@@ -1,0 +1,102 @@
+"""What each test alone would tell about a target: their mutual information given the evidence, in bits."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from unswayed.core.entropy import NOISE, mutual_information
+from unswayed.core.results import Bounded, exact
+from unswayed.core.schema import Evidence
+from unswayed.engines.shares import sampled_mean
+from unswayed.networks.diagnosis.joints import joints, marginals
+from unswayed.networks import Network
+from unswayed.networks.inference import MEMORY_LIMIT, has_closed_form, posteriors, sample_cases
+
+_DRAWS = 10_000  # cases for a sampled value, which puts its 99% interval at about 0.01 bits either way
+_DEAR_DRAWS = 1_000  # where a Gaussian stays hidden, since each posterior is then itself a mean over draws
+
+
+class Target(NamedTuple):
+    """A discrete variable, and the class of each of its states, numbered from 0."""
+
+    variable: int
+    classes: Sequence[int]
+
+    def by_class(self, table: np.ndarray) -> np.ndarray:
+        """Fold the first axis from states into classes."""
+        return (np.arange(max(self.classes) + 1)[:, None] == np.asarray(self.classes)) @ table
+
+
+def information(
+    network: Network,
+    evidence: Evidence,
+    target: int,
+    classes: Sequence[int],
+    tests: Sequence[int],
+    *,
+    seed: int = 0,
+    memory_limit: float = MEMORY_LIMIT,
+) -> list[Bounded]:
+    """The bits that each of `tests` would tell about the class of `target`. `classes` has one for each state.
+
+    A value is exact unless the test is a measurement, or the evidence hides a Gaussian; then it is sampled.
+    """
+    return total_information(network, evidence, [Target(target, classes)], tests, seed=seed, memory_limit=memory_limit)
+
+
+def total_information(
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[Target],
+    tests: Sequence[int],
+    *,
+    seed: int = 0,
+    memory_limit: float = MEMORY_LIMIT,
+) -> list[Bounded]:
+    """`information`, summed over several targets."""
+    found = {test: exact(0) for test in tests if test in evidence}
+    if has_closed_form(network, evidence) and (discrete := sorted({t for t in tests if network.sizes[t]} - {*found})):
+        variables = [target.variable for target in targets]
+        for test, tables in zip(
+            discrete, joints(network, evidence, variables, discrete, memory_limit=memory_limit), strict=True
+        ):
+            bits = sum(
+                mutual_information(target.by_class(table)) for target, table in zip(targets, tables, strict=True)
+            )
+            found[test] = exact(bits)
+    if others := sorted({*tests} - {*found}):
+        found |= zip(others, _sampled(network, evidence, targets, others, seed, memory_limit), strict=True)
+    return [found[test] for test in tests]
+
+
+def _sampled(
+    network: Network,
+    evidence: Evidence,
+    targets: Sequence[Target],
+    tests: Sequence[int],
+    seed: int,
+    memory_limit: float,
+) -> list[Bounded]:
+    """The mean, over drawn results of a test, of how far each moves the posterior: its Kullback-Leibler divergence."""
+    from scipy.special import rel_entr
+
+    priors = marginals(network, evidence, [target.variable for target in targets], memory_limit=memory_limit)
+    rng = np.random.default_rng(seed)
+    drawn = sample_cases(network, _DRAWS, evidence, rng, variables=tests, memory_limit=memory_limit)
+    blank, found = drawn.copy(order="F"), []
+    blank[:, list(tests)] = np.nan
+    for test in tests:
+        count = _DRAWS if has_closed_form(network, {*evidence, test}) else _DEAR_DRAWS
+        cases, bits = blank[:count], np.zeros(count)
+        cases[:, test] = drawn[:count, test]
+        for target, prior in zip(targets, priors, strict=True):
+            before = target.by_class(prior)
+            after = target.by_class(posteriors(network, target.variable, cases, memory_limit=memory_limit).T)
+            bits += rel_entr(after[before > 0], before[before > 0, None]).sum(axis=0) / math.log(2)
+        cases[:, test] = np.nan
+        mean = sampled_mean(bits)
+        value = mean.value if mean > NOISE else 0.0
+        found.append(Bounded(value, min(max(mean.lower, 0.0), value), max(mean.upper, value), "sampled"))
+    return found

@@ -1,0 +1,89 @@
+"""Cut-offs that follow the outcome: those that tell the classes apart best, by one column alone.
+
+A cut that is chosen on the rows that are then counted makes the classes look further apart than they are, and the
+error bars too narrow. So the default keeps the quantiles, and adds one cut only on evidence that luck cannot supply.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unswayed.core.schema import Variable
+from unswayed.networks.learning.bins import quantile_cutoffs, round_between
+from unswayed.networks.learning.options import BY_OUTCOME, USUAL_BINS, Options
+from unswayed.tables.cases import encode_column
+from unswayed.tables.judging import Judged
+from unswayed.tables.rows import Rows
+from unswayed.tables.sources import add_each
+
+_MOST_BINS = 4
+_DECISIVE = 2  # times what BIC asks, for a cut that is added to the quantiles
+_FEWEST_CASES = 5  # in a bin
+_MOST_CELLS = 2**18  # of a column's counts by value and class; past that, neighbouring values are pooled
+_TIED_GAIN = 1e-9  # relative, so that a tie goes to the lower cut, whatever the rounding in the sums
+_TINY = np.finfo(float).tiny
+
+
+def outcome_cutoffs(
+    rows: Rows, options: Options, columns: Sequence[Judged], target: Variable
+) -> dict[str, tuple[float, ...]]:
+    """The cuts that pay in each column, beyond any quantiles, from one pass that counts its values by class."""
+    edges = {}
+    for column in columns:
+        values = column.profile.histogram.values
+        edges[column.variable] = values[:: max(1, math.ceil(len(values) * len(target.states) / _MOST_CELLS))]
+    counts = rows.reduce(partial(_counts, edges=edges, target=target), add_each, options.weights)
+    cuts = {}
+    for column, table in zip(columns, counts, strict=True):
+        name, values = column.variable.name, edges[column.variable]
+        if options.bins_of(name) == BY_OUTCOME:
+            cuts[name] = _cuts(values, table, (), _MOST_BINS - 1, 1)
+        else:
+            cuts[name] = _cuts(values, table, quantile_cutoffs(column.profile.histogram, USUAL_BINS), 1, _DECISIVE)
+    return cuts
+
+
+def _counts(frame: Any, weights: np.ndarray, edges: Mapping[Any, np.ndarray], target: Variable) -> list[np.ndarray]:
+    classes, size, tables = encode_column(target, frame[target.name]), len(target.states), []
+    for variable, values in edges.items():
+        numbers = encode_column(variable, frame[variable.name])
+        both = ~np.isnan(numbers + classes)
+        ranks = np.maximum(np.searchsorted(values, numbers[both], side="right") - 1, 0)
+        cells = ranks * size + classes[both].astype(np.intp)
+        tables.append(np.bincount(cells, weights[both], len(values) * size).reshape(-1, size))
+    return tables
+
+
+def _cuts(
+    values: np.ndarray, counts: np.ndarray, given: Sequence[float], most: int, strictness: float
+) -> tuple[float, ...]:
+    """Up to `most` cuts beyond the `given` ones, each the one that gains the most log-likelihood of the classes.
+
+    A cut must gain `strictness` times what BIC asks for its place and for the new bin's class shares.
+    """
+    if (total := counts.sum()) < 2 * _FEWEST_CASES:
+        return ()
+    price = strictness * counts.any(axis=0).sum() * math.log(total) / 2
+    values, counts = values[counts.any(axis=1)], counts[counts.any(axis=1)]
+    below, places = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)]), np.arange(len(values))
+    found: list[float] = []
+    while len(found) < most:
+        ends = np.unique([0, *np.searchsorted(values, [*given, *found]), len(values)])
+        bins = np.searchsorted(ends, places, side="right")
+        lower, upper = below[places] - below[ends[bins - 1]], below[ends[bins]] - below[places]
+        gains = _log_likelihood(lower) + _log_likelihood(upper) - _log_likelihood(lower + upper)
+        gains[np.minimum(lower.sum(axis=1), upper.sum(axis=1)) < _FEWEST_CASES] = -math.inf
+        if gains.max() < price:
+            break
+        place = np.argmax(gains >= gains.max() * (1 - _TIED_GAIN))
+        found.append(round_between(float(values[place - 1]), float(values[place])))
+    return tuple(sorted(found))
+
+
+def _log_likelihood(counts: np.ndarray) -> np.ndarray:
+    """Of each row's counts by class, under that row's own shares."""
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(_TINY)
+    return (counts * np.log(shares.clip(_TINY))).sum(axis=1)

@@ -1,0 +1,105 @@
+"""Plans on any network, where tests depend on each other and are too many for dynamic programming.
+
+A case is completed by sampling. It stops on its SDP, and otherwise runs the most informative test for its price.
+"""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from unswayed.core.protocols import Codes, Steps
+from unswayed.core.results import Bounded, exact
+from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.joint import cells_of, joint_of, split
+from unswayed.engines.shares import sampled_sdp
+from unswayed.networks.agreement.summed import FULL_WORK, agreement
+from unswayed.networks.plans.informative import Draws, best_test
+from unswayed.networks.plans.request import Request
+from unswayed.networks.problem import NetworkProblem, ThresholdProblem
+
+QUICK_CELLS = 2**15  # of a table or a lattice that is made for a single step
+STEP_WORK = FULL_WORK / 16  # for the SDP of a single step
+LOOK = 2048  # draws at a time; the first so many choose the test
+_BINS = 8
+
+
+def sampled_chances(
+    request: Request, now: int, goal: float, first: Codes, more: Iterator[Codes], reported: bool
+) -> tuple[Bounded, np.ndarray]:
+    """The SDP, and the chance of each outcome, from the `first` full decisions and as many `more` as it takes."""
+    counts = np.bincount(first, minlength=len(request.problem.outcomes))
+
+    def look(wanted: int) -> tuple[int, int]:
+        while counts.sum() < wanted:
+            counts[:] += np.bincount(next(more), minlength=len(counts))
+        return int(counts[now]), int(counts.sum())
+
+    return sampled_sdp(look, LOOK, goal, request.sampling.precision, reported), counts / counts.sum()
+
+
+def summed_chances(blocks: Blocks, now: int) -> tuple[Bounded, np.ndarray]:
+    """The same, exact or certified."""
+    return two_chances(agreement(blocks, (), STEP_WORK).overall, now)
+
+
+def two_chances(sdp: Bounded, now: int) -> tuple[Bounded, np.ndarray]:
+    return sdp, np.array([1 - sdp, sdp] if now else [sdp, 1 - sdp])
+
+
+class OneCase:
+    """It answers for the problem's own evidence only, so the planner makes one for each case."""
+
+    is_optimal, batch = False, 1
+
+    def __init__(self, request: Request) -> None:
+        self._request, self._problem, self._objective = request, request.problem, request.objective
+
+    def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
+        return np.zeros(len(values), bool)
+
+    def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
+        request, problem, objective = self._request, self._problem, self._objective
+        steps, is_settled = problem.standing(problem.posteriors(problem.untested()))
+        if is_settled[0]:
+            return steps
+        now, rng, bearing = int(steps.outcome[0]), np.random.default_rng([request.sampling.seed, 0]), problem.bearing
+        draws = self._draws(rng)
+        if isinstance(problem, ThresholdProblem) and request.blocks is not None:
+            (sdp, steps.chances[0]), bearing = summed_chances(request.blocks, now), tuple(request.blocks.block_of)
+        elif not bearing:
+            sdp, steps.chances[0] = exact(1.0), np.arange(len(problem.outcomes)) == now
+        elif has_small_tables(problem):
+            steps.chances[0] = np.minimum(split(joint_of(problem).seen(()), problem.choice)[1][:, 0], 1)
+            sdp = exact(steps.chances[0, now])
+        else:
+            more = (problem.decide(problem.draw(4 * LOOK, rng)) for _ in count())
+            sdp, steps.chances[0] = sampled_chances(
+                request, now, objective.goal_for(steps.outcome)[0], draws.ends, more, reported
+            )
+        steps.set_sdp(0, sdp)
+        if not objective.is_met(steps)[0]:
+            usable = available[0] & np.isin(range(values.size), bearing)
+            steps.test[0] = best_test(draws, problem.choice, objective, now, np.zeros_like(usable), usable)
+        return steps
+
+    def _draws(self, rng: np.random.Generator) -> Draws:
+        """A measurement's results are its quantile bins."""
+        problem = self._problem
+        cases = problem.draw(LOOK, rng)
+        results = np.empty((len(problem.features), LOOK), np.uint32)
+        for test, feature in enumerate(problem.features):
+            values = cases[:, feature]
+            if not problem.network.sizes[feature]:
+                values = np.searchsorted(np.quantile(values, np.linspace(0, 1, _BINS + 1)[1:-1]), values)
+            results[test] = values
+        classes = np.ascontiguousarray(problem.by_class(problem.posteriors(cases).T))
+        size = int(results.max(initial=0)) + 1
+        return Draws(results, np.arange(len(results)), size, lambda: classes, problem.choice.decide(classes))
+
+
+def has_small_tables(problem: NetworkProblem) -> bool:
+    """Whether a step can afford the exact SDP: from independent blocks at a threshold, or else from one joint table."""
+    parts = problem.partition if isinstance(problem, ThresholdProblem) else (problem.bearing,)
+    most = min(QUICK_CELLS, 2**22 // sum(problem.choice.payoffs.shape))
+    return problem.has_closed_form() and all(cells_of(problem, part) <= most for part in parts)

@@ -1,0 +1,112 @@
+"""What a plan costs and achieves on average: over its whole tree if that is small, or else on sampled cases."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from unswayed.core.clock import Late, never
+from unswayed.core.costs import tidy
+from unswayed.core.protocols import EXACT, IMPOSSIBLE, SAMPLED, STOP, Codes
+from unswayed.core.results import Bounded, exact
+from unswayed.core.schema import Cases
+from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
+from unswayed.engines.stops import estimated_agreement, sides_of, summed_agreement
+from unswayed.policies.planner import Planner
+from unswayed.policies.replay import replay
+
+# The most nodes of a tree that is summed over, and the cases that are sampled in its place.
+_IN_BATCHES, _CASE_BY_CASE = (6000, 2000), (400, 200)
+_KEPT_CASES = 400  # sampled for a kept rule, whose every step calls the rule
+_SCORE_WORK = 2_000_000  # for an exact score, whose every step takes the square of the number of its items
+_FEW = 64  # cases of each outcome, that show whether it is given up
+_CHUNK_CELLS = 2**20
+
+
+class Expectations(NamedTuple):
+    """`reached` is the share of cases that stop with an SDP of `stop_at` or more."""
+
+    cost: Bounded
+    agreement: Agreement
+    reached: Bounded
+
+
+def expectations(planner: Planner, late: Late = never) -> Expectations:
+    """Once it is `late`, from fewer cases."""
+    nodes, count = _IN_BATCHES if planner.batch > 1 else _CASE_BY_CASE
+    most_nodes = math.inf if planner.is_optimal else nodes
+    if planner.objective.on_estimate:
+        steps = _SCORE_WORK // len(planner.columns) ** 2 if getattr(planner.problem, "is_exact", False) else 0
+        most_nodes, count = steps, min(max(steps // 8, _KEPT_CASES), 2 * count)
+    return over_tree(planner, most_nodes, late) or over_sample(planner, count, late)
+
+
+def rough_among(planner: Planner) -> tuple[Bounded | None, ...]:
+    """The agreement among the cases of each full decision, quickly: from a few of each, unless the plan is optimal."""
+    if planner.is_optimal:
+        return expectations(planner).agreement.among
+    count = len(planner.problem.outcomes)
+    unknown = Agreement(exact(1), (None,) * count)
+    return with_rare(unknown, range(count), planner.problem, partial(_ends, planner), _FEW, planner.sampling.seed).among
+
+
+def _ends(planner: Planner, cases: Cases, late: Late = never) -> Codes:
+    return replay(planner, cases[:, planner.columns], late).last.outcome
+
+
+def results_of(
+    planner: Planner, cases: Cases, test: int, may_estimate: bool = False
+) -> tuple[np.ndarray, Cases, np.ndarray] | None:
+    """Every possible result of a test in each case: the row that it follows, the case after it, and its probability."""
+    listing = planner.problem.likely_results if may_estimate else planner.problem.results
+    if (results := listing(cases, planner.columns[test])) is None:
+        return None
+    rows, places = np.nonzero(results[1] > 0)
+    after = cases[rows]
+    after[:, planner.columns[test]] = results[0][places]
+    return rows, after, results[1][rows, places]
+
+
+def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expectations | None:
+    """None if the tree has more nodes, a continuous test or a sampled SDP."""
+    problem, objective = planner.problem, planner.objective
+    size = max(_CHUNK_CELLS // len(problem.schema.nodes), 1) if planner.batch > 1 else 1
+    cost, missed, nodes, guarantee = 0.0, 0.0, 1, EXACT
+    pending, sides = [(problem.untested(), np.ones(1))], np.zeros((len(problem.outcomes), 2, 3))
+    while pending:
+        cases, masses = pending.pop()
+        steps = planner.steps(cases, reported=False)
+        ends = (steps.test == STOP) & (steps.outcome != IMPOSSIBLE)
+        cost += masses[ends] @ objective.costs.spent(~np.isnan(cases[ends][:, planner.columns]))
+        sides += sides_of(steps.take(ends), masses[ends])
+        missed += masses[ends] @ ~steps.reached[ends]
+        guarantee = max(guarantee, steps.guarantee[ends].max(initial=EXACT))
+        if guarantee == SAMPLED or (late() and not planner.is_optimal):
+            return None
+        level = []
+        for test in np.unique(steps.test[steps.test != STOP]).tolist():
+            if (results := results_of(planner, cases[steps.test == test], test)) is None:
+                return None
+            level.append((results[1], masses[steps.test == test][results[0]] * results[2]))
+        if level:
+            cases, masses = (np.concatenate(arrays) for arrays in zip(*level, strict=True))
+            if (nodes := nodes + len(cases)) > most_nodes:
+                return None
+            pending += [(cases[at : at + size], masses[at : at + size]) for at in range(0, len(cases), size)]
+    return Expectations(exact(tidy(cost)), summed_agreement(sides, guarantee == EXACT), exact(max(1 - missed, 0)))
+
+
+def over_sample(planner: Planner, count: int, late: Late = never) -> Expectations:
+    """Each case counts with its own SDP at the stop, which varies far less than whether its decision holds."""
+    problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
+    last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], late)
+    cost = sampled_mean(objective.costs.spent(turns > 0))
+    dearest = min(objective.budget, objective.costs.total(range(turns.shape[1])))
+    ends = (max(cost.lower, 0.0), min(cost.upper, dearest)) if len(turns) >= ENOUGH_OF_AN_OUTCOME else (0.0, dearest)
+    agreement, rare = estimated_agreement(last, has_own_noise=objective.on_estimate)
+    agreement = with_rare(
+        agreement, () if late() else rare, problem, partial(_ends, planner, late=late), count // 4, seed
+    )
+    reached = sampled_share(int(last.reached.sum()), len(turns))
+    return Expectations(Bounded(cost.value, *ends, "sampled"), agreement, reached)

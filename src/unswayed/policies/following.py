@@ -1,0 +1,212 @@
+"""A frozen diagram as a policy. The page's script, exports/pages/templates/follow.js, does the same for one case.
+
+A stop that is not certain was judged on the results along its path. So it holds only for a case with no other result,
+or none that could speak against it. Any other case goes on: by a ladder, which counts every result, or to all tests.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unswayed.core.costs import Costs
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Ask, Diagram, Ladder, Questions, Stop
+from unswayed.core.errors import InputError
+from unswayed.core.objective import Objective
+from unswayed.policies.policy import Policy
+from unswayed.core.protocols import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Codes, Decider, Steps
+from unswayed.core.schema import Cases
+
+_BATCH = 2**14
+
+
+@dataclass(frozen=True, eq=False)
+class FrozenRule(Decider):
+    """What a diagram holds of its rule: the total of one that is a sum, and otherwise nothing."""
+
+    diagram: Diagram
+    labels: tuple[Any, ...]
+
+    def __post_init__(self) -> None:
+        vars(self).update(features=tuple(range(len(self.diagram.questions.nodes))), evidence={})
+
+    @property
+    def schema(self) -> Questions:
+        return self.diagram.questions
+
+    @property
+    def outcomes(self) -> tuple[Any, ...]:
+        return self.labels
+
+    @cached_property
+    def forces(self) -> np.ndarray:
+        forces = np.zeros((len(self.features), len(self.labels)), bool)
+        for test, term in enumerate(self.diagram.terms):
+            forces[test, [*{*term.forces} - {UNFORCED}]] = True
+        return forces
+
+    def as_results(self, values: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(values) & ([term.takes_blank for term in self.diagram.terms] or False), BLANK, values)
+
+    def scored(self, cases: Cases) -> tuple[np.ndarray, Codes]:
+        """Each result's points, with 0 where there is none, and the last outcome that each case's results force."""
+        points, forced, is_had = np.zeros(cases.shape), np.full(len(cases), UNFORCED), np.isfinite(cases)
+        for test in np.flatnonzero(is_had.any(axis=0)).tolist():
+            values = cases[rows := is_had[:, test], test]
+            own, forces = self.diagram.terms[test].of(values)
+            if np.isnan(own).any():
+                name = self.schema.nodes[test].name
+                raise InputError(f"The score has no points for {values[np.isnan(own)][0]:g} in {name!r}.")
+            points[rows, test], forced[rows] = own, np.maximum(forced[rows], forces)
+        return points, forced
+
+    def settled(self, partial: Cases) -> Codes:
+        if (total := self.diagram.total) is None or not total.is_exact:
+            return np.full(len(partial), UNDECIDED)
+        (points, forced), unseen = self.scored(partial), np.isnan(partial)
+        sums = total.start + np.where(partial == BLANK, [term.guess for term in total.terms], points).sum(axis=1)
+        low, high = (total.band(sums + np.where(unseen, ends, 0.0).sum(axis=1)) for ends in self.diagram.reach.T)
+        outcomes, codes = np.where(forced == UNFORCED, low, forced), np.arange(len(self.labels))
+        overturning = np.where((forced == UNFORCED)[:, None], codes != outcomes[:, None], codes > outcomes[:, None])
+        is_settled = ((low == high) | (forced != UNFORCED)) & ~((unseen @ self.forces) & overturning).any(axis=1)
+        return np.where(is_settled, outcomes, UNDECIDED)
+
+    def decide(self, partial: Cases) -> Codes:
+        """The likeliest outcome, from what each unseen test is expected to add."""
+        if (total := self.diagram.total) is None:
+            return np.full(len(partial), UNDECIDED)
+        (points, forced), unseen = self.scored(partial), ~np.isfinite(partial)
+        least, most, guess, pull = (np.where(unseen, part, 0.0).sum(axis=1) for part in total.blanks)
+        sums = total.start + points.sum(axis=1)
+        return np.where(forced == UNFORCED, total.band(sums + np.clip(guess + pull * sums, least, most)), forced)
+
+
+def _padded(rows: Sequence[Sequence[Any]], filler: Any) -> np.ndarray:
+    """Rows of any lengths as one array, with at least one `filler` at the end of each."""
+    width = max(map(len, rows), default=0) + 1
+    return np.array([[*row, *[filler] * (width - len(row))] for row in rows])
+
+
+class _Ladders(NamedTuple):
+    """All the ladders of a diagram as arrays. `numbers` has each node's ladder, or -1.
+
+    A ladder's `order` has its own tests, which are so many as its `length`, and then the others.
+    ``bands[ladder, rung, band]`` is a band's least total, its end and its stop.
+    """
+
+    numbers: np.ndarray
+    order: np.ndarray
+    length: np.ndarray
+    bands: np.ndarray
+
+    @classmethod
+    def of(cls, diagram: Diagram) -> "_Ladders":
+        is_ladder = np.array([isinstance(node, Ladder) for node in diagram.nodes])
+        ladders, count = [node for node in diagram.nodes if isinstance(node, Ladder)], len(diagram.questions.nodes)
+        most = max((len(bands) for ladder in ladders for bands in ladder.bands), default=0)
+        table = np.full((len(ladders), count, most, 3), np.nan)
+        for number, ladder in enumerate(ladders):
+            for rung, bands in enumerate(ladder.bands):
+                if bands and rung + 1 >= ladder.least:
+                    table[number, rung, : len(bands)] = bands
+        order = [[*ladder.tests, *({*range(count)} - {*ladder.tests})] for ladder in ladders]
+        lengths = [len(ladder.tests) for ladder in ladders]
+        return cls(np.where(is_ladder, is_ladder.cumsum() - 1, -1), np.array(order), np.array(lengths), table)
+
+
+class Follower(Policy):
+    """Takes cases through a diagram. One that waits for a test, or is handed over, is UNDECIDED."""
+
+    problem: FrozenRule
+    batch = _BATCH
+
+    def __init__(self, diagram: Diagram, labels: tuple[Any, ...], costs: Costs) -> None:
+        self.problem, self._diagram, self._ladders = FrozenRule(diagram, labels), diagram, _Ladders.of(diagram)
+        limits, tests = diagram.limits, range(len(diagram.questions.nodes))
+        required, allowed = np.isin(tests, limits.required), ~np.isin(tests, limits.excluded)
+        self.objective = Objective(
+            costs, required, allowed, math.inf, None if limits.has_budget else (1.0,) * len(labels)
+        )
+        asks = [node if isinstance(node, Ask) else Ask(STOP, (), (), 0) for node in diagram.nodes]
+        self._tests, self._blanks = np.array([(ask.test, ask.blank) for ask in asks]).T
+        self._cuts, self._then = _padded([ask.cuts for ask in asks], np.nan), _padded([ask.then for ask in asks], 0)
+        stops = [node if isinstance(node, Stop) else Stop(UNDECIDED, None, False) for node in diagram.nodes]
+        self._outcomes, self._sdps, self._reached = map(np.array, zip(*stops, strict=True))
+        self._sdps = self._sdps.astype(float)
+        self._choices = _padded([question.choices for question in diagram.questions.nodes], np.nan)
+
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        diagram, steps = self._diagram, Steps.blank(len(cases), len(self.problem.outcomes))
+        node, is_read = self._descended(cases, available)
+        steps.test[:], is_unread = self._tests[node], np.isfinite(cases) & ~is_read
+        is_judged = (self._outcomes[node] != UNDECIDED) & (self._sdps[node] != 1)  # on the results along its path
+        if diagram.total is None:
+            self._stop(steps, ~(is_judged & is_unread.any(axis=1)), node)
+            return steps
+        points, forced = self.problem.scored(cases)
+        least, most, *_ = diagram.total.blanks
+        above, below = (np.where(np.isfinite(cases), ends.clip(0), 0.0) for ends in (points - least, most - points))
+        is_guess = is_judged & (
+            ((is_unread & (above > 0)).any(axis=1) & (self._outcomes[node] < len(diagram.total.cutoffs)))
+            | ((is_unread & (below > 0)).any(axis=1) & (self._outcomes[node] > 0))
+        )
+        if diagram.common_ladder is not None:
+            node[is_guess], is_guess = diagram.common_ladder, np.zeros(len(cases), bool)
+        if (rows := np.flatnonzero(self._ladders.numbers[node] >= 0)).size:
+            is_blank = ~np.isfinite(cases[rows])
+            lows, highs = (points[rows] + np.where(is_blank, ends, 0.0) for ends in (least, most))
+            climbed = self._climbed(node[rows], available[rows], (lows, -below[rows]), (highs, above[rows]))
+            node[rows], steps.test[rows], is_guess[rows] = climbed
+        self._stop(steps, ~(is_guess := is_guess | (forced != UNFORCED)), node)
+        steps.outcome[is_guess], steps.test[is_guess] = self.problem.decide(cases[is_guess]), STOP
+        steps.sdp[rows] = steps.sdp[rows].clip(0, ALMOST_CERTAIN)  # A ladder takes a blank to hold a usual result.
+        return steps
+
+    def _stop(self, steps: Steps, rows: np.ndarray, node: np.ndarray) -> None:
+        """Give the `rows` what their nodes say, and leave the others undecided."""
+        steps.outcome[:], steps.reached[:] = np.where(rows, self._outcomes[node], UNDECIDED), rows & self._reached[node]
+        steps.sdp[rows] = self._sdps[node[rows], None]
+        steps.guarantee[:] = np.where(steps.sdp[:, 0] == 1, EXACT, SAMPLED)
+
+    def _descended(self, cases: Cases, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The node at which each case waits or leaves the questions, and the tests that its way there has read."""
+        node, rows = np.full(len(cases), len(self._tests) - 1), np.arange(len(cases))
+        is_read, common = np.zeros(cases.shape, bool), self._diagram.common_ladder
+        while (rows := rows[self._tests[node[rows]] != STOP]).size:
+            rows = rows[~available[rows, self._tests[node[rows]]]]
+            at, tests = node[rows], self._tests[node[rows]]
+            values, is_read[rows, tests] = cases[rows, tests, None], True
+            then = self._then[at, (self._cuts[at] <= values).sum(axis=1)]
+            if common is not None:
+                then[~np.isnan(self._choices[tests, 0]) & ~(self._choices[tests] == values).any(axis=1)] = common
+            node[rows] = np.where(np.isfinite(values[:, 0]), then, self._blanks[at])
+        return node, is_read
+
+    def _climbed(
+        self, node: np.ndarray, available: np.ndarray, *sides: tuple[np.ndarray, np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For cases on ladders: the node where each ends, its next test, and whether it came to the end without a stop.
+
+        A case stops at the first rung where one band holds both its lowest and its highest total. For each of these
+        two `sides`, a test counts one amount up to its own rung and from there on another. Before its rung, a result
+        that is already known counts for all that it could speak against a stop; from its rung on, a blank does.
+        """
+        assert self._diagram.total is not None
+        ladders, rows = self._ladders.numbers[node], np.arange(len(node))
+        order, length = self._ladders.order[ladders], self._ladders.length[ladders]
+        is_waiting = np.take_along_axis(available, order, 1) | (np.arange(order.shape[1]) >= length[:, None])
+        climbed = np.logical_and.accumulate(~is_waiting, axis=1).sum(axis=1)
+        rungs, totals = max(int(climbed.max()), 1), []
+        for own, early in ((np.take_along_axis(part, order, 1) for part in side) for side in sides):
+            later = np.pad(early[:, :0:-1].cumsum(axis=1)[:, ::-1], ((0, 0), (0, 1)))
+            totals.append((self._diagram.total.start + own[:, :rungs].cumsum(axis=1) + later[:, :rungs])[..., None])
+        low, high, stops = np.moveaxis(self._ladders.bands[ladders, :rungs], -1, 0)
+        fits = (low <= totals[0]) & ((totals[1] < high) | (high == np.inf))
+        fits = (fits & (np.arange(rungs) < climbed[:, None])[..., None]).reshape(len(node), -1)
+        has_stopped, is_over = fits.any(axis=1), climbed == length
+        node = np.where(has_stopped, stops.reshape(len(node), -1)[rows, fits.argmax(axis=1)], node).astype(np.intp)
+        tests = np.where(has_stopped | is_over, STOP, order[rows, np.minimum(climbed, length - 1)])
+        return node, tests, is_over & ~has_stopped

@@ -1,0 +1,167 @@
+"""From a plan to a finite diagram. Equal continuations become one node, and no path is left without a decision.
+
+Where the tree is not grown to its end, a rule with a running total goes on by a ladder. Ends that have had the same
+tests share one, if enough made-up cases come there to fit it. The others take the common ladder, which starts from the
+beginning and uses any answers that there are. Any other rule hands the case over.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Band, Diagram, Ladder, Limits, Node, Questions, Stop, Total
+from unswayed.core.errors import InputError
+from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
+from unswayed.policies.freezing.growing import Tree, Twig, is_sure_enough
+from unswayed.policies.freezing.ladders import Ladders, sampled_sdp
+from unswayed.policies.freezing.pool import Pool, pool_of, questions_of
+from unswayed.policies.freezing.totals import total_of
+from unswayed.policies.planner import Planner
+
+SHAPES = ("diagram", "ladder")
+_POOL, _SMALL_POOL = 120_000, 20_000  # cases: for ladders, and otherwise
+_TRUNK = 0.01  # the least share of a node that is grown, where ladders must do the rest
+_NEARLY_WHOLE = 0.03  # the share of cases that a tree may leave to the common ladder
+_LADDER_CASES = 300  # the fewest that a ladder is fitted to
+_PRIOR_CASES = 20  # that the SDP of a rough stop is drawn toward that of all thinly visited ones by
+_HAND_OVER = Stop(UNDECIDED, None, False)
+_QUICK_FEATURES, _QUICK_BATCH = 12, 256
+_SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that samples, and one that is made alone
+
+
+def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
+    problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
+    questions, pool = questions_of(problem), pool_of(problem, _SMALL_POOL, (seed, 7))
+    is_strict = bool(objective.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
+    total = total_of(problem, questions, pool, is_strict)
+    if total is None and shape == "ladder":
+        raise InputError(
+            "A ladder adds up points, and this rule is no sum. It takes a score, or two outcomes decided by a linear "
+            "logistic model or by naive Bayes. Make a diagram, or a short form."
+        )
+    builder = _Builder(planner, questions, total, pool if total is None else pool_of(problem, _POOL, (seed, 7)))
+    if shape == "ladder" and builder.common is not None:
+        return builder.diagram(builder.common)
+    tree, most = Tree(planner, questions, builder.pool, doubts=total is None), _affordable(planner, max_nodes)
+    least_share = 0.0 if builder.common is None or math.isfinite(objective.budget) else _TRUNK
+    tree.grow(most, least_share)
+    if least_share and not tree.is_rough:
+        tree.grow(most)
+        least_share = 0.0 if tree.share_left <= _NEARLY_WHOLE and not tree.is_rough else least_share
+    return builder.diagram(builder.placed(tree.root, least_share))
+
+
+def _affordable(planner: Planner, max_nodes: int) -> int:
+    """Nodes whose steps are slow count for several, so that the time stays in bounds without a look at the clock."""
+    is_small_score = getattr(planner.problem, "is_exact", False) and len(planner.columns) <= _QUICK_FEATURES
+    if is_small_score or planner.batch >= _QUICK_BATCH:
+        return max_nodes
+    return max(max_nodes // (_SLOW_STEP if planner.batch > 1 else _LONE_STEP), min(max_nodes, 1000))
+
+
+class _Builder:
+    def __init__(self, planner: Planner, questions: Questions, total: Total | None, pool: Pool) -> None:
+        self._objective, self._questions, self._total, self.pool = planner.objective, questions, total, pool
+        self._count = len(planner.problem.outcomes)
+        self._places: dict[tuple[type, Node], int] = {}
+        self._ladders = None if total is None else Ladders(total, questions, planner.objective, pool, self._place)
+        ladder = None if self._ladders is None else self._ladders.fitted(np.arange(len(pool.values)))
+        self.common = None if ladder is None else self._place(ladder)
+
+    def _place(self, node: Node) -> int:
+        return self._places.setdefault((type(node), node), len(self._places))
+
+    def placed(self, root: Twig, least_share: float) -> int:
+        """The place of the root, when nodes of less than `least_share` count as not grown."""
+        twigs = list(_walk(root, least_share))
+        ends = [twig for twig in twigs if not _is_grown(twig, least_share)]
+        places = self._on_ladders([twig for twig in ends if twig.test != STOP or twig.is_rough])
+        thin = np.eye(self._count)  # for each outcome, the full decisions at its thinly visited rough stops
+        for twig in ends:
+            if twig.is_rough and twig.test == STOP and len(twig.rows) < _PRIOR_CASES:
+                thin[twig.outcome] += self._counts(twig)
+        for twig in reversed(twigs):
+            if _is_grown(twig, least_share):
+                then = [self._place(_HAND_OVER) if one.outcome == IMPOSSIBLE else places[one] for one in twig.children]
+                changes = [at for at in range(len(twig.cuts)) if then[at] != then[at + 1]]
+                cuts, kept = tuple(twig.cuts[at] for at in changes), (then[0], *(then[at + 1] for at in changes))
+                places[twig] = self._place(Ask(twig.test, cuts, kept, then[-1]))
+            elif twig not in places:
+                places[twig] = self._place(self._stop(twig, thin[twig.outcome] / thin[twig.outcome].sum()))
+        return places[root]
+
+    def _counts(self, twig: Twig) -> np.ndarray:
+        """The full decisions of the made-up cases that come to a node."""
+        return np.bincount(self.pool.outcomes[twig.rows], minlength=self._count)[: self._count]
+
+    def _on_ladders(self, ends: list[Twig]) -> dict[Twig, int]:
+        """Under a budget the common ladder is no way on, since it does not count what was spent before it."""
+        if self._ladders is None or self.common is None:
+            return {}
+        alike: dict[bytes, list[Twig]] = {}
+        for twig in ends:
+            alike.setdefault((~np.isnan(twig.values) | twig.closed).tobytes(), []).append(twig)
+        places: dict[Twig, int] = {}
+        for asked, twigs in alike.items():
+            rows, known = np.concatenate([twig.rows for twig in twigs]), np.flatnonzero(np.frombuffer(asked, bool))
+            if len(rows) >= _LADDER_CASES and (ladder := self._ladders.fitted(np.sort(rows), known.tolist())):
+                places |= dict.fromkeys(twigs, self._place(ladder))
+            elif not math.isfinite(self._objective.budget):
+                places |= dict.fromkeys(twigs, self.common)
+        return places
+
+    def _stop(self, twig: Twig, prior: np.ndarray) -> Stop:
+        """The end of a path that no ladder takes on. A rough one is judged by its cases, drawn toward the `prior`.
+
+        Where it is not sure enough, only a budget or a test that cannot be had lets it give its likeliest outcome.
+        """
+        sdp, reached = twig.sdp, twig.reached and twig.test == STOP
+        is_cut_short = twig.test == STOP and not twig.reached
+        if twig.is_rough:
+            shares = (self._counts(twig) + _PRIOR_CASES * prior) / (len(twig.rows) + _PRIOR_CASES)
+            sdp = shares[twig.outcome] = min(shares[twig.outcome], ALMOST_CERTAIN)
+            reached &= is_sure_enough(self._objective, shares, twig.outcome)
+        if not (reached or is_cut_short or self._objective.stop_at is None):
+            return _HAND_OVER
+        is_certain = twig.is_certain and not twig.is_rough
+        return Stop(twig.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
+
+    def diagram(self, root: int) -> Diagram:
+        """With only the nodes that a case can come to."""
+        nodes, objective = [node for _, node in self._places], self._objective
+        common = None if isinstance(nodes[root], Ladder) or math.isfinite(objective.budget) else self.common
+        nodes, root, is_used = [*nodes, nodes[root]], len(nodes), np.zeros(len(nodes) + 1, bool)  # Cases start last.
+        is_used[[root, root if common is None else common]] = True
+        for place in range(root, -1, -1):
+            if is_used[place] and isinstance(node := nodes[place], Ask):
+                is_used[[*node.then, node.blank]] = True
+            elif is_used[place] and isinstance(node, Ladder):
+                is_used[[band.stop for bands in node.bands for band in bands]] = True
+        new = (np.cumsum(is_used) - 1).tolist()
+        kept = tuple(_renumbered(node, new) for node, used in zip(nodes, is_used, strict=True) if used)
+        required, excluded = (tuple(np.flatnonzero(mask).tolist()) for mask in (objective.required, ~objective.allowed))
+        limits = Limits(required, excluded, has_budget=objective.stop_at is None)
+        return Diagram(self._questions, kept, self._total, None if common is None else new[common], limits)
+
+
+def _is_grown(twig: Twig, least_share: float) -> bool:
+    return bool(twig.children) and twig.share >= least_share
+
+
+def _walk(root: Twig, least_share: float) -> Iterator[Twig]:
+    """Parents first, and without what the model rules out."""
+    pending = [root]
+    while pending:
+        yield (twig := pending.pop())
+        if _is_grown(twig, least_share):
+            pending += [child for child in twig.children if child.outcome != IMPOSSIBLE]
+
+
+def _renumbered(node: Node, new: list[int]) -> Node:
+    if isinstance(node, Ask):
+        return node._replace(then=tuple(new[place] for place in node.then), blank=new[node.blank])
+    if isinstance(node, Ladder):
+        steps = tuple(tuple(Band(low, high, new[stop]) for low, high, stop in bands) for bands in node.bands)
+        return node._replace(bands=steps)
+    return node

@@ -1,0 +1,156 @@
+"""A plan's tree, grown by asking the plan at each node, the likeliest nodes first.
+
+A measurement is split into ranges, for each of which the plan is asked about one value. From there on a node is
+rough, and the made-up cases that come to it say whether that answer holds for the whole range.
+"""
+
+import heapq
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from unswayed.core.diagrams import Questions
+from unswayed.core.objective import Objective
+from unswayed.core.protocols import BLANK, IMPOSSIBLE, STOP, Steps
+from unswayed.policies.freezing.pool import Pool, cuts_of, outcomes_of
+from unswayed.policies.planner import Planner
+
+_CUTS = 5  # of a measurement, at one node
+_DRAWS, _ENOUGH_CASES = 256, 200  # a node with fewer cases of the pool draws its own
+_UNSEEN_SHARE = 0.2  # of one case: what a result counts for where no case has it
+_UNAVAILABLE = 0.01  # the share of cases in which a test is taken to be, in choosing what to grow
+_DOUBTERS = 3  # cases that the plan is asked about, where it would stop a rough node too soon
+_AT_ONCE = 64  # nodes
+
+
+@dataclass(eq=False)
+class Twig:
+    """`values` are those of one case that comes here, and `rows` the pool's. `closed` marks the unavailable tests.
+
+    Once grown, it has a child for each range of its `cuts`, and then one for a blank.
+    """
+
+    values: np.ndarray
+    closed: np.ndarray
+    rows: np.ndarray
+    share: float
+    is_rough: bool = False
+    outcome: int = IMPOSSIBLE
+    sdp: float = np.nan
+    is_certain: bool = False
+    reached: bool = False
+    test: int = STOP
+    cuts: tuple[float, ...] = ()
+    children: list["Twig"] = field(default_factory=list)
+
+
+def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bool:
+    """Whether cases whose full decisions have these `shares` may stop with `outcome`."""
+    return bool(shares[outcome] >= objective.goal_for(np.array(outcome)) and objective.keeps_floors(shares, outcome))
+
+
+class Tree:
+    """Unless it `doubts` them, rough stops are left as the plan gives them, for a ladder to take their place."""
+
+    def __init__(self, planner: Planner, questions: Questions, pool: Pool, doubts: bool) -> None:
+        self._planner, self._questions, self._pool, self._doubts = planner, questions.nodes, pool, doubts
+        self._rng, count = np.random.default_rng([planner.sampling.seed, 9]), len(questions.nodes)
+        self.root = Twig(np.full(count, np.nan), np.zeros(count, bool), np.arange(len(pool.values)), 1.0)
+        self.size, self.is_rough = 0, False
+        self._pending: list[tuple[float, int, Twig]] = []
+        self._visit([self.root])
+
+    @property
+    def share_left(self) -> float:
+        """Of the cases that can have every test, those whose path is not grown to its end."""
+        return sum(len(twig.rows) for _, _, twig in self._pending) / len(self.root.rows)
+
+    def grow(self, most_nodes: int, least_share: float = 0.0) -> None:
+        is_full = False
+        while not is_full and self._pending and -self._pending[0][0] >= least_share:
+            new: list[Twig] = []
+            floor = max(least_share, -self._pending[0][0] / 2)  # what is far less likely waits for the new nodes
+            while len(new) < _AT_ONCE and self._pending and -self._pending[0][0] >= floor:
+                twig = self._pending[0][2]
+                cuts, children = self._split(twig)
+                if is_full := self.size + len(new) + len(children) > most_nodes:
+                    break
+                heapq.heappop(self._pending)
+                twig.cuts, twig.children = cuts, children
+                new += children
+            if new:
+                self._visit(new)
+
+    def _steps(self, values: np.ndarray, closed: np.ndarray) -> Steps:
+        cases = self._planner.problem.cases(tuple(range(values.shape[1])), values)
+        return self._planner.steps(cases, closed, reported=False)
+
+    def _visit(self, twigs: list[Twig]) -> None:
+        steps = self._steps(np.array([twig.values for twig in twigs]), np.array([twig.closed for twig in twigs]))
+        for row, twig in enumerate(twigs):
+            twig.outcome, twig.test = int(steps.outcome[row]), int(steps.test[row])
+            twig.reached = bool(steps.reached[row])
+            twig.sdp, twig.is_certain = float(steps.sdp[row, 0]), bool(steps.sdp[row, 1] >= 1)
+            if twig.is_rough and twig.test == STOP and self._doubts and twig.outcome != IMPOSSIBLE:
+                self._doubt(twig)
+            self.size, self.is_rough = self.size + 1, self.is_rough or twig.is_rough
+            if twig.test != STOP:
+                heapq.heappush(self._pending, (-twig.share, self.size, twig))
+
+    def _shares(self, twig: Twig) -> np.ndarray:
+        count = len(self._planner.problem.outcomes)
+        return np.bincount(self._pool.outcomes[twig.rows], minlength=count)[:count] / len(twig.rows)
+
+    def _doubt(self, twig: Twig) -> None:
+        """Where too many of its cases end otherwise, go on with the test that the plan has for one of those."""
+        others = twig.rows[self._pool.outcomes[twig.rows] != twig.outcome]
+        if len(others) and not is_sure_enough(self._planner.objective, self._shares(twig), twig.outcome):
+            values = np.where(np.isnan(twig.values), np.nan, self._pool.values[others[:_DOUBTERS]])
+            tests = self._steps(values, np.tile(twig.closed, (len(values), 1))).test
+            twig.test = int(tests[(tests != STOP).argmax()])
+
+    def _split(self, twig: Twig) -> tuple[tuple[float, ...], list[Twig]]:
+        problem, test, question = self._planner.problem, twig.test, self._questions[twig.test]
+        codes, own = np.array(question.codes), self._pool.values[twig.rows, test]
+        if codes.size:
+            drawn, weights = self._results(twig)
+            cuts = codes[1:] if question.states else codes[:-1] / 2 + codes[1:] / 2
+        else:
+            cases = self._cases(twig)
+            outcomes = self._pool.outcomes[twig.rows] if len(own) >= _ENOUGH_CASES else outcomes_of(problem, cases)
+            drawn, weights = cases[:, test], np.full(len(cases), 1 / len(cases))
+            is_had = np.isfinite(drawn)
+            cuts, values = cuts_of(drawn[is_had], outcomes[is_had], _CUTS), np.sort(drawn[is_had])
+            ends = np.concatenate([[0], np.searchsorted(values, cuts), [len(values)]])
+            codes = values[(ends[:-1] + ends[1:]) // 2] if values.size else np.zeros(1)
+
+        def places(values: np.ndarray) -> np.ndarray:
+            return np.where(np.isfinite(values), np.searchsorted(cuts, values, side="right"), len(codes))
+
+        shares, own, children = np.bincount(places(drawn), weights, len(codes) + 1), places(own), []
+        shares = np.maximum(shares, [_UNSEEN_SHARE / _DRAWS] * len(codes) + [_UNAVAILABLE])
+        for place, code in enumerate([*codes.tolist(), np.nan]):
+            values, closed, is_blank = twig.values.copy(), twig.closed.copy(), place == len(codes)
+            values[test], closed[test] = code, is_blank
+            if is_blank and problem.as_results(values[None])[0, test] == BLANK:
+                values[test] = BLANK
+            is_rough = twig.is_rough or not (question.codes or is_blank)
+            children.append(Twig(values, closed, twig.rows[own == place], twig.share * shares[place], is_rough))
+        return tuple(cuts.tolist()), children
+
+    def _cases(self, twig: Twig) -> np.ndarray:
+        """The values of cases that come here: the pool's if it has enough, or else new ones."""
+        if len(twig.rows) >= _ENOUGH_CASES:
+            return self._pool.values[twig.rows]
+        problem, columns, seen = self._planner.problem, self._planner.columns, ~np.isnan(twig.values)
+        evidence = dict(zip(columns[seen].tolist(), twig.values[seen].tolist(), strict=True))
+        return problem.given(evidence).draw(_DRAWS, self._rng)[:, columns]
+
+    def _results(self, twig: Twig) -> tuple[np.ndarray, np.ndarray]:
+        """Results of a test that has few, and their probabilities."""
+        problem, columns = self._planner.problem, self._planner.columns
+        case = problem.cases(tuple(range(len(columns))), twig.values[None])
+        if not twig.is_rough and (listed := problem.results(case, int(columns[twig.test]))) is not None:
+            return listed[0], listed[1][0]
+        drawn = self._cases(twig)[:, twig.test]
+        return drawn, np.full(len(drawn), 1 / len(drawn))

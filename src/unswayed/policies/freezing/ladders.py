@@ -1,0 +1,176 @@
+"""Fitting a ladder: tests in a fixed order, and after each the running totals at which a case stops.
+
+A total stops a case where no answers can change its outcome, or where the made-up cases with such a total end in one
+outcome often enough. The next test is the one after which the running total tells most about the full one.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from unswayed.core.costs import per_price
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questions, Stop, Total
+from unswayed.core.objective import Objective
+from unswayed.core.odds import logistic
+from unswayed.policies.freezing.pool import Pool
+from unswayed.policies.freezing.totals import points_of
+from unswayed.networks.learning.bins import round_between
+
+_ENOUGH_CASES = 1000  # with fewer left on the ladder, a step is fitted to those of an earlier one
+_COUNTED_CASES = 8000  # from so many on, shares are counted and need no curve
+_ORDERING_CASES = 10_000
+_PRIOR_CASES = 20  # that a band's own SDP is drawn toward its fitted one by
+_NEWTON_STEPS, _CONVERGED, _RIDGE = 25, 1e-3, 1e-3
+_WIDEST = 12.0  # of a total, in half the distance between its 10% and 90% points; beyond, it would rule the fit
+
+
+def sampled_sdp(share: float) -> float:
+    """Few digits, so that like stops are one node."""
+    return min(round(float(share), 3 if share < 0.999 else 4), ALMOST_CERTAIN)
+
+
+class Ladders:
+    """`place_of` gives a stop its place in the diagram."""
+
+    def __init__(
+        self, total: Total, questions: Questions, objective: Objective, pool: Pool, place_of: Callable[[Stop], int]
+    ) -> None:
+        self._total, self._objective, self._outcomes, self._place_of = total, objective, pool.outcomes, place_of
+        self._points, self._forces = points_of(total, pool.values)
+        self._reach = total.reach(questions)
+        self._count = len(total.cutoffs) + 1
+        self._goals = objective.goal_for(np.arange(self._count))
+        widest = _WIDEST * _spread(self._points[:_ORDERING_CASES].sum(axis=1))
+        middles = np.median(self._points[:_ORDERING_CASES], axis=0)
+        self._limits = middles - widest, middles + widest
+
+    def fitted(self, rows: np.ndarray, known: Sequence[int] = ()) -> Ladder | None:
+        """For the cases of the pool in `rows`, which have had the `known` tests. None if it would have no test."""
+        objective, order = self._objective, list(known)
+        seen = np.isin(range(len(self._total.terms)), order)
+        is_forcing = [max(term.forces) != UNFORCED for term in self._total.terms]  # so on paper none is passed over
+        for test in np.flatnonzero((objective.required | is_forcing) & ~seen).tolist():
+            order.append(test)
+            seen[test] = True
+        points, outcomes = self._points[rows], self._outcomes[rows]
+        is_going = (self._forces[rows][:, order] == UNFORCED).all(axis=1)
+        totals = self._total.intercept + points[:, order].sum(axis=1)
+        least, basis = max(len(order), 1), np.flatnonzero(is_going if is_going.any() else ~is_going)
+        steps: list[tuple[Band, ...]] = [()] * max(len(order) - 1, 0)
+        while True:
+            usable = objective.allowed & ~seen & objective.affordable(seen[None])[0]
+            if order:
+                bands, stopped = self._bands(totals, outcomes, basis, is_going, seen, not usable.any())
+                steps.append(bands)
+                is_going &= ~stopped
+            if not usable.any():
+                return Ladder(tuple(order), tuple(steps), least) if order else None
+            basis = np.flatnonzero(is_going) if is_going.sum() >= _ENOUGH_CASES else basis
+            order.append(test := self._next(points[basis[:_ORDERING_CASES]], seen, usable))
+            seen[test], totals = True, totals + points[:, test]
+
+    def _next(self, points: np.ndarray, seen: np.ndarray, usable: np.ndarray) -> int:
+        """For its price, the test that most lowers the spread of the full total about its line on the running one."""
+        points = points.clip(*self._limits)
+        points -= points.mean(axis=0)
+        running, full = points @ seen, points.sum(axis=1)
+        tiny = np.finfo(float).tiny + np.finfo(float).eps * (full @ full)
+        joint = running @ full + full @ points
+        spread = running @ running + 2 * running @ points + np.einsum("ij,ij->j", points, points)
+        before = max(running @ full, 0) ** 2 / (running @ running + tiny)
+        gains = (np.maximum(joint, 0) ** 2 / (spread + tiny) - before) / (full @ full + tiny)
+        worth = per_price(gains, self._objective.costs.prices(seen[None])[0])
+        return int(np.where(usable, worth, -1.0).argmax())
+
+    def _bands(
+        self,
+        totals: np.ndarray,
+        outcomes: np.ndarray,
+        basis: np.ndarray,
+        is_going: np.ndarray,
+        seen: np.ndarray,
+        is_last: bool,
+    ) -> tuple[tuple[Band, ...], np.ndarray]:
+        """One step's bands, fitted to the cases in `basis`, and the cases that they stop."""
+        slack, stopped, bands = self._total.slack, np.zeros(len(totals), bool), []
+        sdp = 1.0 if self._total.is_exact else ALMOST_CERTAIN
+        for outcome, low, high in self._certain(~seen):
+            bands.append(Band(low, high, self._place_of(Stop(outcome, sdp, True))))
+            stopped |= (low <= totals + slack) & (totals + slack < high)
+        if seen.all() or not (is_last or self._goals.min() <= ALMOST_CERTAIN):
+            return tuple(bands), stopped
+        levels, chances = _chances(totals[basis], outcomes[basis], self._count, slack)
+        is_met = (chances >= self._goals) & (self._goals <= ALMOST_CERTAIN)
+        is_met &= self._objective.keeps_floors(chances[:, None], np.arange(self._count))
+        ranges = [(outcome, np.flatnonzero(is_met[:, outcome]), True) for outcome in range(self._count)]
+        if is_last:
+            best = np.maximum.accumulate(chances.argmax(axis=1))
+            ranges += [(outcome, np.flatnonzero(best == outcome), False) for outcome in range(self._count)]
+        for number, (outcome, places, reached) in enumerate(ranges):
+            if not places.size:
+                continue
+            first, last, is_rest = places[0], places[-1], number >= self._count
+            low, high = _edge(levels, first, slack), _edge(levels, last + 1, slack)
+            low = -math.inf if first == 0 and (is_rest or outcome == 0) else low
+            high = math.inf if last == len(levels) - 1 and (is_rest or outcome == self._count - 1) else high
+            if any(band.low <= low and high <= band.high for band in bands):
+                continue
+            is_in = (low <= totals + slack) & (totals + slack < high)
+            agrees = outcomes[is_in & is_going & ~stopped] == outcome
+            prior = chances[places, outcome].mean() if is_rest else chances[places, outcome].min()
+            share = (agrees.sum() + _PRIOR_CASES * prior) / (len(agrees) + _PRIOR_CASES)
+            bands.append(Band(low, high, self._place_of(Stop(outcome, sampled_sdp(share), reached))))
+            stopped |= is_in
+        return tuple(bands), stopped
+
+    def _certain(self, unseen: np.ndarray) -> list[tuple[int, float, float]]:
+        """Each outcome that some totals have whatever the `unseen` tests show, with the range of those totals."""
+        least, most = self._reach[unseen].sum(axis=0).tolist()
+        lows = [-math.inf, *(cutoff - least for cutoff in self._total.cutoffs)]
+        highs = [*(cutoff - most for cutoff in self._total.cutoffs), math.inf]
+        bands = zip(range(self._count), lows, highs, strict=True)
+        return [(outcome, low, high) for outcome, low, high in bands if low < high]
+
+
+def _edge(levels: np.ndarray, place: int, slack: float) -> float:
+    """Where the totals from ``levels[place]`` on begin."""
+    if 0 < place < len(levels):
+        return round_between(float(levels[place - 1]), float(levels[place]))
+    return float(levels[0] if place == 0 else levels[-1] + 2 * slack)
+
+
+def _spread(totals: np.ndarray) -> float:
+    low, high = np.quantile(totals, [0.1, 0.9])
+    return float(high - low) / 2 or float(totals.std()) or 1.0
+
+
+def _chances(totals: np.ndarray, outcomes: np.ndarray, count: int, slack: float) -> tuple[np.ndarray, np.ndarray]:
+    """The different totals, and at each the chance of each outcome. A higher total never makes a lower one likelier."""
+    from scipy.optimize import isotonic_regression
+
+    order = np.argsort(totals)
+    totals, outcomes = totals[order], outcomes[order]
+    firsts = np.flatnonzero(np.diff(totals, prepend=-np.inf) > 4 * slack)
+    levels, cases = totals[firsts], np.diff(firsts, append=len(totals)).astype(float)
+    scaled = ((levels - totals[len(totals) // 2]) / _spread(totals)).clip(-_WIDEST, _WIDEST)
+    above = [np.ones(len(levels))]
+    for outcome in range(1, count):
+        hits = np.add.reduceat((outcomes >= outcome).astype(float), firsts)
+        is_counted = len(totals) >= _COUNTED_CASES
+        shares = isotonic_regression(hits / cases, weights=cases).x if is_counted else _curve(scaled, hits, cases)
+        above.append(np.minimum(shares, above[-1]))
+    return levels, -np.diff([*above, np.zeros(len(levels))], axis=0).T
+
+
+def _curve(levels: np.ndarray, hits: np.ndarray, cases: np.ndarray) -> np.ndarray:
+    """A rising logistic curve, by Newton's method: thousands are fitted, and a library's call would take too long."""
+    terms, weights = np.stack([np.ones(len(levels)), levels]), np.zeros(2)
+    for _ in range(_NEWTON_STEPS):
+        shares = logistic(weights @ terms)
+        slope = terms @ (hits - cases * shares) - _RIDGE * weights
+        step = np.linalg.solve((terms * (cases * shares * (1 - shares))) @ terms.T + _RIDGE * np.eye(2), slope)
+        weights += step / max(1.0, np.abs(step).max() / (2 + np.abs(weights).max()))  # damped, or it may overshoot
+        if np.abs(step).max() < _CONVERGED * (1 + np.abs(weights).max()):
+            break
+    return logistic(weights @ terms) if weights[1] > 0 else np.full(len(levels), hits.sum() / cases.sum())

@@ -1,0 +1,97 @@
+"""Made-up cases from the population, with their full decisions: what ladders and short forms are fitted to."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from unswayed.core.diagrams import QUANTILES, Profile, Question, Questions
+from unswayed.core.protocols import Codes
+from unswayed.core.schema import Variable
+from unswayed.kept.engines.plans import doubt
+from unswayed.kept.problem import KeptProblem
+from unswayed.networks.learning.bins import round_between
+from unswayed.kept.scores.problem import ScoreProblem
+
+MOST_CHOICES = 12  # a number with more different values is a measurement
+_MOST_CELLS, _FEWEST_CASES = 6_000_000, 2000
+_AT_ONCE = 2**14
+_PRIOR_CASES = 0.5  # of each outcome in a range, so that a few like cases do not earn a cut
+
+
+class Pool(NamedTuple):
+    """`values` has a column for each feature."""
+
+    values: np.ndarray
+    outcomes: Codes
+
+
+def pool_of(problem: Any, count: int, seed: tuple[int, ...]) -> Pool:
+    """Of fewer than `count` cases, where there are many variables."""
+    count = min(count, max(_MOST_CELLS // len(problem.schema.nodes), _FEWEST_CASES))
+    rng, parts = np.random.default_rng(seed), []
+    for start in range(0, count, _AT_ONCE):
+        values = problem.draw(min(_AT_ONCE, count - start), rng)[:, list(problem.features)]
+        parts.append((values.T, outcomes_of(problem, values)))
+    columns, outcomes = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
+    order = rng.permutation(len(outcomes))
+    return Pool(columns.take(order, axis=1).T, outcomes[order])
+
+
+def outcomes_of(problem: Any, values: np.ndarray) -> Codes:
+    """The full decisions of made-up cases, in which a user's rule may give an outcome that has no label."""
+    cases = problem.cases(tuple(range(values.shape[1])), values)
+    return problem.rule.decide(cases).outcomes if isinstance(problem, KeptProblem) else problem.decide(cases)
+
+
+def question_of(variable: Variable, choices: tuple[float, ...] = (), is_scale: bool = False) -> Question:
+    parts = variable.name, tuple(variable.states), variable.cutoffs and tuple(map(float, variable.cutoffs))
+    return Question(*parts, tuple(variable.missing), variable.facts, choices, is_scale)
+
+
+def questions_of(problem: Any) -> Questions:
+    questions = []
+    for feature in problem.features:
+        variable, choices = problem.schema.nodes[feature], ()
+        if isinstance(problem, ScoreProblem) and not variable.states:
+            choices = tuple(sorted(problem.rule.answers[feature] or ()))
+        elif isinstance(problem, KeptProblem) and not variable.states:
+            values = np.unique(problem.population.support.tables[feature])
+            values = values[np.isfinite(values)]
+            choices = tuple(values.tolist()) if len(values) <= MOST_CHOICES and not (values % 1).any() else ()
+        questions.append(question_of(variable, choices, bool(choices) and isinstance(problem, ScoreProblem)))
+    return Questions(tuple(questions))
+
+
+def profile_of(question: Question, values: np.ndarray, blanks: float | None) -> Profile:
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return Profile(blanks, (), ())
+    if question.states:
+        shares = np.bincount(values.astype(np.intp), minlength=len(question.states)) / len(values)
+        return Profile(blanks, tuple(shares.round(4).tolist()), ())
+    quantiles = np.quantile(values, QUANTILES, method="inverted_cdf")
+    return Profile(blanks, (), tuple(float(f"{value:.6g}") for value in quantiles))
+
+
+def cuts_of(values: np.ndarray, outcomes: Codes, count: int) -> np.ndarray:
+    """Up to `count` round numbers that part finite `values`. No range is empty.
+
+    Each in turn is put where it removes most doubt about the outcome, which finds the steps of a rule that has any.
+    """
+    distinct, places = np.unique(values, return_inverse=True)
+    below = np.zeros((len(distinct) + 1, outcomes.max(initial=0) + 1))
+    np.add.at(below, (places + 1, outcomes), 1.0)
+    below, ends, inner = below.cumsum(axis=0), np.array([0, len(distinct)]), np.arange(1, len(distinct))
+
+    def left(first: np.ndarray, last: np.ndarray) -> np.ndarray:
+        cases = below[last] - below[first]
+        return doubt(cases + _PRIOR_CASES) * cases.sum(axis=1) / (cases + _PRIOR_CASES).sum(axis=1)
+
+    for _ in range(min(count, len(inner))):
+        ranges = np.searchsorted(ends, inner, side="right")
+        first, last = ends[ranges - 1], ends[ranges]
+        gains = left(first, last) - left(first, inner) - left(inner, last)
+        if gains.max() <= 0:
+            break
+        ends = np.union1d(ends, inner[gains.argmax()])
+    return np.array([round_between(distinct[place - 1], distinct[place]) for place in ends[1:-1]])

@@ -1,0 +1,53 @@
+"""The runner of a plan, which has its model at hand."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from unswayed.policies.runner import Case, Runner
+from unswayed.engines.setting import Setting
+from unswayed.core.errors import InputError
+from unswayed.policies.policy import Policy
+from unswayed.core.protocols import GUARANTEES, IMPOSSIBLE, Steps
+from unswayed.core.results import Bounded
+from unswayed.core.schema import Cases
+from unswayed.policies.planner import Planner
+from unswayed.networks.inference.exact import impossible
+
+
+@dataclass(frozen=True, eq=False)
+class PlanRunner(Runner):
+    """It also gives each case's probability, and the bounds of its SDP."""
+
+    policy: Planner
+    setting: Setting
+
+    def frame_of(self, table: Any) -> Any:
+        return self.setting.frame_of(table)
+
+    def case_of(self, evidence: Case) -> tuple[Policy, Cases]:
+        """Uncertain findings give a case a network of its own."""
+        problem, planner = self.setting.question(evidence), self.policy
+        if problem.schema is not planner.problem.schema:
+            planner = planner.widened(replace(self.setting.problem, network=problem.network))
+        return planner, problem.untested()
+
+    def refusal(self, evidence: Case) -> InputError:
+        problem = self.setting.question(evidence)
+        return impossible(problem.network, problem.evidence)
+
+    def intervals(self, policy: Policy, cases: Cases) -> np.ndarray:
+        bars = self.setting.error_bars(cases, getattr(policy.problem, "network", None))
+        return super().intervals(policy, cases) if bars is None else np.array([bars.lower, bars.upper])
+
+    def sdp_of(self, step: Steps) -> Bounded:
+        return step.bounded(0)
+
+    def figures(self, steps: Steps, open_cases: Cases | None) -> dict[str, Any]:
+        columns = {"probability": steps.probability}
+        if open_cases is not None:
+            columns["probability_lower"], columns["probability_upper"] = self.intervals(self.policy, open_cases)
+        columns["sdp"], columns["sdp_lower"], columns["sdp_upper"] = steps.sdp.T
+        guarantees = np.where(steps.outcome == IMPOSSIBLE, None, np.array(GUARANTEES, object)[steps.guarantee])
+        return columns | {"sdp_guarantee": guarantees}

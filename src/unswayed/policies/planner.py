@@ -1,0 +1,75 @@
+"""A plan as a policy: its move in any batch of cases."""
+
+import math
+from copy import copy
+from functools import lru_cache, partial
+
+import numpy as np
+
+from unswayed.core.objective import Objective
+from unswayed.policies.policy import Policy
+from unswayed.core.protocols import IMPOSSIBLE, STOP, Problem, Sampling, Steps
+from unswayed.core.schema import Cases
+from unswayed.networks.agreement import blocks
+from unswayed.networks.plans import lattice
+from unswayed.networks.plans.general import QUICK_CELLS
+from unswayed.networks.plans.request import Request
+from unswayed.engines.table import plan_engine
+
+_REMEMBERED_CELLS = 2**22
+
+
+class Planner(Policy):
+    """The plan for a `problem`. A move depends on its case alone, never on the batch or on what was asked before.
+
+    One engine, made at the start, answers for whole batches. A case that it does not cover gets an engine of its own.
+    """
+
+    problem: Problem
+
+    def __init__(
+        self, problem: Problem, objective: Objective, sampling: Sampling, most_cases: float = math.inf
+    ) -> None:
+        self.problem, self.objective, self.sampling = problem, objective, sampling
+        self._others = np.delete(np.arange(len(problem.schema.nodes)), [*self.columns, *problem.evidence])
+        most_cases = int(min(most_cases, lattice.MAX_PARTIAL_CASES))
+        self._engine = plan_engine(Request(problem, objective, sampling, blocks.MAX_CELLS, most_cases))
+        self.is_optimal, self.batch = self._engine.is_optimal, self._engine.batch
+        self._most_cases = most_cases if self.is_optimal else min(most_cases, QUICK_CELLS)
+        self._alone = lru_cache(_REMEMBERED_CELLS // (len(problem.schema.nodes) + 100))(self._step_alone)
+
+    def widened(self, problem: Problem) -> "Planner":
+        """The same plan for a `problem` with further variables at the end, which each case then has values for."""
+        further = np.arange(len(self.problem.schema.nodes), len(problem.schema.nodes))
+        planner = copy(self)
+        vars(planner).update(problem=problem, _others=np.append(self._others, further))
+        vars(planner).update(_alone=partial(Planner._step_alone, planner))
+        return planner
+
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        values, objective = cases[:, self.columns], self.objective
+        steps = Steps.blank(len(cases), len(self.problem.outcomes))
+        covered = self._engine.covers(values, available) & np.isnan(cases[:, self._others]).all(axis=1)
+        if covered.any():
+            steps.put(covered, self._engine.steps(values[covered], available[covered], reported))
+        for row in np.flatnonzero(~covered).tolist():
+            steps.put([row], self._alone(cases[row].tobytes(), available[row].tobytes(), reported))
+        steps.reached[:] = objective.is_met(steps)
+        is_rough = (steps.test == STOP) & (steps.sdp[:, 2] > steps.sdp[:, 1]) & ~steps.reached
+        if not (reported or objective.on_estimate) and is_rough.any():
+            again = self.moves(cases[is_rough], available[is_rough], True)
+            steps.put(is_rough, again._replace(test=steps.test[is_rough]))
+        return steps
+
+    def _step_alone(self, case_bytes: bytes, available_bytes: bytes, reported: bool) -> Steps:
+        case, available = np.frombuffer(case_bytes), np.frombuffer(available_bytes, bool)
+        if self.problem.decide(case[None])[0] == IMPOSSIBLE:
+            return Steps.blank(1, len(self.problem.outcomes))
+        seen = ~np.isnan(case[self.columns])
+        problem = self.problem.given({at: case.item(at) for at in np.flatnonzero(~np.isnan(case)).tolist()})
+        objective = self.objective.after(seen, available)
+        engine = plan_engine(
+            Request(problem, objective, self.sampling, max(self._most_cases, QUICK_CELLS), self._most_cases)
+        )
+        step = engine.steps(np.full((1, len(problem.features)), np.nan), objective.allowed[None], reported)
+        return step._replace(test=np.append(np.flatnonzero(~seen), STOP)[step.test])

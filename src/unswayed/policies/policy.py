@@ -1,0 +1,77 @@
+"""`Policy`, and what holds for every one. The page's script, exports/pages/templates/follow.js, does the same."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import final
+
+import numpy as np
+
+from unswayed.core.objective import Objective
+from unswayed.core.protocols import EXACT, IMPOSSIBLE, STOP, UNDECIDED, Decider, Steps
+from unswayed.core.schema import Cases, Subset
+
+
+class Policy(ABC):
+    """Says which test a case has next, and when it has had enough.
+
+    A kind of policy gives its own `moves`. Callers get them through `steps` alone, which holds them to these points:
+
+    - If a case's results settle the rule's decision, that is its decision, whether they were asked for or not.
+    - A required test comes first. A test with a forcing answer is asked before any stop, and while it has no answer,
+      no outcome is settled that such an answer would overturn.
+    - A case that is not settled goes on to all tests. Only a budget, or a test that cannot be had, ends one in a
+      likeliest outcome, which has not `reached` the goal.
+
+    Every case has the tests in `upfront` before its first step. `batch` is a number of cases that takes a moment.
+    """
+
+    problem: Decider
+    objective: Objective
+    batch: int
+    upfront: Subset = ()
+
+    @cached_property
+    def columns(self) -> np.ndarray:
+        """The places of the features in a case."""
+        return np.array(self.problem.features, np.intp)
+
+    @abstractmethod
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        """The policy's own steps. `available` marks the tests that each case can still be given."""
+
+    @final
+    def steps(self, cases: Cases, closed: np.ndarray | None = None, *, reported: bool = True) -> Steps:
+        """Where each case stands. `closed` marks its unavailable tests. Unless `reported`, only a stop has its SDP."""
+        values, objective = cases[:, self.columns], self.objective
+        unseen = np.isnan(values)
+        available = unseen & objective.allowed & (True if closed is None else ~closed)
+        steps = self.moves(cases, available, reported)
+        is_possible = steps.outcome != IMPOSSIBLE
+        available &= is_possible[:, None]
+        _settle(steps, self.problem, cases, np.flatnonzero(is_possible & ~(steps.sdp[:, 1] >= 1)))
+        if self.problem.forcing:
+            forces = self.problem.forces
+            overturned = (unseen @ forces) & (np.arange(forces.shape[1]) != steps.outcome[:, None])
+            steps.reached[overturned.any(axis=1) & ~(steps.sdp[:, 1] >= 1)] = False
+            _ask(steps, steps.test == STOP, available & forces.any(axis=1))
+        if objective.stop_at is not None and (is_short := (steps.test == STOP) & ~steps.reached).any():
+            _ask(steps, is_short & ((steps.outcome == UNDECIDED) | (available == unseen).all(axis=1)), available)
+        if objective.required.any():  # They are paid for in any event, so running them first loses nothing.
+            _ask(steps, is_possible, available & objective.required & objective.affordable(np.isfinite(values)))
+        return steps
+
+
+def _settle(steps: Steps, problem: Decider, cases: Cases, rows: np.ndarray) -> None:
+    """Stop those of the `rows` whose decision no further result can change."""
+    outcomes = problem.settled(cases[rows])
+    if (is_settled := outcomes != UNDECIDED).any():
+        rows, outcomes = rows[is_settled], outcomes[is_settled]
+        steps.outcome[rows], steps.test[rows], steps.reached[rows] = outcomes, STOP, outcomes != IMPOSSIBLE
+        steps.sdp[rows], steps.guarantee[rows] = 1.0, EXACT
+        steps.chances[rows] = outcomes[:, None] == np.arange(steps.chances.shape[1])
+
+
+def _ask(steps: Steps, rows: np.ndarray, tests: np.ndarray) -> None:
+    """Give each case that the mask `rows` marks the first of its `tests`, if it has any."""
+    if (rows := rows & tests.any(axis=1)).any():
+        steps.test[rows] = tests[rows].argmax(axis=1)

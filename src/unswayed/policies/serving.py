@@ -1,0 +1,85 @@
+"""What a plan and a protocol both offer for serving cases. It imports no model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from unswayed.policies.runner import Case, Run, Runner
+from unswayed.core.errors import listed, warn
+from unswayed.tables import as_frame
+from unswayed.tables.frames import is_dask
+
+_PREFIX = "unswayed_"
+
+
+class Served(ABC):
+    """A policy as a user runs it: on one case, or on a table."""
+
+    @property
+    @abstractmethod
+    def _runner(self) -> Runner: ...
+
+    def next(self, evidence: Case = None, *, unavailable: Iterable[Any] = ()) -> str | None:
+        """The test to run next, or None to stop.
+
+        All of the `evidence` counts, whether it was asked for or not. `unavailable` tests are not asked for, though the
+        decision to agree with is still the one with all of them.
+        """
+        return self._runner.next_test(self._runner.step(evidence, unavailable)[2])
+
+    def run(self, fetch: Callable[[str], Any], evidence: Case = None) -> Run:
+        """Take one case to its stop.
+
+        ``fetch(feature)`` is called once for each test that the case needs, and gives None for one that is unavailable.
+        """
+        return self._runner.run(fetch, evidence)
+
+    def apply(self, frame: Any) -> Any:
+        """Replay past cases: each row reveals only the tests that are asked for, and a blank is unavailable.
+
+        Returns a pandas frame with the rows' index and the columns `decision` (True for positive under a threshold on
+        a network, and otherwise the outcome's label), `sdp`, `tests` (a tuple, in the order run), `cost` and `reached`.
+        A plan also gives `probability`, `sdp_lower`, `sdp_upper` and `sdp_guarantee`.
+        """
+        return by_partition(self.apply, frame, self._runner.applied)
+
+    def predict(self, frame: Any) -> Any:
+        """Advise on open cases: each row's cells are its evidence, and a blank is a test not yet run.
+
+        Returns the table with the columns of `apply` added, but `next_test` (a feature or "stop") in place of `tests`.
+        A plan also gives `probability_lower` and `probability_upper`, and a protocol no decision until a case stops. A
+        name that the table has already gets the prefix `unswayed_`.
+        """
+        return by_partition(self.predict, frame, lambda table: joined(table, self._runner.advice(table)))
+
+
+def runner_of(served: Served) -> Runner:
+    """The runner of a plan or a protocol, for the package's own use."""
+    return served._runner  # noqa: SLF001 (its own module)
+
+
+def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any], Any]) -> Any:
+    """`work` on a table. A Dask frame's partitions each get the plan's own `method` where they live, and are then
+    joined."""
+    if not is_dask(table):
+        return work(table)
+    import dask
+    import pandas as pd
+
+    parts = dask.compute(*(dask.delayed(method, pure=False)(part) for part in table.to_delayed()))
+    return pd.concat([part for part in parts if len(part)] or parts)  # an empty one would change the dtypes
+
+
+def joined(table: Any, added: Any) -> Any:
+    """`table` as it was given, with the `added` columns on its right under names that it does not use."""
+    import pandas as pd
+
+    frame = table if isinstance(table, pd.DataFrame) else as_frame(table)
+    taken, names = {str(name).strip().casefold() for name in frame.columns}, []
+    for name in added.columns:
+        while name in taken:
+            name = _PREFIX + name
+        names.append(name)
+    if renamed := [name for name in names if name not in added.columns]:
+        warn(f"The table already has columns named like the results, so these are called {listed(renamed)}.")
+    return frame.assign(**{name: added[column].array for name, column in zip(names, added.columns, strict=True)})
