@@ -18,11 +18,11 @@ from measure import TABLES, print_table
 import unswayed as us
 from unswayed.api.checked_plans import STOPS, ladder
 from unswayed.api.decision import decision_of
+from unswayed.api.described import setting_of
+from unswayed.evaluation.checking import DecidedRows, checked, share_check
 from unswayed.evaluation.floors import checked_floors
-from unswayed.engines.setting import setting_of
 from unswayed.evaluation.thresholds import moved_settings
 from unswayed.tables import encode_cases
-from unswayed.evaluation.checking import DecidedRows, checked, share_check
 
 DRAWS = 400
 # The target, its positive values, the floor on agreement among positive decisions, and that on the sensitivity.

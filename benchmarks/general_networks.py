@@ -122,7 +122,7 @@ def greedy_until(problem, agreement):
 
 def faults(count=200):
     """A plan and two fixed sets, on cases that none of them has seen."""
-    from unswayed.engines.setting import setting_of
+    from unswayed.api.described import setting_of
 
     network = us.load(NETWORKS / "repository" / "pathfinder.bif.gz")
     decision = us.Decision(network, "Fault")

@@ -9,9 +9,9 @@ from measure import NETWORKS, SHARED, TABLES, print_table, timed
 from models import fitted
 
 import unswayed as us
+from unswayed.networks.inference import sample_cases
 from unswayed.policies.expectations import over_tree
 from unswayed.policies.planner import Planner
-from unswayed.networks.inference import sample_cases
 
 
 def decision_of(case):

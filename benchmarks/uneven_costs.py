@@ -12,7 +12,7 @@ import numpy as np
 from measure import TABLES, print_table
 
 import unswayed as us
-from unswayed.engines.setting import setting_of
+from unswayed.api.described import setting_of
 from unswayed.kept.engines.comparison import ClassSample
 
 TARGETS = {"pima": "diabetes", "thyroid": "diagnosis", "heart": "disease"}

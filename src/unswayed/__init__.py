@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from unswayed.api.diagnosis import Diagnosis as Diagnosis
     from unswayed.api.diagnosis import diagnose as diagnose
     from unswayed.api.evaluate import evaluate as evaluate
-    from unswayed.evaluation.held_out import hold_out as hold_out
-    from unswayed.networks.influences import Influence as Influence
     from unswayed.api.keep import keep as keep
     from unswayed.api.plan import Plan as Plan
     from unswayed.api.plan import load_plan as load_plan
@@ -25,7 +23,6 @@ if TYPE_CHECKING:
     from unswayed.api.protocol import load_protocol as load_protocol
     from unswayed.api.query import Estimate as Estimate
     from unswayed.api.query import query as query
-    from unswayed.policies.runner import Run as Run
     from unswayed.api.score import Score as Score
     from unswayed.api.selection import Frontier as Frontier
     from unswayed.api.selection import Retuning as Retuning
@@ -35,6 +32,13 @@ if TYPE_CHECKING:
     from unswayed.core.errors import InputWarning as InputWarning
     from unswayed.core.errors import TooLarge as TooLarge
     from unswayed.core.results import Bounded as Bounded
+    from unswayed.engines.influences import Influence as Influence
+    from unswayed.evaluation.checking import Check as Check
+    from unswayed.evaluation.held_out import hold_out as hold_out
+    from unswayed.evaluation.measures import Evaluation as Evaluation
+    from unswayed.evaluation.measures import Performance as Performance
+    from unswayed.evaluation.replayed import Validation as Validation
+    from unswayed.networks import Network as Network
     from unswayed.networks.formats import from_pgmpy as from_pgmpy
     from unswayed.networks.formats import from_pyagrum as from_pyagrum
     from unswayed.networks.formats import from_sklearn as from_sklearn
@@ -43,16 +47,12 @@ if TYPE_CHECKING:
     from unswayed.networks.formats import save as save
     from unswayed.networks.formats import to_pgmpy as to_pgmpy
     from unswayed.networks.formats import to_pyagrum as to_pyagrum
-    from unswayed.networks import Network as Network
     from unswayed.networks.learning import fit as fit
     from unswayed.networks.learning import from_accuracies as from_accuracies
+    from unswayed.policies.runner import Run as Run
     from unswayed.report.page import write_report as write_report
     from unswayed.report.validation import write_validation as write_validation
     from unswayed.tables import read_table as read_table
-    from unswayed.evaluation.checking import Check as Check
-    from unswayed.evaluation.measures import Evaluation as Evaluation
-    from unswayed.evaluation.measures import Performance as Performance
-    from unswayed.evaluation.replayed import Validation as Validation
 
 __version__ = "0.1.0"
 
@@ -86,7 +86,7 @@ _HOMES = {
     "Score": "api.score",
     "load_plan": "api.plan",
     "Assessment": "api.assessment",
-    "Influence": "networks.influences",
+    "Influence": "engines.influences",
     "Check": "evaluation.checking",
     "hold_out": "evaluation.held_out",
     "validate": "api.validate",

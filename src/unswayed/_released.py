@@ -10,7 +10,7 @@ _MODULES = {
     f"unswayed.{name}"
     for name in (
         *("answers", "decision", "errors", "queries", "results", "setting"),
-        *("evaluation", "evaluation.scores", "network", "network.graph", "network.nodes"),
+        *("evaluation.scores", "network", "network.graph", "network.nodes"),
         *("planning", "planning.expectations", "plans", "plans.plan"),
         *("selection", "selection.costs", "selection.engines"),
     )

@@ -6,14 +6,14 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from unswayed.api.decision import Decision
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan
 from unswayed.api.selection import Frontier, Selection
-from unswayed.engines.setting import any_of, setting_of
 from unswayed.core.errors import InputError, checked_number
-from unswayed.report import figures
-from unswayed.report import measures
-from unswayed.report.flowchart import FLOWCHART_NODES, chart_of, draw_flowchart, flowchart_height
+from unswayed.engines.setting import any_of
 from unswayed.evaluation.measures import Evaluation
+from unswayed.report import figures, measures
+from unswayed.report.flowchart import FLOWCHART_NODES, chart_of, draw_flowchart, flowchart_height
 
 __all__ = ["agreement", "error_bars", "flowchart", "promises", "thresholds", "weights"]
 
@@ -28,7 +28,7 @@ def _expect(argument: str, kind: type, *values: object) -> None:
 
 def _expect_threshold(figure: str, decision: Decision, instead: str) -> None:
     _expect("decision", Decision, decision)
-    if not setting_of(decision).is_threshold:
+    if not setting_of(decision).problem.tags.has_log_odds:
         raise InputError(f"`plots.{figure}` is for one threshold on a network, which this decision is not. {instead}")
 
 
@@ -82,7 +82,7 @@ def thresholds(decision: Decision, sets: Mapping[str, Iterable[Any]], *, ax: Axe
 def error_bars(decision: Decision, features: Iterable[Any], *, count: int = 200, ax: Axes | None = None) -> Axes:
     """The probability after these tests, with its 95% interval, in `count` cases drawn from the model."""
     _expect_threshold("error_bars", decision, "`evaluate` gives intervals for any decision, and `promises` draws them.")
-    if not decision.network.has_counts:
+    if not setting_of(decision).problem.tags.has_error_bars:
         raise InputError("Error bars need a model with counts: fit one, or load it with a sample_size.")
     bars, ax = measures.typical_bars(decision, features, int(checked_number("count", count, 1, 10**6))), _axes(ax)
     figures.draw_bars(ax, bars, decision.threshold)

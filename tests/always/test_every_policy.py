@@ -125,7 +125,8 @@ def check_policy(world, policy, goal, holds_rule, rng):
 
     advice = policy.predict(PARTIAL)
     stops = advice.next_test == "stop"
-    assert stops[WHOLE.index].all() and PARTIAL.loc[stops, [*always]].notna().all(axis=None)
+    due = world.forcing if "budget" in goal else always  # Evidence may have used up the budget.
+    assert stops[WHOLE.index].all() and PARTIAL.loc[stops, [*due]].notna().all(axis=None)
     check_stops(world, PARTIAL[stops], advice[stops], goal, holds_rule)
 
     rows = PARTIAL.sample(25, random_state=rng).to_dict("records")

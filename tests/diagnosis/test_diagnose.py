@@ -15,9 +15,8 @@ from scipy.stats import entropy
 from uncertain import random_findings
 
 import unswayed as us
-from unswayed.networks.diagnosis import information
-from unswayed.networks.diagnosis import joints
 from unswayed.networks import Discrete, Network
+from unswayed.networks.diagnosis import information, joints
 from unswayed.networks.inference import marginal
 
 ROLES = Path(__file__).parents[1] / "formats" / "samples" / "roles.xdsl"

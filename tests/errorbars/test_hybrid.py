@@ -6,9 +6,9 @@ from hybrid import GRID, chain, chain_joint, student
 from scipy import stats
 
 import unswayed as us
+from unswayed.networks import Gaussian, Network
 from unswayed.networks.errorbars import METHODS, draw_networks, error_bars, error_bars_of_cases
 from unswayed.networks.errorbars.cumulants import density_cumulants
-from unswayed.networks import Gaussian, Network
 from unswayed.networks.inference import marginal, sample_cases
 from unswayed.networks.inference.densities import Predictive
 

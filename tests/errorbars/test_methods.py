@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import unswayed as us
-from unswayed.networks.errorbars import METHODS, draw_networks, error_bars, error_bars_of_cases
 from unswayed.networks import Discrete, Network
-from unswayed.networks.inference import contraction
-from unswayed.networks.inference import marginal, with_sample_size
+from unswayed.networks.errorbars import METHODS, draw_networks, error_bars, error_bars_of_cases
+from unswayed.networks.inference import contraction, marginal, with_sample_size
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::unswayed.InputWarning")
 

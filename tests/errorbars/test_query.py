@@ -10,9 +10,8 @@ import pytest
 from hybrid import chain
 
 import unswayed as us
-from unswayed.networks.errorbars import methods
-from unswayed.networks.errorbars import METHODS
 from unswayed.networks import Discrete, Network
+from unswayed.networks.errorbars import METHODS, methods
 from unswayed.networks.inference import sample_cases, with_sample_size
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::unswayed.InputWarning")

@@ -12,8 +12,8 @@ from past_cases import TESTS, agreement_by_hand, by_hand, decision_on, patients
 from scipy.stats import binom
 
 import unswayed as us
-from unswayed.evaluation.past_cases import PastCases
 from unswayed.evaluation.checking import checked, lower_bound, rows_needed, share_check
+from unswayed.evaluation.past_cases import PastCases
 
 
 @pytest.fixture(scope="module")

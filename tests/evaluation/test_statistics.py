@@ -10,13 +10,13 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
-from unswayed.sklearn import AdaptiveClassifier
 from unswayed.evaluation.accuracy import _auc, accuracy_of
-from unswayed.evaluation.truth import Truths
+from unswayed.evaluation.truth import TrueOutcomes
+from unswayed.sklearn import AdaptiveClassifier
 
 
 def measured(has_it, probability, weights=None):
-    truths = Truths("ill", has_it.astype(int), (False, True), (1,))
+    truths = TrueOutcomes("ill", has_it.astype(int), (False, True), (1,))
     return accuracy_of(truths, (probability >= 0.5).astype(int), (False, True), probability, weights=weights)
 
 

@@ -12,9 +12,7 @@ from hypothesis import strategies as st
 
 from unswayed.core.errors import InputError, TooLarge
 from unswayed.networks import Discrete, Network
-from unswayed.networks.inference import contraction
-from unswayed.networks.inference import exact
-from unswayed.networks.inference import marginal, posteriors, sample_cases, with_sample_size
+from unswayed.networks.inference import contraction, exact, marginal, posteriors, sample_cases, with_sample_size
 
 STATES = ("a", "b")
 

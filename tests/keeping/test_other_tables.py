@@ -11,9 +11,9 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import unswayed as us
+from unswayed.engines.linear import Linear
 from unswayed.kept.engines.sets import KeptEngine
 from unswayed.kept.rules.fitted import FittedRule
-from unswayed.kept.rules.linear import Linear
 from unswayed.sklearn import AdaptiveClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")

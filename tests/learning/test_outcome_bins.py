@@ -10,8 +10,8 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
-from unswayed.sklearn import AdaptiveClassifier, RobustSelector
 from unswayed.evaluation import folds
+from unswayed.sklearn import AdaptiveClassifier, RobustSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 

@@ -12,10 +12,7 @@ from hypothesis import strategies as st
 
 from unswayed import InputError, fit, read_table
 from unswayed.core.values import is_missing, state_name
-from unswayed.tables import delimited
-from unswayed.tables import packed
-from unswayed.tables import profiles
-from unswayed.tables import rows
+from unswayed.tables import delimited, packed, profiles, rows
 
 CELLS = [
     "",

@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 
 import unswayed as us
 from unswayed.core.protocols import STOP
-from unswayed.policies.planner import Planner
-from unswayed.networks.plans import compiled
-from unswayed.networks.plans import pieces
-from unswayed.networks.plans.request import Request
 from unswayed.networks import inference
 from unswayed.networks import problem as problems
 from unswayed.networks.inference import parts
 from unswayed.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
+from unswayed.networks.plans import compiled, pieces
+from unswayed.networks.plans.request import Request
+from unswayed.policies.planner import Planner
 
 criteria = st.sampled_from(["robustness", "information", "utility"])
 goals = st.sampled_from([{"stop_at": 0.7}, {"stop_at": 0.9}, {"stop_at": 1.0}, {"budget": 1}, {"budget": 2.5}])

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from plan_truth import PlanTruth
 
 import unswayed as us
+from unswayed.networks.plans import discrete
 from unswayed.policies.expectations import over_sample, over_tree
 from unswayed.policies.planner import Planner
-from unswayed.networks.plans import discrete
 
 goals = st.one_of(
     st.fixed_dictionaries({"stop_at": st.sampled_from([0.0, 0.7, 0.9, 0.99, 1.0])}),

@@ -7,9 +7,9 @@ from enumeration import naive_network
 from scipy.stats import norm
 
 import unswayed as us
-from unswayed.policies.planner import Planner
-from unswayed.networks.plans import compiled
 from unswayed.networks import Discrete, Gaussian, Network
+from unswayed.networks.plans import compiled
+from unswayed.policies.planner import Planner
 
 STATES = ("s0", "s1")
 

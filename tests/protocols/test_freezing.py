@@ -16,14 +16,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 import unswayed as us
-from unswayed.exports.flowcharts import results_words
+from unswayed.api.described import setting_of
 from unswayed.api.plan import planner_of
 from unswayed.api.protocol import frozen_of
-from unswayed.policies.serving import runner_of
-from unswayed.engines.setting import setting_of
 from unswayed.core.diagrams import Question
+from unswayed.exports.flowcharts import results_words
 from unswayed.policies.freezing import freeze
 from unswayed.policies.replay import replay
+from unswayed.policies.serving import runner_of
 from unswayed.tables import encode_cases
 
 POINTS = st.lists(st.sampled_from([-2, -0.1, 0, 0.1, 0.2, 1, 3]), min_size=2, max_size=3)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.engines.setting import setting_of
+from unswayed.api.described import setting_of
 from unswayed.api.short_form import observed_agreement, short_form_of
 from unswayed.policies.freezing.short_forms import _Cases
 

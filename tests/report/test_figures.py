@@ -14,8 +14,7 @@ from matplotlib.text import Text
 import unswayed as us
 from unswayed import plots
 from unswayed.api.plan import flowchart_of
-from unswayed.report import figures
-from unswayed.report import measures
+from unswayed.report import figures, measures
 from unswayed.report.flowchart import flowchart_height
 
 LONG = "How often in the last two weeks have you had trouble falling asleep"

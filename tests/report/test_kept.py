@@ -12,11 +12,10 @@ from reports import page
 import unswayed as us
 from unswayed import plots
 from unswayed.api.cross_validation import Goal
+from unswayed.api.described import setting_of
 from unswayed.api.evaluate import cross_validation
-from unswayed.engines.setting import setting_of
 from unswayed.core.odds import likeliest
-from unswayed.report import comparison
-from unswayed.report import observed
+from unswayed.report import comparison, observed
 from unswayed.report.study import study_of
 
 ITEMS = ["a", "b", "<i>c", "d", "e"]

@@ -9,8 +9,7 @@ from reports import Page, page
 import unswayed as us
 from unswayed.cli import demo
 from unswayed.core.clock import Clock
-from unswayed.report import study
-from unswayed.report import timetable
+from unswayed.report import study, timetable
 from unswayed.report.page import write_page
 from unswayed.report.timetable import for_caller
 

@@ -11,8 +11,8 @@ from unswayed.core.odds import cut_of
 from unswayed.networks.agreement import outcomes
 from unswayed.networks.agreement.blocks import decompose
 from unswayed.networks.agreement.summed import agreement, agreement_of
-from unswayed.networks.sets.criteria import CRITERIA, score
 from unswayed.networks.problem import ThresholdProblem
+from unswayed.networks.sets.criteria import CRITERIA, score
 
 models = st.one_of(naive_networks(), networks(max_nodes=8))
 

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from scipy.stats import norm
 
 import unswayed as us
-from unswayed.networks.agreement import blocks
 from unswayed.networks import Discrete, Gaussian, Network
+from unswayed.networks.agreement import blocks
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.core.clock import Clock
 from unswayed.core.results import exact
+from unswayed.engines.candidates import Candidate
 from unswayed.networks.agreement.blocks import decompose
 from unswayed.networks.sets import search
 from unswayed.networks.sets.naive import NaiveExplorer
-from unswayed.networks.sets.tree import Candidate, Cutoff, Subtree
+from unswayed.networks.sets.tree import Cutoff, Subtree
 
 
 def decide(network, **options):

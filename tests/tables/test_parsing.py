@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from unswayed import InputError, InputWarning, fit, read_table
-from unswayed.tables import delimited
-from unswayed.tables import read_written
+from unswayed.tables import delimited, read_written
 from unswayed.tables.sources import TableFile
 
 CELLS = st.text('ab1 ,;"\n\x01é', max_size=4).filter(lambda cell: ' "' not in f'{cell}"') | st.just("TRUE")

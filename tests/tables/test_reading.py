@@ -9,9 +9,7 @@ import pyarrow as pa
 import pytest
 
 from unswayed import InputError, InputWarning, TooLarge, read_table
-from unswayed.tables import delimited
-from unswayed.tables import sources
-from unswayed.tables import as_frame, read_written
+from unswayed.tables import as_frame, delimited, read_written, sources
 
 CLEAN = "age,dose,rash,outcome\n54,1.5,None,yes\n61,?,mild,no\n47,0.25,mild,yes\n"
 EXPECTED = {"age": [54, 61, 47], "dose": [1.5, np.nan, 0.25], "rash": ["None", "mild", "mild"]}

@@ -4,14 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from unswayed.networks.influences import Influence, influences_on
-from unswayed.engines.setting import Setting
-from unswayed.core.errors import InputError, public
-from unswayed.core.odds import shares_of
+from unswayed.core.errors import public
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.results import Bounded, Result
-from unswayed.engines.table import SetEngines
-from unswayed.networks.inference import has_closed_form
+from unswayed.engines.influences import Influence
+from unswayed.engines.set_engines import EngineCascade
+from unswayed.engines.setting import Setting
 
 
 @public
@@ -57,26 +55,35 @@ def advice_on(test_risk: float, parameter_risk: float | None) -> str:
     return "More training cases would help more than more tests."
 
 
-def assessed(setting: Setting, engines: SetEngines, influences: int) -> Assessment:
-    sdp = engines.run(lambda engine: engine.agreement(()).overall)
-    if setting.is_threshold:
-        return _of_threshold(setting, engines.problem, sdp, influences)
-    if influences:
-        raise InputError("influences need a decision by a single threshold on a network.")
-    steps, chances = engines.run(lambda engine: (engine.standing(), engine.chances()))
+def assessed(setting: Setting, engines: EngineCascade, influences: int) -> Assessment:
+    """The assessment of the case that the `engines` are for, with so many `influences`."""
+    problem = engines.problem
+    rows, least = problem.influences(influences, len(setting.problem.schema.nodes)) if influences else ((), None)
+    sdp, steps, chances = engines.run(
+        lambda engine: (engine.agreement(()).overall, engine.standing(), engine.chances())
+    )
     outcome, probability = int(steps.outcome[0]), float(steps.probability[0])
-    problem: Any = engines.problem
-    is_sampled = bool(problem.features) if setting.origin else not has_closed_form(problem.network, {*problem.evidence})
+    interval = parameter_risk = None
+    if (bars := problem.error_bars(problem.untested(), setting.sampling)) is not None:
+        interval, below = (float(bars.lower[0]), float(bars.upper[0])), float(bars.below[0])
+        parameter_risk = below if outcome == POSITIVE else 1 - below
+    by_tests = f"The remaining tests {'cannot' if sdp.lower == 1 else _could(1 - sdp)} change this decision."
     return Assessment(
         probability=None if math.isnan(probability) else probability,
         is_positive=outcome == POSITIVE if len(chances) == 2 else None,
         sdp=sdp,
         threshold=setting.threshold,
         test_risk=1 - sdp,
-        parameter_risk=None,
-        interval=None,
-        probability_guarantee=None if math.isnan(probability) else "sampled" if is_sampled else "exact",
-        advice=f"The remaining tests {'cannot' if sdp.lower == 1 else _could(1 - sdp)} change this decision.",
+        parameter_risk=parameter_risk,
+        interval=interval,
+        probability_guarantee=None
+        if math.isnan(probability)
+        else "exact"
+        if problem.is_probability_exact
+        else "sampled",
+        advice=advice_on(1 - sdp, parameter_risk) if problem.tags.has_log_odds else by_tests,
+        influences=rows,
+        least_change=least,
         decision=setting.outcomes[outcome],
         chances=setting.by_outcome(chances),
     )
@@ -84,27 +91,3 @@ def assessed(setting: Setting, engines: SetEngines, influences: int) -> Assessme
 
 def _could(test_risk: float) -> str:
     return "could well" if test_risk >= 0.05 else "are unlikely to"
-
-
-def _of_threshold(setting: Setting, problem: Any, sdp: Bounded, influences: int) -> Assessment:
-    other = Bounded(1 - sdp.value, 1 - sdp.upper, 1 - sdp.lower, sdp.guarantee)
-    is_positive, interval, parameter_risk = bool(problem.log_odds >= problem.cut), None, None
-    if (bars := setting.error_bars(problem.untested(), problem.network)) is not None:
-        interval, below = (float(bars.lower[0]), float(bars.upper[0])), float(bars.below[0])
-        parameter_risk = below if is_positive else 1 - below
-    rows, least = influences_on(problem, setting.network, influences) if influences else ((), None)
-    return Assessment(
-        probability=shares_of(problem.log_odds)[0],
-        is_positive=is_positive,
-        sdp=sdp,
-        threshold=problem.threshold,
-        test_risk=1 - sdp,
-        parameter_risk=parameter_risk,
-        interval=interval,
-        probability_guarantee="exact" if has_closed_form(problem.network, {*problem.evidence}) else "sampled",
-        advice=advice_on(1 - sdp, parameter_risk),
-        influences=rows,
-        least_change=least,
-        decision=setting.outcomes[is_positive],
-        chances=setting.by_outcome((other, sdp) if is_positive else (sdp, other)),
-    )

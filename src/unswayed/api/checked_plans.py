@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL, checked_floors, outcome_shares, typical_cases
-from unswayed.evaluation.held_out import Asked, HeldOut, is_sampled
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, planner_of
-from unswayed.engines.setting import Setting, setting_of
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
+from unswayed.engines.setting import Setting
 from unswayed.evaluation.checking import DecidedRows, Floors
+from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL, checked_floors, outcome_shares, typical_cases
+from unswayed.evaluation.held_out import Asked, HeldOut
 
 STOPS = (1.0, 0.9999, 0.999, 0.995, 0.99, 0.98, 0.95, 0.9, 0.85, 0.8, 0.7, 0.6, 0.5)
 FREE_STOP = 0.9  # for an outcome whose stops can break no floor
@@ -47,7 +48,7 @@ def plan_on_rows(
 
     def decide(plan: Plan, rows: DecidedRows) -> Codes:
         """Under a kept rule, a plan that stops only when certain ends in the decision on all that a row holds."""
-        is_full = setting.origin is not None and {*_levels_of(plan)} == {1} and not plan.exclude
+        is_full = setting.problem.tags.is_learned and {*_levels_of(plan)} == {1} and not plan.exclude
         return rows.reference if is_full else rows.decisions(planner_of(plan))
 
     def rungs(setting: Setting) -> list[Levels] | list[None]:
@@ -78,7 +79,7 @@ def ladder(setting: Setting, floors: Floors, loosest: Levels, is_free: bool, fro
     if not from_margin:
         yield (1.0,) * len(loosest)
     if floors.overall is not None:
-        stops = [stop for stop in STOPS[1:] if setting.origin is None or stop <= _FINEST_SAMPLED]
+        stops = [stop for stop in STOPS[1:] if not setting.problem.tags.is_learned or stop <= _FINEST_SAMPLED]
         first = max(sum(1 - stop <= MARGIN * (1 - floors.overall) for stop in stops) - 1, 0) if from_margin else 0
         yield from (tuple(max(stop, level) for level in loosest) for stop in (*stops[first:], 0.0))
         return
@@ -86,7 +87,11 @@ def ladder(setting: Setting, floors: Floors, loosest: Levels, is_free: bool, fro
     least = np.where(np.isinf(allowed) & is_free, FREE_STOP, loosest)
     for spending in _SPENDING[MARGIN * from_margin <= _SPENDING]:
         levels = np.maximum([round(1 - float(f"{doubt:.2g}"), 12) for doubt in spending * allowed], least)
-        if not (is_sampled(setting) and spending < MARGIN and (levels > np.maximum(least, _FINEST_SAMPLED)).any()):
+        if not (
+            setting.problem.tags.is_sampled
+            and spending < MARGIN
+            and (levels > np.maximum(least, _FINEST_SAMPLED)).any()
+        ):
             yield tuple(levels.tolist())
 
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
-from unswayed.evaluation.held_out import Asked, HeldOut
-from unswayed.evaluation.past_cases import PastCases, rows_given
 from unswayed.api.selection import Chooser, Selection
-from unswayed.engines.setting import Setting
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
-from unswayed.networks.sets.tree import TIED
-from unswayed.engines.table import SetEngines
+from unswayed.engines.candidates import TIED
+from unswayed.engines.set_engines import EngineCascade
+from unswayed.engines.setting import Setting
 from unswayed.evaluation.checking import DecidedRows, Floors, losing
+from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
+from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.past_cases import PastCases, rows_given
 from unswayed.evaluation.tuning import tuned
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
@@ -53,7 +53,7 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
             return
         hurried = replace(chooser, time_limit=chooser.seconds / (len(moved) + 1))
         for other in moved:
-            best = choose(replace(hurried, setting=other, engines=SetEngines(other.problem, other.sampling)))
+            best = choose(replace(hurried, setting=other, engines=EngineCascade(other.problem, other.sampling)))
             yield other, best
             if best.stopped == "interrupt":
                 return

@@ -11,20 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.decision import Decision
-from unswayed.evaluation.past_cases import PastCases
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, planner_of
 from unswayed.api.selection import Selection
-from unswayed.engines.setting import setting_of
-from unswayed.core.clock import Clock, Late, never, running_clock
+from unswayed.core.clock import Clock, Deadline, no_deadline, running_clock
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
-from unswayed.policies.policy import Policy
 from unswayed.core.progress import progress
 from unswayed.core.results import Bounded, exact
-from unswayed.policies.expectations import expectations
-from unswayed.policies.replay import FixedSet, Replayed, replay
 from unswayed.evaluation.measures import Trial
-from unswayed.evaluation.truth import Truths
+from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.truth import TrueOutcomes
+from unswayed.policies.expectations import expectations
+from unswayed.policies.policy import Policy
+from unswayed.policies.replay import FixedSet, Replayed, replay
 
 _PLAN_SEARCHES, _LEAST_PLAN_SECONDS = 6, 2.5  # a fold's plan gets the time of so many searches
 _LATE_PLAN = "the time limit left the plan fewer cases, so its figures are less precise"
@@ -57,7 +57,7 @@ class Folding(NamedTuple):
 
     frame: Any
     classes: np.ndarray
-    truths: Truths | None
+    truths: TrueOutcomes | None
     shares: np.ndarray
     whole: Decision
     decision: Callable[[np.ndarray], Decision]
@@ -85,8 +85,8 @@ class FoldRows:
         """A column that is blank in the other folds is no feature here."""
         return [name for name in names if name in self.decision.features]
 
-    def follow(self, policy: Policy, late: Late = never) -> Replayed:
-        return replay(policy, self.past.values, late)
+    def follow(self, policy: Policy, is_late: Deadline = no_deadline) -> Replayed:
+        return replay(policy, self.past.values, is_late)
 
     def trial(
         self, replayed: Replayed, promised: Bounded, optimal: bool, features: tuple[str, ...] | None = None
@@ -168,12 +168,13 @@ def _end_if_interrupted(stopped: str | None) -> None:
 
 
 def _caveats(fixed: Selection, rival: Selection, plan: Plan) -> Iterator[str]:
+    is_provable = not setting_of(plan).problem.tags.is_learned
     if not fixed.reached:
         yield "no fixed set was found to reach the agreement, and the nearest stands in"
     for label, best in (("the fixed set", fixed), ("the set chosen by information gain", rival)):
         if best.stopped and not best.optimal:
             yield f"{label} is not proven best: the search met its time limit"
-        elif best.gap is None and plan.network is not None:
+        elif best.gap is None and is_provable:
             yield f"{label} is not proven best: sets were compared on sampled cases"
-    if not plan.optimal and plan.network is not None:
+    if not plan.optimal and is_provable:
         yield "the plan is not proven best: it looks ahead from each case"

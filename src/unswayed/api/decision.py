@@ -8,24 +8,23 @@ from unswayed.api import records
 from unswayed.api.assessment import Assessment, assessed
 from unswayed.api.checked_plans import plan_on_rows
 from unswayed.api.checked_sets import select_on_rows
-from unswayed.networks.arguments import network_problem
-from unswayed.evaluation.held_out import Asked
+from unswayed.api.described import Described
 from unswayed.api.plan import Plan, make_plan, warned
 from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
 from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
-from unswayed.engines.setting import Described, Setting, any_of, checked_sampling, costs_of, is_same_case
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
-from unswayed.core.odds import cut_of
 from unswayed.core.results import Bounded
-from unswayed.engines.table import SetEngines
-from unswayed.networks import inference
-from unswayed.networks import Network
+from unswayed.engines.set_engines import EngineCascade, SetEngine
+from unswayed.engines.setting import Setting, any_of, checked_sampling
+from unswayed.evaluation.held_out import Asked
+from unswayed.networks import Network, inference
+from unswayed.networks.arguments import costs_of, network_problem
 from unswayed.networks.learning.misfit import warn_of_copies, warn_of_errors
 
-Case = Mapping[Any, Any] | None
+GivenEvidence = Mapping[Any, Any] | None
 Level = float | Mapping[Any, float] | None  # for all outcomes, or by outcome
 
 
@@ -62,7 +61,7 @@ class Decision(Described):
     (('swab',), '93.2%', True)
     """
 
-    _last: SetEngines | None = None
+    _last: EngineCascade | None = None
 
     def __init__(
         self,
@@ -89,7 +88,7 @@ class Decision(Described):
             warn_of_errors(network.nodes[problem.target])
 
     def __repr__(self) -> str:
-        if not self._setting.is_threshold:
+        if not self._setting.problem.tags.has_log_odds:
             return f"Decision({' | '.join(map(str, self.outcomes))}, {len(self.features)} features)"
         event = f"{self.target} = {' or '.join(self.positive)}"
         return f"Decision(Pr({event}) >= {self.threshold:g}, {len(self.features)} features)"
@@ -100,27 +99,27 @@ class Decision(Described):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._setting = records.unpickled(state)
 
-    def _engines(self, evidence: Case) -> SetEngines:
+    def _engines(self, evidence: GivenEvidence) -> EngineCascade:
         """Those of the last case are kept, since several questions about one case are usual."""
         problem, engines = self._setting.question(evidence), self._last
-        if engines is None or not is_same_case(engines.problem, problem):
-            self._last = engines = SetEngines(problem, self._setting.sampling)
+        if engines is None or not engines.problem.is_same_case(problem):
+            self._last = engines = EngineCascade(problem, self._setting.sampling)
         return engines
 
-    def cost(self, features: Iterable[Any] | None = None, *, evidence: Case = None) -> float:
+    def cost(self, features: Iterable[Any] | None = None, *, evidence: GivenEvidence = None) -> float:
         """What these tests cost together, by default all of them. The evidence is already paid for."""
         problem = self._setting.question(evidence)
         tests = self._setting.subset(problem, self.features if features is None else features)
         return self._setting.costs_in(problem).total(tests)
 
-    def assess(self, evidence: Case = None, *, influences: int = 0) -> Assessment:
+    def assess(self, evidence: GivenEvidence = None, *, influences: int = 0) -> Assessment:
         """The decision on the evidence so far, and the probability that it stays once all tests are run.
 
         With `influences`, also that many of the table rows that sway it most, and the least change that would turn it.
         """
         return assessed(self._setting, self._engines(evidence), checked_whole("influences", influences))
 
-    def rank(self, evidence: Case = None) -> Any:
+    def rank(self, evidence: GivenEvidence = None) -> Any:
         """The remaining tests, best for their cost first, as a frame of feature, cost, value and value_per_cost.
 
         The value is what a test alone would tell, in bits: about the target's class on a network, and otherwise about
@@ -128,7 +127,7 @@ class Decision(Described):
         """
         return ranked(self._setting, self._setting.question(evidence))
 
-    def expected_sdp(self, features: Iterable[Any], *, evidence: Case = None) -> Bounded:
+    def expected_sdp(self, features: Iterable[Any], *, evidence: GivenEvidence = None) -> Bounded:
         """How often the decision after these tests equals the decision after all of them."""
         engines = self._engines(evidence)
         subset = self._setting.subset(engines.problem, features)
@@ -138,19 +137,14 @@ class Decision(Described):
         """These tests as a score with small whole-number points, and cut-offs that agree most with this decision."""
         return short_form_of(self._setting, features).score
 
-    def best_threshold(self, features: Iterable[Any], *, evidence: Case = None) -> Retuning:
+    def best_threshold(self, features: Iterable[Any], *, evidence: GivenEvidence = None) -> Retuning:
         """The threshold at which these tests alone agree most with this decision, which keeps its own."""
-        if not self._setting.is_threshold:
-            raise InputError(
-                "Only a single threshold on a network can be retuned."
-                + " A kept rule already decides as best it can." * (self.network is None)
-            )
         engines = self._engines(evidence)
         subset = self._setting.subset(engines.problem, features)
 
-        def retune(engine: Any) -> Retuning:
-            threshold, before = engine.best_threshold(subset), engine.agreement(subset).overall
-            after = before if threshold == self.threshold else engine.agreement_at(subset, cut_of(threshold))
+        def retune(engine: SetEngine) -> Retuning:
+            (threshold, after), before = engine.retuned(subset), engine.agreement(subset).overall
+            after = before if threshold == self.threshold else after
             return Retuning(threshold, after, after - before)
 
         return engines.run(retune)
@@ -160,7 +154,7 @@ class Decision(Described):
         *,
         budget: float | None = None,
         agreement: Level = None,
-        evidence: Case = None,
+        evidence: GivenEvidence = None,
         require: Iterable[Any] | None = (),
         exclude: Iterable[Any] | None = (),
         criterion: str = "robustness",
@@ -207,7 +201,7 @@ class Decision(Described):
             coverage = checked_number("The coverage", coverage, 0, 1, ends="()")
             if sensitivity is not None:
                 raise InputError("The coverage is for a given threshold, which a sensitivity moves. Give one of them.")
-            if not self._setting.is_threshold:
+            if not self._setting.problem.tags.has_log_odds:
                 raise InputError(
                     "The coverage is for a threshold on a network. To check another decision, give held_out."
                 )
@@ -229,7 +223,7 @@ class Decision(Described):
         self,
         *,
         budget: float | None = None,
-        evidence: Case = None,
+        evidence: GivenEvidence = None,
         require: Iterable[Any] | None = (),
         exclude: Iterable[Any] | None = (),
         criterion: str = "robustness",

@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from unswayed.api.ranking import TIED_DIGITS, largest_first, ranked_tests
-from unswayed.engines.setting import as_list, costs_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, public, warn
 from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
 from unswayed.core.results import Guarantee, Result, plain
 from unswayed.core.schema import Evidence
+from unswayed.engines.setting import as_list
+from unswayed.networks import Discrete, Network
+from unswayed.networks.arguments import costs_of
 from unswayed.networks.diagnosis import Target, marginals, total_information
 from unswayed.networks.errorbars import error_bars
-from unswayed.networks import Discrete, Network
 from unswayed.networks.findings import state_code, with_findings
 from unswayed.networks.inference import MEMORY_LIMIT, has_closed_form
 

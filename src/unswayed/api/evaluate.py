@@ -11,24 +11,27 @@ import numpy as np
 
 from unswayed.api.cross_validation import CrossValidation, Fold, Folding, Goal
 from unswayed.api.decision import Decision, Level
+from unswayed.api.described import setting_of
 from unswayed.api.kept_folds import kept_folding
-from unswayed.engines.setting import Truth, any_of, setting_of, threshold_of
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
 from unswayed.core.floors import MOST_LOSS
 from unswayed.core.folds import dealt
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import POSITIVE
+from unswayed.core.protocols import POSITIVE, TruthColumn
 from unswayed.core.spelling import options_spelled
+from unswayed.engines.setting import any_of
+from unswayed.evaluation.folds import fold_column, named
+from unswayed.evaluation.measures import LABELS, Evaluation, broken_promise, performance
+from unswayed.evaluation.truth import TrueOutcomes
+from unswayed.networks.arguments import threshold_of
 from unswayed.networks.inference import MEMORY_LIMIT
 from unswayed.networks.learning import fit
+from unswayed.networks.learning.folds import fold_model, labelled_cases
 from unswayed.networks.learning.misfit import POOR_MODEL
 from unswayed.networks.learning.options import Options, checked_options
 from unswayed.networks.learning.prevalence import of_positive
 from unswayed.tables.rows import Rows
-from unswayed.evaluation.folds import fold_column, fold_model, labelled_cases, named
-from unswayed.evaluation.measures import LABELS, Evaluation, broken_promise, performance
-from unswayed.evaluation.truth import Truths
 
 _FIT_DEFAULTS = {name: part.default for name, part in list(inspect.signature(fit).parameters.items())[2:]}
 
@@ -165,8 +168,8 @@ def _network_folding(
         tests = [name for name in whole.features if name in model.variables]
         return Decision(model, whole.target, positive=states, features=tests, **deciding)
 
-    truth = np.array(cast(Truth, setting_of(whole).truth).outcomes)[cases.classes]
-    truths = Truths(whole.target, truth, whole.outcomes, (POSITIVE,) * (len(whole.outcomes) == 2))
+    truth = np.array(cast(TruthColumn, setting_of(whole).truth).outcomes)[cases.classes]
+    truths = TrueOutcomes(whole.target, truth, whole.outcomes, (POSITIVE,) * (len(whole.outcomes) == 2))
     return Folding(cases.frame, cases.classes, truths, cases.shares, whole, decision), column
 
 

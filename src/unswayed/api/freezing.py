@@ -5,22 +5,21 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.evaluation.held_out import Asked, HeldOut
-from unswayed.evaluation.past_cases import usual_in
 from unswayed.api.protocol import Protocol, protocol_of
-from unswayed.engines.setting import Setting
-from unswayed.core.diagrams import Frozen
+from unswayed.core.diagrams import Frozen, Question
 from unswayed.core.errors import InputError, checked_choice, checked_whole, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.protocols import UNDECIDED, Codes
 from unswayed.core.schema import Cases
+from unswayed.engines.setting import Setting
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
+from unswayed.evaluation.checking import Floors, record_of
+from unswayed.evaluation.held_out import Asked, HeldOut
 from unswayed.policies.following import Follower
 from unswayed.policies.freezing.freeze import SHAPES, freeze
-from unswayed.policies.freezing.pool import Pool, pool_of, profile_of, question_of
+from unswayed.policies.freezing.pool import Pool, pool_of, profile_of
 from unswayed.policies.planner import Planner
 from unswayed.policies.replay import replay
-from unswayed.evaluation.checking import Floors, record_of
 
 _CASES = 20_000  # that the promised figures come from; none of them was fitted to
 _RARE_CASES = 2000  # drawn for an outcome that those have too few of
@@ -31,7 +30,7 @@ def frozen_plan(
     setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors
 ) -> Protocol:
     """The `floors` are what held-out rows are to show, if there are any."""
-    setting.check_private()
+    setting.problem.check_private()
     shape, max_nodes = checked_choice("shape", shape, SHAPES), checked_whole("max_nodes", max_nodes, 1)
     if not all(isinstance(label, str | int | float) for label in setting.outcomes):
         raise InputError("A protocol holds plain data only, so each outcome must be a text or a number.")
@@ -46,10 +45,10 @@ def frozen_plan(
         diagram=diagram,
         outcomes=tuple(setting.outcomes),
         costs=setting.costs,
-        truth=truth and question_of(truth.variable),
+        truth=truth and Question.of(truth.variable),
         right=tuple(truth.outcomes) if truth else (),
         positive=setting.positive,
-        says_true=setting.is_threshold,
+        as_booleans=setting.problem.tags.has_log_odds,
         profiles=tuple(map(profile_of, diagram.questions.nodes, pool.values.T, _blanks(setting))),
         expected_cost=sampled_mean(setting.costs.spent(turns > 0)),
         expected_sdp=agreement.overall,
@@ -86,4 +85,4 @@ def _agreement(follower: Follower, setting: Setting, pool: Pool, decided: Codes)
 
 
 def _blanks(setting: Setting) -> list[float | None]:
-    return [None if usual.blank is None else round(usual.blank, 3) for usual in usual_in(setting)]
+    return [None if usual.blank is None else round(usual.blank, 3) for usual in setting.problem.coverage()]

@@ -9,28 +9,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.kept.own import privacy
-from unswayed.kept.own import probing as user_rules
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.score import Score, key_of
-from unswayed.kept.scores.binding import bound
-from unswayed.engines.setting import MAX_FEATURES, Origin, Setting, Truth, checked_sampling, priced
 from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, warn
-from unswayed.core.protocols import BLANK
-from unswayed.core.schema import Cases, PlainVariable
+from unswayed.core.protocols import BLANK, TruthColumn
+from unswayed.core.schema import Cases, Columns, PlainVariable
 from unswayed.core.spelling import options_spelled
 from unswayed.core.values import as_number
-from unswayed.kept.problem import Columns, KeptProblem
+from unswayed.engines.setting import MAX_FEATURES, Setting, checked_sampling, priced
+from unswayed.kept.own import privacy
+from unswayed.kept.own import probing as user_rules
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.mixture import learn
+from unswayed.kept.problem import KeptProblem, Origin, digest_of
 from unswayed.kept.rules.external import Layout
 from unswayed.kept.rules.fitted import FITTERS, FittedRule, fit_model
+from unswayed.kept.scores.binding import bound
 from unswayed.kept.scores.problem import ScoreProblem, convolution_size
 from unswayed.tables import read_cases
 from unswayed.tables.frames import is_bare
 from unswayed.tables.roles import Header
 from unswayed.tables.rows import Rows
-from unswayed.evaluation.recognition import digest_of
 
 _MOST_DECIDED = 250_000  # rows that the rule is called on, to find those of a rare outcome
 _FEWEST_ROWS = 30  # below which the user is warned
@@ -97,8 +96,7 @@ def keep(
     keeper = Keeper.of(rule, cases, features, threshold, positive, model, ignore, categorical, missing, reading)
     names = [variable.name for variable in keeper.table.variables]
     prices = priced(names, costs, keeper.table.others)
-    problem, origin = keeper.kept(slice(None), sampling.seed)
-    return decision_of(Setting(problem, prices, sampling, origin))
+    return decision_of(Setting(keeper.kept(slice(None), sampling.seed), prices, sampling))
 
 
 @dataclass(frozen=True)
@@ -112,7 +110,7 @@ class Keeper(ABC):
     rule: Any
     threshold: Any = None
     positive: Any = None
-    truth: Truth | None = None
+    truth: TruthColumn | None = None
     outcomes: tuple[Any, ...] = ()
 
     @staticmethod
@@ -152,7 +150,7 @@ class Keeper(ABC):
         population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, {})
         return KeptProblem(self.table.columns, rule, population, takes_blank, seed, self.table.features, {})
 
-    def kept(self, rows: Any, seed: int) -> tuple[KeptProblem, Origin]:
+    def kept(self, rows: Any, seed: int) -> KeptProblem:
         rng, everything = np.random.default_rng([seed, 4]), self.table.values[rows]
         rows = np.arange(len(self.table.values))[rows]
         if np.isnan(everything).all():
@@ -167,9 +165,8 @@ class Keeper(ABC):
             warn(f"The rule gives {rule.labels[outcomes[0]]!r} in every one of the cases, so no test seems to matter.")
         blanks = np.isnan(values)
         problem = self.problem(rule, takes_blank, np.where(blanks & takes_blank, BLANK, values), outcomes, seed)
-        return problem, Origin(
-            self.truth, len(everything), digest_of(everything, problem.schema), tuple(blanks.mean(axis=0).tolist())
-        )
+        digest, shares = digest_of(everything, problem.schema), tuple(blanks.mean(axis=0).tolist())
+        return replace(problem, origin=Origin(self.truth, len(everything), digest, shares))
 
 
 def is_column_name(rule: Any) -> bool:
@@ -242,7 +239,7 @@ class _ColumnKeeper(Keeper):
             groups, labels = user_rules.sides_of(labels, positive)
             threshold = checked_number("The threshold", 0.5 if threshold is None else threshold, 0, 1, ends="()")
         outcome_of = {present[code]: outcome for outcome, group in enumerate(groups) for code in group}
-        truth = Truth(target, tuple(outcome_of.get(state, -1) for state in range(len(target.states))))
+        truth = TruthColumn(target, tuple(outcome_of.get(state, -1) for state in range(len(target.states))))
         features = [pair for pair in zip(table.variables, table.values.T, strict=True) if pair[0] is not target]
         variables, columns = zip(*(privacy.pooled(*pair) for pair in features), strict=True)
         read_table = Table(

@@ -7,16 +7,17 @@ import numpy as np
 
 from unswayed.api.cross_validation import Folding
 from unswayed.api.decision import Decision, decision_of
+from unswayed.api.described import setting_of
 from unswayed.api.keep import Keeper, is_column_name, is_own_rule
-from unswayed.engines.setting import Setting, any_of, checked_sampling, priced, setting_of
-from unswayed.evaluation.true_columns import truths_in
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
+from unswayed.engines.setting import Setting, any_of, checked_sampling, priced
+from unswayed.evaluation.folds import fold_column
+from unswayed.evaluation.true_columns import truths_in
 from unswayed.tables.frames import as_frame, is_bare
 from unswayed.tables.plain import read_plain
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import is_path
-from unswayed.evaluation.folds import fold_column
 
 _OPTIONS = {"ignore": (), "categorical": (), "missing": None, "reading": None}
 
@@ -45,8 +46,7 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     costs = priced([variable.name for variable in keeper.table.variables], deciding["costs"], keeper.table.others)
 
     def decision(rows: Any) -> Decision:
-        problem, origin = keeper.kept(rows, sampling.seed)
-        return decision_of(Setting(problem, costs, sampling, origin))
+        return decision_of(Setting(keeper.kept(rows, sampling.seed), costs, sampling))
 
     whole, named = decision(slice(None)), None if is_column else target
     truths = truths_in(frame, whole.outcomes, keeper.truth, named, None if named is None else deciding["positive"])

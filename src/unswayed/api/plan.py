@@ -8,28 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.exports import flowcharts
 from unswayed.api import records
-from unswayed.evaluation.floors import checked_stop_at
+from unswayed.api.described import Described, setting_of
 from unswayed.api.freezing import frozen_plan
-from unswayed.evaluation.held_out import Asked
-from unswayed.policies.plan_runner import PlanRunner
 from unswayed.api.protocol import Protocol
-from unswayed.policies.serving import Served
-from unswayed.engines.setting import Described, Setting, checked_budget, setting_of
-from unswayed.core.clock import Late, never
+from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.costs import allowance
+from unswayed.core.documents import checked_path, read_document
 from unswayed.core.errors import InputError, checked_number, located, public
 from unswayed.core.floors import least_share, warn_of_outcomes_given_up
 from unswayed.core.objective import Objective
 from unswayed.core.percentages import by_outcome
 from unswayed.core.results import Bounded, Result, exact, plain
+from unswayed.engines.set_engines import EngineCascade
+from unswayed.engines.setting import Setting, checked_budget
+from unswayed.evaluation.checking import Check, floors_of
+from unswayed.evaluation.floors import checked_stop_at
+from unswayed.evaluation.held_out import Asked
+from unswayed.exports import flowcharts
 from unswayed.policies.expectations import Expectations, expectations, rough_among
 from unswayed.policies.flow import tree_of
+from unswayed.policies.plan_runner import PlanRunner
 from unswayed.policies.planner import Planner
-from unswayed.engines.table import outcome_shares
-from unswayed.core.documents import checked_path, read_document
-from unswayed.evaluation.checking import Check, floors_of
+from unswayed.policies.serving import Served
 
 MAX_NODES = 100_000
 
@@ -83,17 +84,17 @@ class Plan(Result, Described, Served):
         levels = (
             tuple(stop_at.values()) if isinstance(stop_at, dict) else None if stop_at is None else (stop_at,) * count
         )
-        objective = Objective(setting.costs, required, ~excluded, budget, levels, setting.origin is not None)
+        objective = Objective(setting.costs, required, ~excluded, budget, levels, setting.problem.tags.is_learned)
         if isinstance(stop_at, float) and stop_at < 1:
-            shares = outcome_shares(setting.problem, setting.sampling)
+            shares = EngineCascade(setting.problem, setting.sampling).outcome_shares()
             return objective.with_floors(
-                stop_at, [least_share(share, setting.origin and setting.origin.rows) for share in shares]
+                stop_at, [least_share(share, setting.problem.training_rows) for share in shares]
             )
         return objective
 
     @cached_property
     def _runner(self) -> PlanRunner:
-        return PlanRunner(self._planner, self.target, self._setting.is_threshold, self._setting)
+        return PlanRunner(self._planner, self.target, self._setting.problem.tags.has_log_odds, self._setting)
 
     @cached_property
     def _expectations(self) -> Expectations:
@@ -242,6 +243,6 @@ def warned(plan: Plan) -> Plan:
     return plan
 
 
-def flowchart_of(plan: Plan, max_nodes: int, late: Late = never) -> flowcharts.Box:
+def flowchart_of(plan: Plan, max_nodes: int, is_late: Deadline = no_deadline) -> flowcharts.Box:
     limit = int(checked_number("max_nodes", max_nodes, 1, MAX_NODES))
-    return flowcharts.boxes_of(tree_of(planner_of(plan), limit, late), setting_of(plan))
+    return flowcharts.boxes_of(tree_of(planner_of(plan), limit, is_late), setting_of(plan))

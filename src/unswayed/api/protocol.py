@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.policies.runner import Runner
-from unswayed.policies.serving import Served
 from unswayed.core.diagrams import Frozen, Ladder
+from unswayed.core.documents import checked_path, format_of, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import by_outcome
 from unswayed.core.protocols import STOP, UNDECIDED, Steps
 from unswayed.core.results import Bounded, plain
-from unswayed.policies.following import Follower
-from unswayed.exports import protocols as saved
-from unswayed.core.documents import checked_path, format_of, read_document
 from unswayed.evaluation.checking import Check, check_in
+from unswayed.exports import protocols as saved
+from unswayed.policies.following import Follower
+from unswayed.policies.runner import Runner
+from unswayed.policies.serving import Served
 
 Path = str | os.PathLike[str]
 
@@ -64,7 +64,7 @@ class Protocol(Served):
     @cached_property
     def _runner(self) -> Runner:
         frozen = self._frozen
-        return _ProtocolRunner(Follower(frozen.diagram, frozen.outcomes, frozen.costs), self.target, frozen.says_true)
+        return _ProtocolRunner(Follower(frozen.diagram, frozen.outcomes, frozen.costs), self.target, frozen.as_booleans)
 
     @property
     def among(self) -> dict[Any, Bounded | None]:

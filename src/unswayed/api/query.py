@@ -14,8 +14,8 @@ from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
 from unswayed.core.results import Guarantee, Result
 from unswayed.core.values import state_key
-from unswayed.networks.errorbars import METHODS, Bars, error_bars, error_bars_of_cases
 from unswayed.networks import Discrete, Gaussian, Network
+from unswayed.networks.errorbars import METHODS, Posterior, error_bars, error_bars_of_cases
 from unswayed.networks.findings import (
     is_uncertain,
     is_value,
@@ -111,7 +111,7 @@ def query(  # type: ignore[misc]
     return dict(zip(events, estimates, strict=True)) if isinstance(event, str) else estimates[0]
 
 
-def _estimate(network: Network, bars: Bars, coverage: float) -> Estimate:
+def _estimate(network: Network, bars: Posterior, coverage: float) -> Estimate:
     guarantee: Guarantee = "exact" if bars.exact else "sampled"
     if not network.has_counts:
         return Estimate(bars.probability, None, None, None, bars.method, coverage, guarantee)
@@ -222,7 +222,7 @@ def _cases(network: Network, event: Mapping[int, Any], table: Any) -> np.ndarray
     return cases
 
 
-def _summarised(bars: Bars) -> Bars:
+def _summarised(bars: Posterior) -> Posterior:
     """One method and one guarantee for all the rows, none of which may be impossible."""
     if (rows := np.flatnonzero(np.isnan(bars.probability))).size:
         raise InputError(

@@ -5,28 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.engines.setting import Setting
-from unswayed.core.entropy import mutual_information
 from unswayed.core.results import Bounded
-from unswayed.networks.diagnosis.information import information
-from unswayed.kept.problem import DRAWS, KeptProblem
+from unswayed.engines.problem import Problem
+from unswayed.engines.setting import Setting
 
 TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
-_RANKING_DRAWS = 32 * DRAWS
 
 
-def ranked(setting: Setting, problem: Any) -> Any:
+def ranked(setting: Setting, problem: Problem) -> Any:
     """The frame of `Decision.rank`, which has one guarantee for all its rows."""
-    if isinstance(problem, KeptProblem):
-        case = problem.untested()
-        look = problem.look(case, 0, _RANKING_DRAWS, np.isnan(case))
-        bits = [mutual_information(look.tables[0, test]) for test in problem.features]
-        values = [Bounded(value, value, value, "exact" if np.isinf(look.draws[0]) else "sampled") for value in bits]
-    else:
-        states = range(problem.network.sizes[problem.target])
-        classes = problem.is_positive.astype(int).tolist() if problem.positive else list(states)
-        options = {"seed": setting.sampling.seed, "memory_limit": problem.memory_limit}
-        values = information(problem.network, problem.evidence, problem.target, classes, problem.features, **options)
+    values = problem.information(setting.sampling)
     frame = ranked_tests(setting.names(problem.features), setting.costs_in(problem).alone(), values)
     frame.attrs["guarantee"] = "exact" if (frame.pop("guarantee") == "exact").all() else "sampled"
     return frame

@@ -3,27 +3,30 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 
-from unswayed.networks.arguments import network_problem
-from unswayed.engines.setting import Origin, Setting, Truth, checked_costs, checked_sampling, threshold_problem
+from unswayed.core import documents
 from unswayed.core.costs import Costs
 from unswayed.core.errors import InputError, checked_number, located
 from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.files import write_atomically
-from unswayed.core.protocols import Problem, Sampling
+from unswayed.core.limits import check_limit
+from unswayed.core.protocols import Sampling, TruthColumn
 from unswayed.core.schema import PlainVariable
 from unswayed.core.spelling import as_typed
-from unswayed.core.limits import check_limit
-from unswayed.networks.formats import native
-from unswayed.core import documents
+from unswayed.engines.problem import Problem
+from unswayed.engines.setting import Setting, checked_costs, checked_sampling
+from unswayed.kept.problem import KeptProblem, Origin
+from unswayed.kept.rules.external import UserRule
 from unswayed.kept.saved import problems as kept
 from unswayed.networks import Network
+from unswayed.networks.arguments import network_problem, threshold_problem
+from unswayed.networks.formats import native
 from unswayed.networks.inference import MEMORY_LIMIT
 from unswayed.networks.problem import ChoiceProblem, ThresholdProblem
-from unswayed.kept.rules.external import UserRule
 
 VERSION = 1
 GOAL = {"budget": NUMBER, "stop_at": NUMBER, "require": list, "exclude": list}
@@ -40,27 +43,33 @@ _KINDS[native.BY_OUTCOME_PLAN_FORMAT] = _KINDS[native.PLAN_FORMAT] | {"stop_at":
 
 
 def record_of(setting: Setting) -> dict[str, Any]:
-    costs, origin = setting.costs, setting.origin
+    costs, problem = setting.costs, setting.problem
     record = {
         "tests": [list(test) for test in zip(setting.features, costs.own.tolist(), costs.groups.tolist(), strict=True)],
         "group_costs": costs.shared.tolist(),
         "seed": setting.sampling.seed,
         "precision": setting.sampling.precision,
     }
-    if isinstance(problem := setting.problem, ChoiceProblem):
-        zones = (list(setting.positive), list(problem.threshold)) if problem.threshold else (None, None)
+    if isinstance(problem, ChoiceProblem):
+        zones = (list(setting.positive), list(problem.decides_at)) if problem.decides_at else (None, None)
         choice = {"target": setting.target, **dict(zip(_CHOICE, (*zones, problem.utilities), strict=True))}
-        return {"format": native.CHOICE_PLAN_FORMAT, **record, **choice, "network": setting.network}
-    if origin is None:
+        return {"format": native.CHOICE_PLAN_FORMAT, **record, **choice, "network": problem.network}
+    if isinstance(problem, ThresholdProblem):
         rule = {"target": setting.target, "positive": list(setting.positive), "threshold": setting.threshold}
-        return {"format": native.PLAN_FORMAT, **record, **rule, "network": setting.network}
-    truth = origin.truth and {"variable": origin.truth.variable.to_record(), "outcomes": list(origin.truth.outcomes)}
+        return {"format": native.PLAN_FORMAT, **record, **rule, "network": problem.network}
+    if not isinstance(problem, KeptProblem):
+        raise InputError("This kind of decision has no saved form.")
+    origin = problem.origin
+    truth = origin.truth and {
+        "variable": cast(PlainVariable, origin.truth.variable).to_record(),
+        "outcomes": list(origin.truth.outcomes),
+    }
     known = {"truth": truth, "rows": origin.rows, "digest": origin.digest, "blanks": list(origin.blanks)}
-    return {"format": native.KEPT_PLAN_FORMAT, **record, "origin": known, **kept.record_of(setting.problem)}
+    return {"format": native.KEPT_PLAN_FORMAT, **record, "origin": known, **kept.record_of(problem)}
 
 
 def setting_in(record: Mapping[str, Any]) -> Setting:
-    shared, origin = record["group_costs"] or [0], None
+    shared = record["group_costs"] or [0]
     for test in record["tests"]:
         if not (isinstance(test, list) and len(test) == 3 and type(test[2]) is int and 0 <= test[2] < len(shared)):
             raise InputError(f'A test is [name, cost, place in "group_costs"], not {json.dumps(test)}.')
@@ -79,13 +88,11 @@ def setting_in(record: Mapping[str, Any]) -> Setting:
         problem = network_problem(record["network"], record["target"], *choice, names, limit)
     else:
         problem = kept.problem_in(record, sampling.seed, record.get("model"))
-        origin = _origin_in(record["origin"], problem)
+        problem = replace(problem, origin=_origin_in(record["origin"], problem))
     tests = sorted(record["tests"], key=lambda test: problem.schema.index(test[0]))
     if tuple(problem.schema.index(test[0]) for test in tests) != problem.features:
         raise InputError("A test is listed twice, or not at all.")
-    return Setting(
-        problem, checked_costs([test[1] for test in tests], [test[2] for test in tests], shared), sampling, origin
-    )
+    return Setting(problem, checked_costs([test[1] for test in tests], [test[2] for test in tests], shared), sampling)
 
 
 def _origin_in(record: dict[str, Any], problem: Problem) -> Origin:
@@ -93,7 +100,7 @@ def _origin_in(record: dict[str, Any], problem: Problem) -> Origin:
     blanks, truth = tuple(checked_number("A share of blanks", share, 0, 1) for share in record["blanks"]), None
     if record.get("truth") is not None:
         check_kinds(record["truth"], {"variable": dict, "outcomes": list})
-        truth = Truth(PlainVariable.from_record(record["truth"]["variable"]), tuple(record["truth"]["outcomes"]))
+        truth = TruthColumn(PlainVariable.from_record(record["truth"]["variable"]), tuple(record["truth"]["outcomes"]))
     codes = range(-1, len(problem.outcomes))
     if len(blanks) != len(problem.features) or (
         truth and [code in codes for code in truth.outcomes] != [True] * len(truth.variable.states)
@@ -104,7 +111,7 @@ def _origin_in(record: dict[str, Any], problem: Problem) -> Origin:
 
 def pickled(setting: Setting) -> dict[str, Any]:
     """With what a file leaves to whoever opens it: the threads, the memory, and a rule of their own."""
-    problem = setting.problem
+    problem: Any = setting.problem
     rest = {"n_jobs": setting.sampling.n_jobs, "memory_limit": getattr(problem, "memory_limit", None)}
     own = {"model": problem.rule.model} if isinstance(getattr(problem, "rule", None), UserRule) else {}
     return {"version": VERSION, **record_of(setting), **rest, **own}
@@ -124,7 +131,7 @@ def write_plan(setting: Setting, goal: Mapping[str, Any], path: object) -> None:
     """An unlimited budget is written as neither a budget nor a `stop_at`."""
     if not (destination := documents.checked_path(path, "plan")).lower().endswith(".json"):
         raise InputError(f"Cannot write {destination}: the name of a saved plan ends in '.json'.")
-    setting.check_private()
+    setting.problem.check_private()
     record = {"version": VERSION, **record_of(setting), **goal}
     record["budget"] = None if goal["budget"] == math.inf else goal["budget"]
     if isinstance(goal["stop_at"], Mapping):
@@ -141,7 +148,7 @@ def write_plan(setting: Setting, goal: Mapping[str, Any], path: object) -> None:
         errors="backslashreplace"
     )
     check_limit(destination, "bytes", len(content))
-    own = setting.problem.rule.model if setting.origin and kept.needs_rule(record) else None
+    own = pickled(setting).get("model")
     read_plan(documents.parsed(content.decode(), destination, "plan"), destination, own)  # or it would not open
     write_atomically(destination, content)
 
@@ -174,7 +181,7 @@ def read_plan(document: Any, source: str, rule: Any = None) -> tuple[Setting, di
     with located(source):
         setting = setting_in(document | {"network": network, "model": rule})
         if needs_rule:
-            kept.check_own_rule(setting.problem, document)
+            kept.check_own_rule(cast(KeptProblem, setting.problem), document)
     return setting, goal
 
 

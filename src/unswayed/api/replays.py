@@ -5,29 +5,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.evaluation.floors import typical_cases
-from unswayed.evaluation.past_cases import recognised, usual_in
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol, frozen_of
 from unswayed.api.score import Score, laid_over
-from unswayed.policies.serving import runner_of
-from unswayed.engines.setting import Setting, Truth, setting_of
 from unswayed.core.diagrams import QUANTILES, Frozen
 from unswayed.core.errors import InputError, listed
-from unswayed.policies.policy import Policy
-from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes
-from unswayed.policies.replay import replay
-from unswayed.tables import encode_cases
+from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes, TruthColumn
+from unswayed.engines.problem import Coverage
+from unswayed.engines.setting import Setting
 from unswayed.evaluation import shifts
+from unswayed.evaluation.floors import typical_cases
 from unswayed.evaluation.replayed import Played
-from unswayed.evaluation.shifts import Usual
+from unswayed.policies.policy import Policy
+from unswayed.policies.replay import replay
+from unswayed.policies.serving import Served, runner_of
+from unswayed.tables import encode_cases
 
 
 class Replay(NamedTuple):
     """`truth` is the policy's own column of true outcomes, if it has one. `undecided` says why rows are left out."""
 
     played: Played
-    truth: Truth | None
+    truth: TruthColumn | None
     notes: list[str]
     undecided: str = ""
 
@@ -65,13 +65,13 @@ def _played(policy: Policy, names: tuple[str, ...], description: str, values: np
 
 def of_plan(plan: Plan, frame: Any) -> Replay:
     setting, runner = setting_of(plan), runner_of(plan)
-    problem = runner.policy.problem
+    problem = setting.problem
     values = encode_cases(problem.schema, frame, problem.features)[:, runner.policy.columns]
     _refuse_if_blank(np.isnan(values), plan.features, frame)
     full = problem.decide(problem.cases(tuple(range(values.shape[1])), problem.as_results(values)))
     usable = values[full != IMPOSSIBLE]
     notes = [*_differences(setting, usable)] if len(usable) else []
-    if recognised(setting, usable, frame.loc[full != IMPOSSIBLE]) == "surely":
+    if problem.recognises(usable, frame.loc[full != IMPOSSIBLE]) == "surely":
         notes.insert(0, "These are the rows that the model was learned from, so the figures are likely too good.")
     played = _played(runner.policy, plan.features, _described(plan), values, full)
     return Replay(played, setting.truth, notes, "the model holds them to be impossible")
@@ -83,16 +83,12 @@ def _described(plan: Plan) -> str:
     else:
         levels = plan.stop_at.items() if isinstance(plan.stop_at, dict) else [("its decision", plan.stop_at)]
         goal = "stops a case once it is " + " or ".join(f"{100 * level:g}% sure of {what}" for what, level in levels)
-    if (setting := setting_of(plan)).is_threshold:
-        rule = f"The decision is positive from a probability of {plan.threshold:.4g} on."
-    else:
-        rule = setting.problem.description(setting.target)
-    return f"A plan over {len(plan.features)} tests that {goal}. {rule}"
+    return f"A plan over {len(plan.features)} tests that {goal}. {setting_of(plan).problem.description()}"
 
 
 def _differences(setting: Setting, values: np.ndarray) -> Iterator[str]:
     """Cases drawn from the model stand for its training rows, which it does not hold."""
-    problem, origin, usuals = setting.problem, setting.origin, usual_in(setting)
+    problem, usuals = setting.problem, setting.problem.coverage()
     for name, column, usual in zip(setting.features, values.T, usuals, strict=True):
         yield from shifts.blank_note(name, np.isnan(column), usual)
     typical = typical_cases(problem, setting.sampling.seed)
@@ -104,7 +100,9 @@ def _differences(setting: Setting, values: np.ndarray) -> Iterator[str]:
             counts, drawn = (np.bincount(part.astype(np.intp), minlength=size)[:size] for part in (here, there))
             yield from shifts.shares_note(node.name, [*map(repr, node.states)], counts, drawn / len(there), usual)
         else:
-            yield from (shifts.mean_note if origin is None else shifts.numbers_note)(node.name, here, there, usual)
+            yield from (shifts.numbers_note if problem.tags.is_learned else shifts.mean_note)(
+                node.name, here, there, usual
+            )
 
 
 def of_protocol(protocol: Protocol, frame: Any) -> Replay:
@@ -119,21 +117,31 @@ def of_protocol(protocol: Protocol, frame: Any) -> Replay:
         notes.append("The protocol does not hold its full rule, so there is no agreement. Validate its plan for that.")
     elif not total.is_exact:
         notes.append("Agreement is with the protocol's own sum of points, which only comes near the full rule.")
-    truth = None if frozen.truth is None else Truth(frozen.truth, frozen.right)
+    truth = None if frozen.truth is None else TruthColumn(frozen.truth, frozen.right)
     return Replay(played, truth, notes, "the protocol hands them over, after every test")
 
 
 def _differences_from_profiles(frozen: Frozen, values: np.ndarray) -> Iterator[str]:
     tests = list(zip(frozen.diagram.questions.nodes, frozen.profiles, values.T, strict=True))
     for question, profile, column in tests:
-        yield from shifts.blank_note(question.name, np.isnan(column), Usual(profile.blanks, None))
+        yield from shifts.blank_note(question.name, np.isnan(column), Coverage(profile.blanks, None))
     for question, profile, column in tests:
         name, here, results = question.name, column[np.isfinite(column)], [*map(repr, question.states)]
         if profile.shares:
             counts = np.bincount(here.astype(np.intp), minlength=len(results))
-            yield from shifts.shares_note(name, results, counts, np.array(profile.shares), Usual(None, None))
+            yield from shifts.shares_note(name, results, counts, np.array(profile.shares), Coverage(None, None))
         else:
             yield from shifts.quantiles_note(name, here, profile.quantiles, QUANTILES)
+
+
+def of_policy(served: Served, frame: Any) -> Replay:
+    """The replay of any other policy."""
+    runner = runner_of(served)
+    policy, problem = runner.policy, runner.policy.problem
+    values = encode_cases(problem.schema, frame, problem.features)[:, policy.columns]
+    _refuse_if_blank(np.isnan(values), runner.features, frame)
+    full = problem.decide(problem.cases(tuple(range(values.shape[1])), problem.as_results(values)))
+    return Replay(_played(policy, runner.features, policy.description(), values, full), problem.truth, [])
 
 
 def of_score(score: Score, frame: Any) -> Replay:
@@ -154,7 +162,7 @@ def of_score(score: Score, frame: Any) -> Replay:
         ranking=np.where(is_blank.any(axis=1), np.nan, totals),
     )
     blanks = zip(score.features, is_blank.T, strict=True)
-    notes = [note for name, column in blanks for note in shifts.blank_note(name, column, Usual(None, None))]
+    notes = [note for name, column in blanks for note in shifts.blank_note(name, column, Coverage(None, None))]
     if (is_blank.any(axis=1) & (played.decided >= 0)).any():
         notes.append("The AUC is of the rows with every answer, since the others have no total.")
     return Replay(played, None, notes, "blank answers leave their outcome open")

@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.kept.scores.keys import ANY, Key, forcing_lines, lines_in, plain_value, spans_of, with_scale
-from unswayed.policies.runner import labelled
-from unswayed.kept.scores.binding import bound
-from unswayed.engines.setting import any_of
+from unswayed.core.bins import bin_names
+from unswayed.core.documents import check_version
 from unswayed.core.errors import InputError, checked_number, listed, public, unknown
 from unswayed.core.names import matching
-from unswayed.core.documents import check_version
-from unswayed.networks.learning.bins import bin_names
+from unswayed.core.values import plain_value
+from unswayed.engines.setting import any_of
 from unswayed.kept.rules.points import PointsRule
+from unswayed.kept.scores.binding import bound
+from unswayed.kept.scores.keys import ANY, Key, forcing_lines, lines_in, spans_of, with_scale
+from unswayed.policies.runner import labelled
 from unswayed.tables import as_frame
 from unswayed.tables.roles import Header
 

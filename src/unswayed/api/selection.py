@@ -8,22 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.evaluation.floors import checked_floors, outcome_shares, typical_cases
-from unswayed.engines.setting import Setting, checked_budget
 from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
 from unswayed.core.errors import InputError, checked_choice, checked_number, public, warn
 from unswayed.core.floors import MOST_LOSS, allowed_loss
 from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.posterior import posterior_interval
-from unswayed.engines.shares import Agreement
 from unswayed.engines import goals
-from unswayed.networks.sets.criteria import CRITERIA
-from unswayed.networks.sets.engines import SetEngine
-from unswayed.networks.sets.tree import TIED
-from unswayed.engines.table import METHODS, SetEngines
+from unswayed.engines.candidates import TIED
+from unswayed.engines.set_engines import CRITERION_NAMES, METHODS, EngineCascade, SetEngine
+from unswayed.engines.setting import Setting, checked_budget
+from unswayed.engines.shares import Agreement
 from unswayed.evaluation.checking import Check, Floors
+from unswayed.evaluation.floors import checked_floors, outcome_shares, typical_cases
 
 
 @public
@@ -88,7 +85,7 @@ class Chooser:
     """The arguments that `select` and `frontier` share."""
 
     setting: Setting
-    engines: SetEngines
+    engines: EngineCascade
     require: list[Any]
     exclude: list[Any]
     criterion: str
@@ -99,7 +96,7 @@ class Chooser:
     most_work: float = math.inf
 
     def __post_init__(self) -> None:
-        checked_choice("criterion", self.criterion, CRITERIA)
+        checked_choice("criterion", self.criterion, CRITERION_NAMES)
         checked_choice("method", self.method, METHODS)
         if self.method == "paper" and self.criterion != "robustness":
             raise InputError("The method 'paper' is for the criterion 'robustness' only.")
@@ -131,9 +128,9 @@ class Chooser:
         A population that has seen few rows of an outcome is too sure of it. So the floor rises by the standard error of
         a share of those rows, at most to the level for all cases.
         """
-        if not floors.each or self.setting.origin is None:
+        if not floors.each or (rows := self.setting.problem.training_rows) is None:
             return [floors.each] * len(floors.among)
-        errors = np.sqrt(floors.each * (1 - floors.each) / (self.setting.origin.rows * self._outcome_shares))
+        errors = np.sqrt(floors.each * (1 - floors.each) / (rows * self._outcome_shares))
         return np.minimum(floors.each + errors, max(floors.each, floors.overall or 0)).tolist()
 
     @cached_property
@@ -157,9 +154,9 @@ class Chooser:
 
         def goal(engine: SetEngine, searcher: goals.Searcher) -> list[goals.Pick]:
             @cache
-            def verdict(subset: Subset) -> goals.Verdict:
+            def verdict(subset: Subset) -> goals.FloorStatus:
                 if not others.each and not others.overall and not others.by_outcome:
-                    return goals.Verdict(0.0, True)
+                    return goals.FloorStatus(0.0, True)
                 return _verdict_on(engine.agreement(subset, searcher.clock.stopped), others, under_each)
 
             if others.overall is not None:
@@ -183,7 +180,7 @@ class Chooser:
             return best
         subset = self.setting.subset(self.engines.problem, best.features)
         with running_clock(self.seconds) as clock:
-            interval = posterior_interval(self.engines.problem, subset, coverage, self.setting.sampling, clock)
+            interval = self.engines.problem.agreement_interval(subset, coverage, self.setting.sampling, clock)
         if interval is None:
             warn("The interval is left out: there was no time to draw enough models for it.")
         return replace(best, interval=interval, stopped=clock.cut_short or best.stopped)
@@ -201,10 +198,10 @@ class Chooser:
     def _selection(self, engine: SetEngine, pick: goals.Pick, clock: Clock, is_first: bool) -> Selection:
         """Once time is up, the further sets of a frontier get wider bounds."""
         subset, stopped = pick.candidate.subset, clock.cut_short
-        late = clock.overdue if is_first else clock.stopped
-        shares = engine.agreement(subset, late)
+        is_late = clock.overdue if is_first else clock.stopped
+        shares = engine.agreement(subset, is_late)
         is_score = self.criterion == "robustness"
-        score = shares.overall if is_score else engine.score(self.criterion, subset, late)
+        score = shares.overall if is_score else engine.score(self.criterion, subset, is_late)
         gap = pick.gap(score.lower)
         return Selection(
             features=self.setting.names(self.engines.problem.features[index] for index in subset),
@@ -222,7 +219,7 @@ class Chooser:
         )
 
 
-def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> goals.Verdict:
+def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> goals.FloorStatus:
     """A floor that was asked for goes by the low end of a figure. That under each outcome goes by a sampled figure's
     estimate, because few cases of a rare outcome are drawn: their interval would refuse every set but the whole.
     """
@@ -231,7 +228,7 @@ def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> g
     for share, floor in zip(shares.among, under_each, strict=True):
         if share is not None:
             ends.append((share.value if share.guarantee == "sampled" else share.lower, share.upper, floor))
-    return goals.Verdict(
+    return goals.FloorStatus(
         sum(max(floor - goals.MET - low, 0) for low, _, floor in ends),
         all(high >= floor - goals.MET for _, high, floor in ends),
     )

@@ -1,29 +1,26 @@
 """`Decision.short_form`: a fixed set of tests as a score that can be printed in an article."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
 from itertools import groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.kept.scores.keys import ANY
-from unswayed.evaluation.past_cases import rows_given
-from unswayed.policies.runner import labelled
 from unswayed.api.score import Score
-from unswayed.engines.setting import Setting
-from unswayed.core.diagrams import UNFORCED, Question
+from unswayed.core.bins import bin_names
+from unswayed.core.diagrams import UNFORCED, Question, Term
 from unswayed.core.errors import InputError
 from unswayed.core.floors import allowed_loss, warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.core.values import state_name
+from unswayed.engines.problem import Problem
+from unswayed.engines.setting import Setting
 from unswayed.engines.shares import sampled_share
-from unswayed.policies.freezing.pool import Pool, cuts_of, pool_of, questions_of
+from unswayed.evaluation.past_cases import rows_given
+from unswayed.policies.freezing.pool import Pool, cuts_of, pool_of
 from unswayed.policies.freezing.short_forms import short_form
-from unswayed.networks.learning.bins import bin_names
-from unswayed.kept.rules.points import Span
-from unswayed.kept.scores.problem import ScoreProblem
+from unswayed.policies.runner import labelled
 
 _CASES, _CHECKED_CASES = 40_000, 20_000
 _CUTS = 4  # of a measurement
@@ -72,18 +69,18 @@ def short_form_of(setting: Setting, features: Any, level: float | None = None) -
 
     Where it can, it keeps each outcome's floor for this `level` of agreement. It warns of one that it gives up.
     """
-    setting.check_private()
+    setting.problem.check_private()
     problem, labels, seed = setting.problem, setting.outcomes, setting.sampling.seed
     if not (tests := sorted({*setting.subset(problem, features), *problem.forcing})):
         raise InputError("A short form needs at least one feature.")
     if len(labels) < 2:
         raise InputError("This rule has a single outcome, so there is nothing for a short form to tell apart.")
-    questions, pool = questions_of(problem).nodes, _answered(problem, tests, _CASES, (seed, 10))
+    questions, pool = problem.questions.nodes, _answered(problem, tests, _CASES, (seed, 10))
     columns = (Pool(values, pool.outcomes) for values in pool.values.T)
     items = [_item(problem, test, questions[test], cases) for test, cases in zip(tests, columns, strict=True)]
     groups, forced = _grouped(items, pool)
     is_free = forced == UNFORCED if (forced == UNFORCED).any() else forced != UNFORCED
-    own = [item.own for item in items] if isinstance(problem, ScoreProblem) else None
+    own = [item.own for item in items] if problem.points else None
     sizes = [len(item.starts) for item in items]
     most_loss, limits = allowed_loss(level or 0.0), partial(_limits, problem, tests, items)
     form = short_form(groups[is_free], sizes, pool.outcomes[is_free], len(labels), most_loss, own, limits)
@@ -100,15 +97,15 @@ def short_form_of(setting: Setting, features: Any, level: float | None = None) -
     return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement, among)
 
 
-def _limits(problem: Any, tests: list[int], items: list[_Item], points: list[np.ndarray]) -> np.ndarray:
+def _limits(problem: Problem, tests: list[int], items: list[_Item], points: list[np.ndarray]) -> np.ndarray:
     """The least and the greatest value of each cut-off at which answers that settle a score get the band that they do.
 
     Other rules, and the ranges of a measurement, set no limits.
     """
     limits = np.repeat([[-math.inf], [math.inf]], len(problem.outcomes) - 1, axis=1)
-    if not isinstance(problem, ScoreProblem) or any(item.answers is None for item in items):
+    if (own_total := problem.points) is None or any(item.answers is None for item in items):
         return limits
-    ends = {0: (problem.rule.intercept,) * 2}  # for each total of the form, the least and the most of the score's own
+    ends = {0: (own_total.start,) * 2}  # for each total of the form, the least and the most of the score's own
     for item, amounts in zip(items, points, strict=True):
         is_free, later = item.forces == UNFORCED, dict[int, tuple[float, float]]()
         for (total, (low, high)), (amount, own) in product(
@@ -117,8 +114,8 @@ def _limits(problem: Any, tests: list[int], items: list[_Item], points: list[np.
             least, most = later.get(total + amount, (math.inf, -math.inf))
             later[total + amount] = min(least, low + own), max(most, high + own)
         ends = later
-    least, most = np.delete(problem.rule.reach[:, :2], tests, axis=0).sum(axis=0)
-    for cut, edge in enumerate(problem.rule.edges):
+    least, most = np.delete(own_total.reach(problem.questions), tests, axis=0).sum(axis=0)
+    for cut, edge in enumerate(own_total.cutoffs):
         limits[0, cut] = max((total + 1 for total, (low, _) in ends.items() if low + most < edge), default=-math.inf)
         limits[1, cut] = min((total for total, (_, high) in ends.items() if high + least >= edge), default=math.inf)
     return limits
@@ -130,7 +127,7 @@ def observed_agreement(setting: Setting, score: Score, table: Any) -> float:
     return float(np.mean(score.predict(rows.frame) == labelled(setting.outcomes, rows.reference)))
 
 
-def _answered(problem: Any, tests: list[int], count: int, seed: tuple[int, int]) -> Pool:
+def _answered(problem: Problem, tests: list[int], count: int, seed: tuple[int, int]) -> Pool:
     """Made-up cases with a result of each of these tests, since a score has no points for a blank."""
     values, outcomes = pool_of(problem, count, seed)
     if not (is_kept := np.isfinite(values[:, tests]).all(axis=1) & (outcomes < len(problem.outcomes))).any():
@@ -144,26 +141,24 @@ def _grouped(items: list[_Item], pool: Pool) -> tuple[np.ndarray, np.ndarray]:
     return np.column_stack(groups), np.max([item.forces[own] for item, own in zip(items, groups, strict=True)], axis=0)
 
 
-def _item(problem: Any, test: int, question: Question, cases: Pool) -> _Item:
-    spans = problem.rule.items[test] if isinstance(problem, ScoreProblem) else ()
+def _item(problem: Problem, test: int, question: Question, cases: Pool) -> _Item:
+    """One test's groups of answers. A score's own ranges are kept, but for those that it has no points for."""
+    term = problem.points.terms[test] if problem.points else Term((), (0.0,), (0.0,), (UNFORCED,))
     starts, answers = np.array(question.codes), None
     if question.cutoffs:
         answers = bin_names(question.cutoffs)
     elif question.states or question.is_scale:
         answers = question.states or tuple(map(state_name, question.choices))
     elif not question.choices:
-        cuts = {end for span in spans for end in span[:2] if math.isfinite(end)}
-        if not spans or any(span.slope for span in spans):
-            cuts |= {*cuts_of(*cases, _CUTS).tolist()}
-        starts = np.array([start for start in (-math.inf, *sorted(cuts)) if not spans or _span_at(spans, start)])
-    found = [_span_at(spans, start) or Span(*ANY, 0.0, 0.0, UNFORCED) for start in starts]
-    values = np.where(np.isfinite(starts), starts, cases.values.min())
-    own = [span.points + span.slope * value for span, value in zip(found, values, strict=True)]
-    return _Item(question.name, starts, answers, np.array([span.force for span in found]), np.array(own))
-
-
-def _span_at(spans: Sequence[Span], value: float) -> Span | None:
-    return next((span for span in spans if span.low <= value < span.high), None)
+        is_sloped = problem.points is None or any(term.slopes)
+        starts = np.array([-math.inf, *sorted({*term.cuts, *(cuts_of(*cases, _CUTS).tolist() if is_sloped else ())})])
+        starts = starts[~np.isnan(np.take(term.points, np.searchsorted(term.cuts, starts, side="right")))]
+    places, values = (
+        np.searchsorted(term.cuts, starts, side="right"),
+        np.where(np.isinf(starts), cases.values.min(), starts),
+    )
+    own = np.nan_to_num(np.take(term.points, places)) + np.take(term.slopes, places) * values
+    return _Item(question.name, starts, answers, np.take(term.forces, places), own)
 
 
 def _range_names(cuts: list[float]) -> tuple[str, ...]:

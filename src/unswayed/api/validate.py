@@ -10,16 +10,17 @@ from unswayed.api import replays
 from unswayed.api.plan import Plan
 from unswayed.api.protocol import Protocol
 from unswayed.api.score import Score
-from unswayed.policies.serving import runner_of
-from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import options_spelled
+from unswayed.evaluation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
+from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
+from unswayed.evaluation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
+from unswayed.policies.serving import Served, runner_of
 from unswayed.tables.plain import frame_for
 from unswayed.tables.rows import Rows
-from unswayed.evaluation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
-from unswayed.evaluation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
 
 _KINDS: dict[type, Any] = {Plan: replays.of_plan, Protocol: replays.of_protocol, Score: replays.of_score}
+_KINDS[Served] = replays.of_policy
 _MOST_GROUPS = 50
 _BLANK_GROUP = "(blank)"
 

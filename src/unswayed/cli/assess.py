@@ -8,12 +8,13 @@ from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Evidence, Json, evidence_of
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.percentages import percent
+from unswayed.core.words import chance, counted
 from unswayed.report import wording
-from unswayed.report.wording import chance, counted, share, span
+from unswayed.report.wording import share, span
 
 if TYPE_CHECKING:
     from unswayed.api.assessment import Assessment
-    from unswayed.networks.influences import Influence
+    from unswayed.engines.influences import Influence
 
 
 def run(
@@ -37,9 +38,9 @@ def run(
         return
     left = len(wording.remaining(decision, case))
     about = "about " if found.probability_guarantee == "sampled" else ""
-    if decision.network is None or found.threshold is None or found.is_positive is None:
+    if not wording.tags_of(decision).has_log_odds:
         say(wording.rule(decision))
-        if decision.network is not None and found.probability is not None:
+        if isinstance(found.threshold, tuple):
             nearest = min(found.threshold, key=lambda threshold: abs(threshold - found.probability))
             say(f"The probability is {about}{wording.beside(found.probability, nearest)}.")
         if not left:

@@ -11,7 +11,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
 from unswayed.cli.show import summary
 from unswayed.cli.terminal import say, say_json
-from unswayed.report.wording import counted
+from unswayed.core.words import counted
 
 
 def run(

@@ -39,7 +39,7 @@ def example(seed: int = 0) -> "CrossValidation":
 
     from unswayed.api.cross_validation import CrossValidation, Folding, Goal
     from unswayed.core.folds import dealt
-    from unswayed.evaluation.truth import Truths
+    from unswayed.evaluation.truth import TrueOutcomes
 
     bundle = load_breast_cancer(as_frame=True)
     cases, diagnoses = bundle.data, bundle.target_names[bundle.target]
@@ -50,7 +50,7 @@ def example(seed: int = 0) -> "CrossValidation":
 
     decision = kept(slice(None))
     truth = np.array([decision.outcomes.index(diagnosis) for diagnosis in diagnoses])
-    truths = Truths("diagnosis", truth, decision.outcomes, (decision.outcomes.index("malignant"),))
+    truths = TrueOutcomes("diagnosis", truth, decision.outcomes, (decision.outcomes.index("malignant"),))
     folding = Folding(cases, truth, truths, np.ones(len(cases)), decision, kept)
     return CrossValidation(folding, dealt(truth, truth, _FOLDS, seed), Goal(**_GOAL, tune=False, time_limit=None))
 

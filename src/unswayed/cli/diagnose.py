@@ -13,7 +13,8 @@ from unswayed.cli.query import states_in
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, checked_whole
 from unswayed.core.percentages import percent
-from unswayed.report.wording import NO_COUNTS, amount, counted, span
+from unswayed.core.words import amount, counted
+from unswayed.report.wording import NO_COUNTS, span
 
 if TYPE_CHECKING:
     from unswayed.api.diagnosis import Diagnosis

@@ -9,7 +9,8 @@ from unswayed.cli.options import Choosing, Deciding, Json, TimeLimit
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
-from unswayed.report.wording import joined, positive_means
+from unswayed.core.words import joined
+from unswayed.report.wording import positive_means
 
 if TYPE_CHECKING:
     from unswayed.evaluation.measures import Evaluation

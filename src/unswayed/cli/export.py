@@ -12,7 +12,8 @@ from unswayed.cli.past_cases import Checking, flattered, shown
 from unswayed.cli.plan import Planning
 from unswayed.cli.terminal import say, say_json, say_table, tell
 from unswayed.core.errors import InputError
-from unswayed.report.wording import amount, counted, share
+from unswayed.core.words import amount, counted
+from unswayed.report.wording import share
 
 if TYPE_CHECKING:
     from unswayed.api.protocol import Protocol

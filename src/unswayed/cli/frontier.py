@@ -6,8 +6,9 @@ from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
 from unswayed.cli.past_cases import Checking, flattered
 from unswayed.cli.terminal import say, say_json, say_table
+from unswayed.core.words import amount, joined
 from unswayed.report import wording
-from unswayed.report.wording import amount, joined, share
+from unswayed.report.wording import share
 
 _CUT_SHORT = {
     "time_limit": "The search reached its --time-limit, so there may be better sets, and dearer ones.",

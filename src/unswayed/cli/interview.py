@@ -17,15 +17,15 @@ from unswayed.cli.plan import USUAL_STOP_AT, Planning, goal_of
 from unswayed.cli.terminal import say, say_json, tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
-from unswayed.core.results import Bounded
+from unswayed.core.words import amount, joined
 from unswayed.report import wording
-from unswayed.report.wording import amount, joined, printable, share, span
+from unswayed.report.wording import printable, share, span
 
 if TYPE_CHECKING:
     from unswayed.api.plan import Plan
     from unswayed.api.protocol import Protocol
-    from unswayed.policies.runner import Standing
     from unswayed.core.schema import Schema
+    from unswayed.policies.runner import Standing
 
 _COMMANDS = ("unavailable", "undo", "quit")
 _INTERRUPTED = 130
@@ -175,22 +175,19 @@ class _OfProtocol(_Interview):
 
 class _OfPlan(_Interview):
     def __init__(self, plan: "Plan", evidence: list[str] | None, unavailable: list[str] | None, as_json: bool) -> None:
+        from unswayed.api.described import setting_of
         from unswayed.policies.serving import runner_of
-        from unswayed.engines.setting import setting_of
 
         self._plan, self._setting, self._goal = plan, setting_of(plan), goal_of(plan)
         self._schema, self._standing = self._setting.problem.schema, runner_of(plan).standing
-        scales = getattr(getattr(self._setting.problem, "rule", None), "answers", ())
-        self._scales = dict(zip(plan.features, scales, strict=False))
+        self._scales = {one.name: one.choices for one in self._setting.problem.questions.nodes if one.is_scale}
         super().__init__(evidence_of(evidence, plan), items(unavailable, plan.features), as_json)
 
     def _cut_short(self, now: "Standing") -> str:
         return f"Ended before the plan stops. So far the decision is {self._decision(now)}."
 
     def _decision(self, now: "Standing") -> str:
-        from unswayed.exports.flowcharts import decision_words
-
-        return decision_words(self._setting, now.decision)
+        return self._setting.problem.words_for(now.decision)
 
     def _status(self, now: "Standing") -> str:
         from unswayed.engines.setting import any_of
@@ -200,7 +197,7 @@ class _OfPlan(_Interview):
             lead = f"So far {now.decision}"
         else:
             nearest = min(any_of(self._plan.threshold) or [0.5], key=lambda level: abs(level - now.probability))
-            lead = f"Pr({self._setting.event}) {wording.beside(now.probability, nearest)}{bars}"
+            lead = f"Pr({self._setting.problem.event}) {wording.beside(now.probability, nearest)}{bars}"
         return f"{lead}, SDP {share(now.sdp)}, cost so far {amount(now.cost)}"
 
     def _verdict(self, now: "Standing") -> str:
@@ -215,5 +212,5 @@ def _verdict(now: "Standing", decision: str) -> str:
         return f"Stop. The decision is {decision}. No other result could change it."
     if now.sdp is None:
         return f"Stop. The decision is {decision}."
-    odds = share(now.sdp) if isinstance(now.sdp, Bounded) else f"about {percent(now.sdp)}"
+    odds = f"about {percent(now.sdp)}" if type(now.sdp) is float else share(now.sdp)
     return f"Stop. The decision is {decision}. All tests together would give the same with a chance of {odds}."

@@ -51,7 +51,7 @@ def check_goal(budget: float | None, agreement: float | None) -> None:
 
 def variables_of(model: Any) -> dict[str, tuple[str, ...]]:
     """Those of a network, a decision or a plan."""
-    from unswayed.engines.setting import Described, setting_of
+    from unswayed.api.described import Described, setting_of
 
     return (setting_of(model).problem.schema if isinstance(model, Described) else model).variables
 
@@ -134,7 +134,7 @@ class Deciding:
 
     def kept_options(self) -> dict[str, Any]:
         """The keyword arguments of `keep`, but for the cases."""
-        from unswayed.engines.setting import threshold_of
+        from unswayed.networks.arguments import threshold_of
 
         if self.utilities is not None:
             raise InputError(f"--utilities does not go with {self.keeping.flag}, which says what is decided.")

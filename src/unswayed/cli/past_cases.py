@@ -13,7 +13,8 @@ from unswayed.cli.parsing import items, named, share, target_of
 from unswayed.cli.terminal import tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
-from unswayed.report.wording import chance, counted, promise, span
+from unswayed.core.words import chance, counted
+from unswayed.report.wording import promise, span
 
 if TYPE_CHECKING:
     from unswayed.evaluation.checking import Check
@@ -48,9 +49,9 @@ class Split:
     def check_on_training(self, decision: Any, features: Iterable[str] | None = None) -> "Check | None":
         """Of a plan, or of a decision's `features`, on the table's own rows: unless others check it, or they are no
         plain sample."""
-        from unswayed.evaluation.held_out import check_on_training
+        from unswayed.api.described import setting_of
         from unswayed.api.plan import planner_of
-        from unswayed.engines.setting import setting_of
+        from unswayed.evaluation.held_out import check_on_training
 
         model, setting = self.deciding.model, setting_of(decision)
         if self.held_out is not None or not model.has_cases or model.fitting.weights or model.fitting.prevalence:

@@ -13,14 +13,15 @@ from unswayed.cli.past_cases import Checking, Split, closing
 from unswayed.cli.select import agreements
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.errors import InputError, listed
+from unswayed.core.words import amount, chance, counted, joined
 from unswayed.report import wording
-from unswayed.report.wording import amount, chance, counted, share
+from unswayed.report.wording import share
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
-    from unswayed.exports.flowcharts import Box
     from unswayed.api.plan import Plan
     from unswayed.core.results import Bounded
+    from unswayed.exports.flowcharts import Box
 
 USUAL_STOP_AT = 0.95
 _FLOWCHARTS = {".mmd": "to_mermaid", ".mermaid": "to_mermaid", ".dot": "to_dot", ".gv": "to_dot"}
@@ -72,7 +73,7 @@ class Planning:
         """The decision, as this run is to compute it, and the goal."""
         from unswayed.api import records
         from unswayed.api.decision import decision_of
-        from unswayed.engines.setting import setting_of
+        from unswayed.api.described import setting_of
 
         model = deciding.model
         fixed = {name: getattr(deciding, name) for name in ("target", "positive", "threshold", "stakes", "features")}
@@ -94,7 +95,7 @@ def goal_of(plan: "Plan") -> str:
     if plan.stop_at is None:
         return f"No case costs more than {amount(plan.budget or 0)}."
     if isinstance(plan.stop_at, dict):
-        levels = wording.joined(f"{chance(level)} for {outcome}" for outcome, level in plan.stop_at.items())
+        levels = joined(f"{chance(level)} for {outcome}" for outcome, level in plan.stop_at.items())
         return f"A case stops once its decision is this sure to stay as it is (its SDP): {levels}."
     return f"A case stops once its decision is {chance(plan.stop_at)} sure to stay as it is (its SDP)."
 
@@ -164,9 +165,10 @@ def _cost(cost: "Bounded") -> str:
 
 
 def _describe(plan: "Plan") -> None:
+    from unswayed.api.described import setting_of
     from unswayed.api.plan import flowchart_of
-    from unswayed.engines.setting import setting_of
 
+    is_learned = wording.tags_of(plan).is_learned
     count, whole = len(plan.features), setting_of(plan).costs.total(range(len(plan.features)))
     say(
         f"The plan costs {_cost(plan.expected_cost)} a case on average, against {amount(whole)} for "
@@ -179,7 +181,7 @@ def _describe(plan: "Plan") -> None:
     say("", "The decision is the same as with all tests in:")
     say_table(agreements(plan, plan), "><")
     say("")
-    if (start := flowchart_of(plan, _NODES_ON_SCREEN)).node.kind == "cut" and plan.network is None:
+    if (start := flowchart_of(plan, _NODES_ON_SCREEN)).node.kind == "cut" and is_learned:
         say(f"Every case begins with {plan.first_test}, and what follows depends on its value.")
     else:
         say_table(_outline(start, "", 0), "<")
@@ -187,7 +189,7 @@ def _describe(plan: "Plan") -> None:
         "is proven best"
         if plan.optimal
         else "is not proven best"
-        if plan.network is None
+        if is_learned
         else "looks ahead and is not proven best: there are too many partial cases"
     )
     say("", f"{wording.guarantee(plan.expected_sdp)} The plan {proof}.")

@@ -14,7 +14,8 @@ from unswayed.cli.parsing import check_output
 from unswayed.cli.plan import USUAL_STOP_AT, Planning, goal_of
 from unswayed.cli.terminal import say_json, tell
 from unswayed.core.errors import listed, warn
-from unswayed.report.wording import counted, printable
+from unswayed.core.words import counted
+from unswayed.report.wording import printable
 
 
 def run(
@@ -33,7 +34,7 @@ def run(
     The table comes back with the decision, its probability and interval, the SDP, and the next test or "stop". MODEL
     may also be a saved plan or protocol. Without one, --stop-at is 0.95 unless a --budget is given.
     """
-    from unswayed.policies.serving import joined
+    from unswayed.policies.serving import with_columns
     from unswayed.tables import read_written, write_table
     from unswayed.tables.plain import later_values
 
@@ -47,7 +48,7 @@ def run(
             "rows. For a case with no results yet, write ? in one of its cells."
         )
     added, goal = _advice(planning, lambda schema: later_values(schema, cases, table, reading), as_json)
-    frame = joined(table.cells, added)
+    frame = with_columns(table.cells, added)
     dialect: dict[str, Any] = {"delimiter": table.delimiter, "decimal": table.decimal}
     if output is not None:
         write_table(frame, output, **dialect)

@@ -11,7 +11,8 @@ from unswayed.cli.parsing import finding, items, named, number, pairs
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.percentages import percent
-from unswayed.report.wording import NO_COUNTS, chance, joined, span
+from unswayed.core.words import chance, joined
+from unswayed.report.wording import NO_COUNTS, span
 
 if TYPE_CHECKING:
     from unswayed.api.query import Estimate

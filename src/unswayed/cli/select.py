@@ -12,8 +12,9 @@ from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, closing
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, InputWarning
+from unswayed.core.words import amount, chance, joined
 from unswayed.report import wording
-from unswayed.report.wording import amount, chance, joined, points, share
+from unswayed.report.wording import points, share
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
@@ -55,8 +56,7 @@ def run(
     The answer is the set of tests that most often gives the same decision as running them all.
     """
     from unswayed.api.decision import decision_of
-    from unswayed.engines.setting import setting_of
-    from unswayed.evaluation.thresholds import at_threshold
+    from unswayed.api.described import setting_of
 
     if checking.sensitivity is None or budget is not None:
         check_goal(budget, agreement)
@@ -71,7 +71,7 @@ def run(
     best = decision.select(budget=budget, agreement=agreement, coverage=coverage, **rows, **options)
     seconds = time.monotonic() - start
     if best.held_out is not None and best.held_out.threshold is not None:
-        decision = decision_of(at_threshold(setting_of(decision), best.held_out.threshold))
+        decision = decision_of(setting_of(decision).at_threshold(best.held_out.threshold))
     learned = None if options["evidence"] else past.check_on_training(decision, best.features)
     retuning = decision.best_threshold(best.features, evidence=options["evidence"]) if retune else None
     form = (
@@ -89,7 +89,7 @@ def run(
     if form is not None:
         short_forms.describe(form)
     allowed = min(searching.time_limit - seconds, max(seconds * 2, _LEAST_SECONDS))
-    if best.criterion == "robustness" and best.stopped != "interrupt" and decision.network is not None:
+    if best.criterion == "robustness" and best.stopped != "interrupt" and not wording.tags_of(decision).is_learned:
         say("", compared(decision, best, budget, options | {"time_limit": allowed}))
     say("", *closing(best.held_out, learned, deciding.model))
 
@@ -138,7 +138,7 @@ def _error_bars(interval: tuple[float, float], coverage: float) -> str:
 
 def compared(decision: "Decision", best: "Selection", budget: float | None, options: dict[str, Any]) -> str:
     """What choosing by information gain would give for the same money."""
-    from unswayed.networks.sets.tree import TIED
+    from unswayed.engines.candidates import TIED
 
     if options["time_limit"] <= 0:
         return "No time was left to compare this with choosing by information gain."

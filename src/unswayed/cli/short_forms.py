@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from unswayed.cli.terminal import say, say_table, tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
-from unswayed.core.results import plain
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
@@ -19,11 +18,12 @@ def made(
     decision: "Decision", features: Sequence[str], path: str | None, held_out: Any, level: Any = None
 ) -> dict[str, Any] | None:
     """As plain values, with its key saved at `path`. Without one, only a kept rule's few tests get a short form."""
-    from unswayed.engines.setting import setting_of
+    from unswayed.api.described import setting_of
     from unswayed.api.short_form import observed_agreement, short_form_of
+    from unswayed.core.results import plain
     from unswayed.tables import as_frame, write_table
 
-    if path is None and not (decision.network is None and 0 < len(features) <= _MOST_SHOWN):
+    if path is None and not (setting_of(decision).problem.tags.is_learned and 0 < len(features) <= _MOST_SHOWN):
         return None
     try:
         setting = setting_of(decision)

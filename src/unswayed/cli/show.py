@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from unswayed.cli.models import FitTarget, Model
 from unswayed.cli.options import Json
 from unswayed.cli.terminal import say, say_json, say_table
-from unswayed.report.wording import NO_COUNTS, amount, counted
+from unswayed.core.words import amount, counted
+from unswayed.report.wording import NO_COUNTS
 
 if TYPE_CHECKING:
     from unswayed.networks import Network

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 
 from unswayed.core.progress import progress
 
-Late = Callable[[], object]  # says whether the work at hand should make haste
+Deadline = Callable[[], object]  # says whether the work at hand should make haste
 OUT_OF_WORK = "work_limit"
 _GRACE = 2.0  # seconds past the limit, or past Ctrl-C, for putting figures to what was found
 _QUICK_PIECE = 0.2  # seconds
 
 
-def never() -> bool:
+def no_deadline() -> bool:
     return False
 
 
@@ -53,7 +53,7 @@ class Clock:
             self._update((time.monotonic() - self._start) / self._limit if self._limit else 1.0, note)
 
 
-def pieces(count: int, first: int, most: int, late: Late = never) -> Iterator[slice]:
+def pieces(count: int, first: int, most: int, late: Deadline = no_deadline) -> Iterator[slice]:
     """Slices of `count` rows, until it is `late` but one at least. They double in size for as long as each is quick."""
     start, size = 0, first
     while start < count and not (start and late()):

@@ -34,6 +34,12 @@ class Question(Variable):
     choices: tuple[float, ...] = ()
     is_scale: bool = False
 
+    @classmethod
+    def of(cls, variable: Variable, choices: tuple[float, ...] = (), is_scale: bool = False) -> "Question":
+        """The question that asks for a variable."""
+        parts = variable.name, tuple(variable.states), variable.cutoffs and tuple(map(float, variable.cutoffs))
+        return cls(*parts, tuple(variable.missing), variable.facts, choices, is_scale)
+
     @property
     def codes(self) -> tuple[float, ...]:
         """The values that it is known to take; none for a measurement."""
@@ -41,7 +47,7 @@ class Question(Variable):
 
 
 @dataclass(frozen=True, eq=False)
-class Questions(Schema):
+class Questionnaire(Schema):
     nodes: tuple[Question, ...]
 
 
@@ -102,6 +108,12 @@ class Term(NamedTuple):
     guess: float = 0.0
     pull: float = 0.0
 
+    @classmethod
+    def of_codes(cls, codes: Any, points: np.ndarray, forces: Any = UNFORCED) -> "Term":
+        """The term in which each of the rising `codes` has its own points."""
+        forces = np.broadcast_to(forces, len(points)).tolist()
+        return cls(tuple(codes[1:]), tuple(points.tolist()), (0.0,) * len(points), tuple(forces))
+
     @property
     def takes_blank(self) -> bool:
         """Whether the rule has points for a blank, which are then the `guess`."""
@@ -150,11 +162,20 @@ class Total(NamedTuple):
         """The terms' `least`, `most`, `guess` and `pull`, as four rows."""
         return np.array([term[-4:] for term in self.terms]).T
 
+    def points(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each case's points for each test, and the outcome that each answer forces. A blank has its `guess`."""
+        points, forces = np.empty(values.shape, order="F"), np.empty(values.shape, np.int16, order="F")
+        for test, term in enumerate(self.terms):
+            is_had = np.isfinite(values[:, test])
+            own, forced = term.of(np.where(is_had, values[:, test], 0.0))
+            points[:, test], forces[:, test] = np.where(is_had, own, term.guess), np.where(is_had, forced, UNFORCED)
+        return points, forces
+
     def band(self, totals: np.ndarray) -> np.ndarray:
         """The outcome of each total that began at `start`."""
         return np.searchsorted(self.cutoffs, totals, side="right")
 
-    def reach(self, questions: Questions) -> np.ndarray:
+    def reach(self, questions: Questionnaire) -> np.ndarray:
         """For each test, the least and the most that it can add unforced: by any answer, or a blank that has points."""
         ends = [
             (*term.reach(question), *[term.guess] * term.takes_blank)
@@ -179,7 +200,7 @@ class Diagram:
     a number counts as the nearest choice.
     """
 
-    questions: Questions
+    questions: Questionnaire
     nodes: tuple[Node, ...]
     total: Total | None
     common_ladder: int | None
@@ -213,7 +234,7 @@ class Frozen:
     """All that a protocol holds.
 
     `truth` is the column of true outcomes, if any, and `right` has the outcome that is right in each of its states, or
-    -1. A threshold on a network `says_true`: its tables give True and False for the outcomes. `held_out` holds the
+    -1. A threshold on a network `as_booleans`: its tables give True and False for the outcomes. `held_out` holds the
     fields of a check, and `among` the promised agreement for each outcome. One that was read from an earlier version
     of the file is saved as its `original` again, so that it keeps its fingerprint.
     """
@@ -224,7 +245,7 @@ class Frozen:
     truth: Question | None
     right: tuple[int, ...]
     positive: tuple[Any, ...] | None
-    says_true: bool
+    as_booleans: bool
     profiles: tuple[Profile, ...]
     expected_cost: Bounded
     expected_sdp: Bounded

@@ -10,6 +10,8 @@ from unswayed.core.fields import NUMBER
 from unswayed.core.files import file_errors
 from unswayed.core.limits import check_limit
 
+PROTOCOL_FORMAT = "unswayed-protocol"
+
 
 def checked_path(path: object, noun: str) -> str:
     if not isinstance(path, str | os.PathLike):

@@ -8,6 +8,8 @@ NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it
 _CERTAIN = 1000.0  # log-odds at which the entropy has underflowed to 0
 _NATS_A_BIT = math.log(2)
 
+_ROUNDED = 0.004  # is added to each share, so that one completion more or less near certainty counts for little
+
 
 def x_log_x(masses: np.ndarray) -> np.ndarray:
     """Each mass times its natural logarithm, which is 0 for no mass."""
@@ -44,3 +46,13 @@ def mutual_information(joint: np.ndarray) -> float:
     """
     bits = float(weighted_entropy(joint.sum(axis=1)) - weighted_entropy(joint).sum())
     return bits if bits > NOISE else 0.0
+
+
+def doubt(tables: np.ndarray) -> np.ndarray:
+    """How far masses over the outcomes are from one of them, times their total: the sum of sqrt(p (1 - p)).
+
+    It is concave, like entropy, so no test raises it. But it is steeper near certainty, as is the number of tests that
+    a case still needs, so it prefers a test that settles some cases to one that sways all a little.
+    """
+    total = tables.sum(axis=-1, keepdims=True)
+    return np.sqrt((tables + _ROUNDED * total) * (total - tables + _ROUNDED * total)).sum(axis=-1)

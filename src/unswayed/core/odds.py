@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.protocols import IMPOSSIBLE
+
 TIE = 1e-9  # log-odds this near a threshold count as on it, so the order of a sum never flips a decision
 _TIED_CHANCES = 1e-12  # the rounding of a sum of weights
 
@@ -49,3 +51,8 @@ def last_least(losses: np.ndarray) -> np.ndarray:
     """
     is_least = losses <= losses.min(axis=0) * (1 + TIE)
     return len(losses) - 1 - is_least[::-1].argmax(axis=0)
+
+
+def decided(log_odds: np.ndarray, cut: float) -> np.ndarray:
+    """The outcomes at these log-odds."""
+    return np.where(np.isnan(log_odds), IMPOSSIBLE, log_odds >= cut)

@@ -1,19 +1,17 @@
-"""The three things that are kept apart: the rule, the population and the policy.
+"""The codes and records that every layer shares: outcomes, steps, and the rule that a policy is held to.
 
-A *rule* says what is decided once everything is known, and a *population* what the unseen tests might show. Together
-they are a `Problem`, which is what every engine takes. A `Policy` says what is run next, and when it is enough.
 Outcomes are the codes 0..K-1. Where there are a negative and a positive one, they are 0 and 1.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self, cast, get_args
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
 from unswayed.core.results import Bounded, Guarantee
-from unswayed.core.schema import Cases, Evidence, Schema, Subset
+from unswayed.core.schema import Cases, Evidence, Schema, Subset, Variable
 
 Codes = np.ndarray
 NEGATIVE, POSITIVE = 0, 1
@@ -34,57 +32,11 @@ class Sampling:
     n_jobs: int | None = None
 
 
-class Verdicts(NamedTuple):
-    """Each case's outcome and, where the rule gives them, its probability of each."""
+class TruthColumn(NamedTuple):
+    """The column that says what is so, and for each of its states the outcome that is then right, or -1 for none."""
 
-    outcomes: Codes
-    probabilities: np.ndarray | None
-
-
-class Rule(Protocol):
-    """One that gives the probabilities of two outcomes also has a `threshold`, which is None for the likelier."""
-
-    @property
-    def labels(self) -> tuple[Any, ...]:
-        """The outcomes as the user knows them."""
-
-    def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
-        """Unless the cases are real ones, the code len(labels) may stand for an outcome that has no label."""
-
-    def description(self, target: str | None) -> str:
-        """In a sentence. `target` is the column that it was fitted to, if any."""
-
-
-class Completions(NamedTuple):
-    """``values[feature, case, draw]``, and small `ranks` that put like values side by side. A case's `weights` sum to
-    1."""
-
-    values: np.ndarray
-    ranks: np.ndarray
-    weights: np.ndarray
-
-
-class Population(Protocol):
-    """Its `support` and `classes` are those of `models.populations`, which this layer cannot name."""
-
-    @property
-    def support(self) -> Any:
-        """The values that each column can hold, and how common each is."""
-
-    @property
-    def classes(self) -> Any:
-        """Latent classes that come near the population. Sets of tests are compared under them."""
-
-    def complete(
-        self, partial: Cases, count: int, seed: tuple[int, ...], favour: np.ndarray | None = None
-    ) -> Completions:
-        """`count` completions of each case, which depend on the seed and on that case alone.
-
-        Each outcome is drawn `favour` times as often as it occurs, and the weights undo that.
-        """
-
-    def results(self, partial: Cases, column: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """As `Problem.results`."""
+    variable: Variable
+    outcomes: tuple[int, ...]
 
 
 class Decider(ABC):
@@ -105,6 +57,21 @@ class Decider(ABC):
     @abstractmethod
     def outcomes(self) -> tuple[Any, ...]:
         """The outcomes' labels."""
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """The names of a decision's parts, where it has several. An outcome's label is then a tuple of theirs."""
+        return ()
+
+    @property
+    def truth(self) -> TruthColumn | None:
+        """The column of true outcomes, where the rule has one."""
+        return None
+
+    @property
+    def truth_name(self) -> str | None:
+        """The name of that column."""
+        return None if self.truth is None else self.truth.variable.name
 
     @cached_property
     def forces(self) -> np.ndarray:
@@ -141,42 +108,6 @@ class Decider(ABC):
     def untested(self) -> Cases:
         """One case that holds the evidence alone."""
         return self.cases((), np.empty((1, 0)))
-
-
-class Problem(Decider):
-    """A rule with a population, which says what the unseen tests might show.
-
-    A subclass is a frozen dataclass. It offers a fast path by being of a kind that an engine in `engines.table` knows.
-    """
-
-    def decide_with_probability(self, partial: Cases) -> tuple[Codes, np.ndarray]:
-        """Each case's decision, and its probability of the second of two outcomes; NaN where the rule gives none."""
-        return self.decide(partial), np.full(len(partial), np.nan)
-
-    @abstractmethod
-    def draw(self, count: int, rng: np.random.Generator) -> Cases:
-        """Cases that hold the evidence and every feature."""
-
-    @abstractmethod
-    def draw_ending_in(self, outcome: int, count: int, rng: np.random.Generator) -> tuple[Cases, np.ndarray]:
-        """Up to `count` cases whose full decision is `outcome`, however rare that is, with their weights."""
-
-    @abstractmethod
-    def outcome_shares(self, seed: int) -> np.ndarray:
-        """An estimate of each full decision's share of all cases, which holds for a rare one too."""
-
-    @abstractmethod
-    def results(self, partial: Cases, feature: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """The codes that a test can give, and their exact probabilities in each case; None if they cannot be listed."""
-
-    def likely_results(self, partial: Cases, feature: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """The same as `results`, for a drawing: the probabilities may be estimates."""
-        return self.results(partial, feature)
-
-    def given(self, evidence: Evidence) -> Self:
-        """The problem once this is known too."""
-        unseen = tuple(feature for feature in self.features if feature not in evidence)
-        return replace(cast(Any, self), features=unseen, evidence={**self.evidence, **evidence})
 
 
 class Steps(NamedTuple):

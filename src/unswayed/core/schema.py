@@ -323,3 +323,10 @@ class Schema:
             raise InputError(f"Evidence maps variables to values, as in {{'age': 54}}; {evidence!r} does not.")
         codes = {position: self.nodes[position].code(value) for position, value in self.by_position(evidence).items()}
         return {position: code for position, code in codes.items() if not math.isnan(code)}
+
+
+@dataclass(frozen=True, eq=False)
+class Columns(Schema):
+    """Variables with no model of their own, such as the features of a kept rule."""
+
+    nodes: tuple[Any, ...]

@@ -3,7 +3,13 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from unswayed.core.errors import unknown
 
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null"})
 ERROR_MARKERS = frozenset(  # what a spreadsheet shows where a formula fails
@@ -73,3 +79,15 @@ def is_missing(value: object) -> bool:
 def is_error(value: object) -> bool:
     """Whether a cell holds a spreadsheet's error, such as ``#DIV/0!``."""
     return isinstance(value, str) and "#" in value and value.strip().casefold() in ERROR_MARKERS
+
+
+def plain_value(value: Any) -> Any:
+    """A NumPy scalar as Python's own, and anything else as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def outcome_code(label: Any, labels: Sequence[Any]) -> int:
+    for spelling in (str, state_key):
+        if len(codes := [code for code, other in enumerate(labels) if spelling(other) == spelling(label)]) == 1:
+            return codes[0]
+    raise unknown("outcome", label, labels)

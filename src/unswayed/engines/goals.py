@@ -10,10 +10,8 @@ from typing import NamedTuple, Protocol
 from unswayed.core.clock import Clock
 from unswayed.core.costs import Menu
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.summed import SCORE_ROUNDING
+from unswayed.engines.candidates import SCORE_ROUNDING, TIED, Candidate, Found
 from unswayed.engines.local import affordable_sets, within
-from unswayed.networks.sets.search import Found
-from unswayed.networks.sets.tree import TIED, Candidate
 
 MET = SCORE_ROUNDING  # an agreement this near the one asked for meets it
 _MOST_LISTED = 4096  # cheaper sets; up to so many, each is held to the floors, which proves the cheapest
@@ -34,7 +32,7 @@ class Searcher(Protocol):
     def scored(self, subset: Subset) -> Candidate: ...
 
 
-class Verdict(NamedTuple):
+class FloorStatus(NamedTuple):
     """Whether a set keeps some floors: `surely`, by the low ends of its figures, and `possibly`, by their high ends.
 
     The `shortfall` is by how much the low ends miss the floors, in all.
@@ -145,7 +143,7 @@ def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pi
 
 
 def cheapest_reaching(
-    searcher: Searcher, least_score: float, verdict_on: Callable[[Subset], Verdict], tolerance: float
+    searcher: Searcher, least_score: float, verdict_on: Callable[[Subset], FloorStatus], tolerance: float
 ) -> Pick:
     """The cheapest set that has the `least_score` and keeps the floors, with the gap in cost; or else the best set.
 
@@ -155,15 +153,15 @@ def cheapest_reaching(
     goal, menu = least_score - MET, searcher.menu
 
     @cache
-    def verdict(subset: Subset) -> Verdict:
+    def verdict(subset: Subset) -> FloorStatus:
         searcher.clock.spend(_WORK_A_TRY)
         if goal == -math.inf:
             return verdict_on(subset)
         score = searcher.scored(subset).score
         if score.upper < goal and not searcher.has_proof:  # which spares a further sample
-            return Verdict(goal - score.lower, False)
+            return FloorStatus(goal - score.lower, False)
         floors = verdict_on(subset)
-        return Verdict(floors.shortfall + max(goal - score.lower, 0), floors.possibly and score.upper >= goal)
+        return FloorStatus(floors.shortfall + max(goal - score.lower, 0), floors.possibly and score.upper >= goal)
 
     def reaches(subset: Subset) -> bool:
         return verdict(subset).surely
@@ -212,7 +210,7 @@ def first_on_frontier(
 
 
 def _tried_in_turn(
-    searcher: Searcher, found: Subset | None, least: float, verdict: Callable[[Subset], Verdict]
+    searcher: Searcher, found: Subset | None, least: float, verdict: Callable[[Subset], FloorStatus]
 ) -> tuple[Subset | None, float]:
     """Try the sets from the cost `least` to below that of `found`, cheapest first, where they are few.
 
@@ -234,7 +232,7 @@ def _tried_in_turn(
     return found, min(in_doubt, most)
 
 
-def _cheaper_nearby(searcher: Searcher, found: Subset, verdict: Callable[[Subset], Verdict]) -> Subset:
+def _cheaper_nearby(searcher: Searcher, found: Subset, verdict: Callable[[Subset], FloorStatus]) -> Subset:
     """Search the sets that are cheaper than `found` by adding or dropping a test, always from the least shortfall."""
     menu, total = searcher.menu, searcher.menu.costs.total
     queue, tried = [(0.0, total(found), found)], {found}

@@ -6,34 +6,18 @@ from functools import cache
 
 import numpy as np
 
-from unswayed.core.clock import Clock, Late
+from unswayed.core.clock import Clock
 from unswayed.core.costs import Menu
-from unswayed.core.results import Bounded, exact
+from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.sampled import OddsSample
-from unswayed.engines.shares import sampled_mean
 from unswayed.engines import local
-from unswayed.networks.sets.criteria import Criterion
+from unswayed.engines.candidates import TIED, Candidate, Found
 from unswayed.engines.local import Losses
-from unswayed.networks.sets.search import Found
-from unswayed.networks.sets.tree import TIED, Candidate
 
 _WORK_A_SET = 2e6  # what comparing one set on the sample counts for
 _MOST_TRIED = 256  # affordable sets; up to so many, every one is compared
 _FINALISTS = 4
 _CLOSE, _CLOSER = 0.02, 0.005  # in loss; a simpler model, and then the judge, can put sets this near in the wrong order
-
-
-def sampled_score(sample: OddsSample, criterion: Criterion, subset: Subset, late: Late) -> Bounded:
-    """A monotone criterion needs only the subset's own table, and is exact where that is small."""
-    problem = sample.problem
-    if not criterion.is_monotone:
-        return exact(1.0) if sample.is_complete(subset) else sample.shares(sample.decisions(subset, late)).overall
-    if sample.is_small(subset):
-        positive, negative = problem.joint(subset)
-        return exact(criterion.of_table(positive, negative, problem.log_odds, problem.threshold))
-    losses = criterion.loss(sample.log_odds(subset, late), problem.threshold)
-    return sampled_mean(criterion.top(problem.log_odds, problem.threshold) - losses)
 
 
 class ScoredLosses:

@@ -1,25 +1,20 @@
 """A decision's arguments, checked once and turned into integer codes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import filterfalse
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unswayed.core.costs import LEAST_COST, MOST_COST, Costs, Menu, allowance
-from unswayed.core.errors import InputError, TooLarge, checked_number, checked_whole, listed, unknown, warn
+from unswayed.core.errors import InputError, checked_number, checked_whole, listed, unknown
 from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
-from unswayed.core.protocols import Problem, Sampling
-from unswayed.core.schema import Cases, Subset
-from unswayed.networks.errorbars import Bars, error_bars_of_cases
-from unswayed.networks import Discrete, Network
-from unswayed.networks.findings import is_same_finding, state_code, with_findings
-from unswayed.networks.learning import left_out
-from unswayed.networks.problem import ThresholdProblem
-from unswayed.kept.populations.crowds import FEWEST_ROWS
+from unswayed.core.protocols import Sampling, TruthColumn
+from unswayed.core.schema import Subset
+from unswayed.engines.problem import Problem
 from unswayed.tables import read_costs
 from unswayed.tables.frames import is_bare
 from unswayed.tables.plain import later_frame
@@ -38,33 +33,6 @@ def any_of(names: Any) -> list[Any]:
     return [] if names is None else as_list(names)
 
 
-def positive_states(network: Network, target: int, positive: Any) -> tuple[int, ...]:
-    node = network.nodes[target]
-    if not isinstance(node, Discrete):
-        raise InputError(f"The target {node.name!r} is continuous. A decision needs a target with states.")
-    codes = {state_code(node, state) for state in as_list(positive)}
-    if not 0 < len(codes) < len(node.states):
-        raise InputError(f"Some states of {node.name!r} must be positive and some not. It has {listed(node.states)}.")
-    return tuple(sorted(codes))
-
-
-def threshold_of(threshold: Any, stakes: Any) -> float:
-    """Deciding positive is the cheaper bet from the probability false positive / (false positive + false negative)."""
-    if stakes is not None:
-        if checked_number("The threshold", threshold, 0, 1) != 0.5:
-            raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
-        keys = ("false_positive", "false_negative")
-        is_named = isinstance(stakes, Mapping)
-        if len(amounts := as_list(stakes)) != 2 or (is_named and {*amounts} != {*keys}):
-            raise InputError(f"The stakes are two costs, (false_positive, false_negative); not {stakes!r}.")
-        alarm, miss = (
-            checked_number(f"The cost of a {key.replace('_', ' ')}", stakes[key] if is_named else amount, ends="()")
-            for key, amount in zip(keys, amounts, strict=True)
-        )
-        threshold = (alarm / 2) / (alarm / 2 + miss / 2)
-    return checked_number("The threshold", threshold, 0, 1, ends="()")
-
-
 def checked_budget(budget: Any, menu: Menu) -> float:
     limit = checked_number("The budget", budget)
     if menu.least_cost > allowance(limit):
@@ -73,27 +41,6 @@ def checked_budget(budget: Any, menu: Menu) -> float:
             f"of {limit:g}."
         )
     return limit
-
-
-def feature_positions(network: Network, target: int, features: Any) -> tuple[int, ...]:
-    if features is None:
-        positions = {*map(network.index, network.default_features)} - {target}
-    elif target in (positions := {network.index(name) for name in as_list(features)}):
-        raise InputError(f"The target {network.nodes[target].name!r} cannot be one of the features.")
-    if len(positions) > MAX_FEATURES:
-        raise TooLarge(f"A decision takes up to {MAX_FEATURES:,} features, not {len(positions):,}.")
-    return tuple(sorted(positions))
-
-
-def threshold_problem(
-    network: Network, target: Any, positive: Any, threshold: Any, features: Any, memory_limit: Any
-) -> ThresholdProblem:
-    position = network.index(target)
-    positions = feature_positions(network, position, features)
-    rule = positive_states(network, position, positive), checked_number("The threshold", threshold, 0, 1, ends="()")
-    return ThresholdProblem(
-        network, position, *rule, positions, {}, checked_number("memory_limit", memory_limit, ends="(]")
-    )
 
 
 def checked_sampling(precision: Any, seed: Any, n_jobs: Any) -> Sampling:
@@ -110,15 +57,6 @@ def checked_costs(own: Sequence[Any], groups: Sequence[int], shared: Sequence[An
     return Costs(np.array(amounts[: len(own)]), np.array(groups, int), np.array(amounts[len(own) :]))
 
 
-def costs_of(network: Network, names: list[str], costs: Any) -> Costs:
-    if costs is None:
-        saved = network.costs or {}
-        if saved and (unpriced := [name for name in names if name not in saved]):
-            warn(f"The model has costs, but none for {listed(unpriced)}; each of these costs 1.")
-        return checked_costs([saved.get(name, 1.0) for name in names], [0] * len(names), [0.0])
-    return priced(names, costs, network.variables, left_out(network))
-
-
 def priced(names: list[str], costs: Any, others: Collection[str], unused: Collection[str] = ()) -> Costs:
     """`others` and `unused` may have costs, which are dropped; the latter with a warning."""
     if costs is None:
@@ -129,50 +67,21 @@ def priced(names: list[str], costs: Any, others: Collection[str], unused: Collec
     return checked_costs([own[name] for name in names], places, [0.0, *shared.values()])
 
 
-class Truth(NamedTuple):
-    """The column that says what is so, and for each of its states the outcome that is then right, or -1 for none."""
-
-    variable: Any
-    outcomes: tuple[int, ...]
-
-
-class Origin(NamedTuple):
-    """What is remembered of the rows that a rule was kept with: their number, a digest, and each feature's `blanks`."""
-
-    truth: Truth | None
-    rows: int
-    digest: str
-    blanks: tuple[float, ...]
-
-
 @dataclass(frozen=True, eq=False)
 class Setting:
-    """The `problem` has no evidence, and `costs` are numbered as its features are. Only a kept rule has an `origin`."""
+    """A decision as every engine takes it: a `problem` with no evidence, its features' `costs`, and how to sample."""
 
-    problem: Any
+    problem: Problem
     costs: Costs
     sampling: Sampling
-    origin: Origin | None = None
 
     @property
-    def network(self) -> Any:
-        return getattr(self.problem, "network", None)
-
-    @property
-    def is_threshold(self) -> bool:
-        """Whether this is a threshold on a network, whose decisions are given as True and False."""
-        return isinstance(self.problem, ThresholdProblem)
-
-    @cached_property
-    def truth(self) -> Truth | None:
-        if self.origin is not None:
-            return self.origin.truth
-        node = self.network.nodes[self.problem.target]
-        return Truth(node, tuple(self.problem.decide_on(np.eye(len(node.states))).tolist()))
+    def truth(self) -> TruthColumn | None:
+        return self.problem.truth
 
     @property
     def target(self) -> Any:
-        return self.truth and self.truth.variable.name
+        return self.problem.truth_name
 
     @property
     def outcomes(self) -> tuple[Any, ...]:
@@ -180,40 +89,20 @@ class Setting:
 
     @property
     def positive(self) -> Any:
-        if self.network is not None and self.problem.positive:
-            return tuple(self.network.nodes[self.problem.target].states[state] for state in self.problem.positive)
-        return self.outcomes[1:] if len(self.outcomes) == 2 else None
-
-    @property
-    def event(self) -> Any:
-        """What a case's `probability` is of."""
-        return self.outcomes[-1] if self.network is None else self.problem.event
+        return self.problem.positive_labels
 
     @property
     def threshold(self) -> Any:
-        return getattr(self.problem.rule if self.origin else self.problem, "threshold", None)
+        return self.problem.decides_at
+
+    def at_threshold(self, level: float) -> "Setting":
+        """The same decision at another threshold or cut-off."""
+        return replace(self, problem=self.problem.at_threshold(level))
 
     def frame_of(self, table: Any) -> Any:
-        """For a kept rule, the columns of an array are its features in order, or else those of the past cases."""
+        """A table of later cases as a pandas frame."""
         frame = later_frame(self.problem.schema, table)
-        if self.origin is None or not is_bare(table):
-            return frame
-        if frame.shape[1] == len(self.features):
-            return frame.set_axis(list(self.features), axis=1)
-        return frame.rename(columns=lambda name: f"x{name}" if f"x{name}" in self.features else name)
-
-    def check_private(self) -> None:
-        """Refuse to make a file of a kept rule if it would give a person away."""
-        if self.origin is not None and self.origin.rows < FEWEST_ROWS:
-            raise InputError(
-                f"A file would give the {self.origin.rows} past cases away. It takes {FEWEST_ROWS} or more."
-            )
-        if exposed := self.problem.schema.exposed:
-            raise InputError(
-                f"A file would list categories of {listed(exposed)} that fewer than {FEWEST_ROWS} past cases share, "
-                "since the rule goes by the whole list. Group them; or, if they are no one's own, declare them as an "
-                "ordered category."
-            )
+        return self.problem.named(frame) if is_bare(table) else frame
 
     def by_outcome(self, values: Iterable[Any]) -> dict[Any, Any]:
         return dict(zip(self.outcomes, values, strict=True))
@@ -225,14 +114,10 @@ class Setting:
     def names(self, positions: Iterable[int]) -> tuple[str, ...]:
         return tuple(self.problem.schema.nodes[position].name for position in positions)
 
-    def question(self, evidence: Any) -> Any:
-        """The problem of one case. Uncertain findings give it a network of its own, with further nodes at the end."""
-        if self.network is None:
-            return self.problem.given(self.problem.schema.encode(evidence))
-        network, codes = with_findings(self.network, evidence)
-        if self.problem.target in codes:
-            raise InputError(f"The target {self.target!r} cannot be part of the evidence.")
-        return (self.problem if network is self.network else replace(self.problem, network=network)).given(codes)
+    def question(self, evidence: Any) -> Problem:
+        """The problem of one case."""
+        problem, codes = self.problem.holding(evidence)
+        return problem.given(codes)
 
     def subset(self, problem: Problem, names: Any) -> Subset:
         """The named features that the problem has not yet observed."""
@@ -269,44 +154,3 @@ class Setting:
         required = tuple(sorted({*required, *problem.forcing}))
         optional = tuple(sorted({*range(len(problem.features))} - {*required, *excluded}))
         return Menu(self.costs_in(problem), required, optional)
-
-    def error_bars(self, cases: Cases, network: Network | None = None) -> Bars | None:
-        """Those of the positive class's probability in each case, where the model has counts.
-
-        A case with uncertain findings brings its own `network`.
-        """
-        problem, sampling = self.problem, self.sampling
-        if not (self.is_threshold and self.network.has_counts):
-            return None
-        options = {"seed": sampling.seed, "n_jobs": sampling.n_jobs, "memory_limit": problem.memory_limit}
-        event = {problem.target: problem.is_positive}
-        return error_bars_of_cases(network or self.network, event, cases, threshold=problem.threshold, **options)
-
-
-def is_same_case(first: Problem, second: Problem) -> bool:
-    """Whether two problems of one setting have the same evidence, uncertain findings included."""
-    nodes = first.schema.nodes, second.schema.nodes
-    return first.evidence == second.evidence and all(
-        one is other or is_same_finding(one, other) for one, other in zip(*nodes, strict=True)
-    )
-
-
-def _described(name: str) -> Any:
-    return property(lambda self: getattr(setting_of(self), name))
-
-
-class Described:
-    """What a decision and a plan both tell of their setting."""
-
-    _setting: Setting
-    network: Network = _described("network")
-    target: str = _described("target")
-    positive: tuple[str, ...] = _described("positive")
-    threshold: float = _described("threshold")
-    features: tuple[str, ...] = _described("features")
-    outcomes: tuple[Any, ...] = _described("outcomes")
-
-
-def setting_of(described: Described) -> Setting:
-    """For the package's own use: it is no part of the public interface."""
-    return described._setting  # noqa: SLF001 (its own module)

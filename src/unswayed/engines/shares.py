@@ -3,14 +3,17 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
-from unswayed.core.protocols import NEGATIVE, POSITIVE, Codes, Problem
+from unswayed.core.protocols import NEGATIVE, POSITIVE, Codes
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases
+
+if TYPE_CHECKING:
+    from unswayed.engines.problem import Problem
 
 Z = 2.5758293035489004  # the normal quantile of a 99% interval
 ENOUGH_OF_AN_OUTCOME = 30  # sampled cases; an outcome with fewer gets a sample of its own
@@ -81,7 +84,7 @@ def sampled_sdp(
 def with_rare(
     agreement: Agreement,
     outcomes: Iterable[int],
-    problem: Problem,
+    problem: "Problem",
     decide: Callable[[Cases], Codes],
     count: int,
     seed: int,

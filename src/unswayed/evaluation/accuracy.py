@@ -9,7 +9,7 @@ from unswayed.core.odds import least_reaching
 from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
 from unswayed.evaluation.checking import RISK, lower_bound
-from unswayed.evaluation.truth import Truths
+from unswayed.evaluation.truth import TrueOutcomes
 
 THRESHOLDS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))  # at which net benefit is given
 _Z = 1.959963984540054  # the normal quantile of a 95% interval
@@ -56,7 +56,7 @@ def _effective(weights: np.ndarray) -> float:
 
 
 def accuracy_of(
-    truths: Truths,
+    truths: TrueOutcomes,
     decided: Codes,
     labels: tuple[Any, ...],
     probability: np.ndarray | None = None,

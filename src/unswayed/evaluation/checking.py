@@ -10,12 +10,13 @@ import numpy as np
 
 from unswayed.core.errors import public, warn
 from unswayed.core.percentages import ROUNDING
-from unswayed.policies.policy import Policy
-from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes, Problem
+from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes
 from unswayed.core.results import Result
 from unswayed.core.schema import Subset
+from unswayed.engines.problem import Problem
+from unswayed.evaluation.truth import TrueOutcomes
+from unswayed.policies.policy import Policy
 from unswayed.policies.replay import FixedSet, replay
-from unswayed.evaluation.truth import Truths
 
 Choice = TypeVar("Choice")
 RISK = 0.05  # that a checked floor does not hold
@@ -121,7 +122,9 @@ def share_check(hits: np.ndarray, asked: float | None) -> Check:
     return replace(check, rows_needed=rows_needed(check.observed if rows else 1.0, asked))
 
 
-def check_of(decided: Codes, reference: Codes, labels: Sequence[Any], floors: Floors, truths: Truths | None) -> Check:
+def check_of(
+    decided: Codes, reference: Codes, labels: Sequence[Any], floors: Floors, truths: TrueOutcomes | None
+) -> Check:
     agrees = decided == reference
     among = {label: share_check(agrees[reference == code], floors.among[code]) for code, label in enumerate(labels)}
     check = replace(share_check(agrees, floors.overall), among=among)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.kept.scores.keys import outcome_code
 from unswayed.core.errors import InputError, checked_number, listed
-from unswayed.core.protocols import NEGATIVE, POSITIVE, Problem
+from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.schema import Cases
-from unswayed.core.values import state_key
+from unswayed.core.values import outcome_code, state_key
+from unswayed.engines.problem import Problem
 from unswayed.evaluation.checking import Floors
 
 USUAL_LEVEL = 0.99  # the stop_at or the promised agreement, where only a sensitivity is asked for

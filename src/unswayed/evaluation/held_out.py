@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.evaluation.floors import checked_floors
-from unswayed.evaluation.past_cases import PastCases, unseen_rows
-from unswayed.engines.setting import Setting
-from unswayed.evaluation.thresholds import moved_settings, threshold_in
-from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.core.errors import InputError, InputWarning, checked_number, checked_whole, warn
-from unswayed.policies.policy import Policy
 from unswayed.core.protocols import Codes
 from unswayed.core.schema import Subset
 from unswayed.core.spelling import as_typed, options_spelled
-from unswayed.tables.rows import Rows
+from unswayed.engines.setting import Setting
 from unswayed.evaluation.checking import Check, Choice, DecidedRows, Floors, check_of, checked
+from unswayed.evaluation.floors import checked_floors
+from unswayed.evaluation.past_cases import PastCases, unseen_rows
+from unswayed.evaluation.thresholds import moved_settings
+from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.evaluation.truth import weaknesses
+from unswayed.policies.policy import Policy
+from unswayed.tables.rows import Rows
 
 _MOST_JUDGED, _MOST_REPLAYED, _MOST_SAMPLED = 20_000, 5000, 300  # training rows; the last where each step draws cases
 
@@ -73,7 +73,7 @@ class HeldOut:
         if self.truths is not None:  # A threshold that was moved gives up accuracy on purpose.
             for sentence in weaknesses(self.truths, known[setting].reference, by_accuracy=setting is self._setting):
                 warn(sentence)
-        return choice, check if self._floors.sensitivity is None else replace(check, threshold=threshold_in(setting))
+        return choice, check if self._floors.sensitivity is None else replace(check, threshold=setting.problem.cut_off)
 
 
 def check_on_training(
@@ -92,7 +92,7 @@ def check_on_training(
     truths = truths.take(order[rows.usable])
     for sentence in weaknesses(truths, rows.reference):
         warn(sentence)
-    is_slow = is_sampled(setting) or (not isinstance(policy, tuple) and policy.batch == 1)
+    is_slow = setting.problem.tags.is_sampled or (not isinstance(policy, tuple) and policy.batch == 1)
     first = np.arange(min(len(rows.values), _MOST_SAMPLED if is_slow else _MOST_REPLAYED))
     if not len(first):
         return None
@@ -101,11 +101,6 @@ def check_on_training(
         checked_floors(None, None, setting.outcomes),
     )
     return check_of(decided, rows.reference[first], setting.outcomes, no_floors, truths.take(first))
-
-
-def is_sampled(setting: Setting) -> bool:
-    """Whether it is a kept rule whose SDP comes from drawn cases."""
-    return setting.origin is not None and not getattr(setting.problem, "is_exact", False)
 
 
 @options_spelled("reading")

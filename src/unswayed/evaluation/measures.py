@@ -11,7 +11,7 @@ from unswayed.core.percentages import percent
 from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.results import Bounded, Result
 from unswayed.evaluation.accuracy import Accuracy, Curve, accuracy_of, observed_share
-from unswayed.evaluation.truth import Truths, weaknesses
+from unswayed.evaluation.truth import TrueOutcomes, weaknesses
 
 BROKEN = "does not keep its promise"
 LABELS = {
@@ -141,7 +141,7 @@ class Trial(NamedTuple):
 
 
 def performance(
-    trials: Sequence[Trial], truths: Truths | None, weights: np.ndarray, outcomes: tuple[Any, ...]
+    trials: Sequence[Trial], truths: TrueOutcomes | None, weights: np.ndarray, outcomes: tuple[Any, ...]
 ) -> Performance:
     """How one way of choosing did, on the pooled rows of all folds."""
     rows, reference, decided, tests, cost, probability = (

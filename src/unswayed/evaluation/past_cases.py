@@ -1,27 +1,24 @@
 """A user's table of past cases, under one setting."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from unswayed.engines.setting import Setting
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.percentages import percent
 from unswayed.core.schema import Subset
+from unswayed.engines.setting import Setting
+from unswayed.evaluation.checking import DecidedRows
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
 from unswayed.tables.plain import frame_for
 from unswayed.tables.sources import is_path
-from unswayed.evaluation.checking import DecidedRows
-from unswayed.evaluation.recognition import digest_of, matched_figures
-from unswayed.evaluation.shifts import Usual, usual_in_network
 
 _OTHER_ROWS = (
     "Give rows that it has not seen, set some aside with `hold_out`, or let `evaluate` split the table of past cases."
 )
 _MOST_EXTRA_BLANKS = 0.25  # of all results, beyond the share in training
-_BEYOND_CHANCE, _FEWEST_RECOGNISED = 5, 20  # figures and rows; with fewer, another sample could match by chance
 
 
 class PastCases(DecidedRows):
@@ -52,35 +49,15 @@ def rows_given(setting: Setting, frame: Any, argument: str) -> PastCases:
     return rows
 
 
-def usual_in(setting: Setting) -> list[Usual]:
-    """How often each feature had a result in training."""
-    if (origin := setting.origin) is None:
-        return usual_in_network(setting.network.nodes, setting.problem.features)
-    return [Usual(blank, origin.rows * (1 - blank)) for blank in origin.blanks]
-
-
-def recognised(setting: Setting, values: Any, frame: Any) -> Literal["surely", "perhaps", "no"]:
-    """Whether these are the rows that the model was learned from."""
-    has_enough = len(values) >= _FEWEST_RECOGNISED
-    if setting.origin is not None:
-        digest = digest_of(values, setting.problem.schema)
-        return "surely" if has_enough and digest and digest == setting.origin.digest else "no"
-    matched = matched_figures(setting.network, frame)
-    return "surely" if has_enough and matched >= _BEYOND_CHANCE else "perhaps" if matched else "no"
-
-
 def unseen_rows(setting: Setting, frame: Any) -> PastCases:
     """`rows_given` for held-out rows, which must not be those that the model was learned from."""
     rows = rows_given(setting, frame, "held_out")
-    if (verdict := recognised(setting, rows.values, rows.frame)) == "surely":
-        how = (
-            "reproduce the model's own counts: it was learned from them"
-            if setting.origin is None
-            else "are the cases that the rule was kept with"
+    if (verdict := setting.problem.recognises(rows.values, rows.frame)) == "surely":
+        raise InputError(
+            f"The held-out rows are those that the model was learned from, so they cannot check it. {_OTHER_ROWS}"
         )
-        raise InputError(f"The held-out rows {how}, so they cannot check it. {_OTHER_ROWS}")
     blanks = np.isnan(rows.values).sum() / max(rows.values.size, 1)
-    usual = float(np.mean([one.blank or 0 for one in usual_in(setting)] or [0]))
+    usual = float(np.mean([one.blank or 0 for one in setting.problem.coverage()] or [0]))
     if blanks > usual + _MOST_EXTRA_BLANKS:
         raise InputError(
             f"{percent(blanks)} of the results in held_out are blank, against {percent(usual)} in training. Rows that "

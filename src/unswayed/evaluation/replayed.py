@@ -13,7 +13,7 @@ from unswayed.core.protocols import IMPOSSIBLE, Codes
 from unswayed.core.results import Bounded, Result
 from unswayed.evaluation.accuracy import Accuracy, Curve, accuracy_of, observed_share
 from unswayed.evaluation.measures import aligned
-from unswayed.evaluation.truth import Truths
+from unswayed.evaluation.truth import TrueOutcomes
 
 MOST_UNCHECKED = 0.5  # of the rows; with more, the table gives no agreement
 
@@ -89,7 +89,7 @@ class Validation(Result):
         return "\n".join([self.policy, *aligned(table_of(self)), *self.notes])
 
 
-def validation_of(played: Played, truths: Truths | None, among: np.ndarray) -> Validation:
+def validation_of(played: Played, truths: TrueOutcomes | None, among: np.ndarray) -> Validation:
     """Of the rows that the mask `among` marks."""
     rows, labels = np.flatnonzero(among & (played.decided >= 0)), played.outcomes
     decided, is_unchecked, tested = (

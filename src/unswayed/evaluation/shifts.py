@@ -1,13 +1,11 @@
 """Telling, test by test, that a table is not like the one that was learned from."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.percentages import percent
-from unswayed.networks import Discrete, Gaussian
-from unswayed.networks.learning.families import PRIOR_DOF
+from unswayed.engines.problem import Coverage
 
 MORE_BLANK = 0.2  # of the rows
 MOVED = 0.2  # the share of the rows that would have to change their result for the two tables to be alike
@@ -16,41 +14,19 @@ _CHANCE = 1e-3  # of such a difference between two samples of one population; it
 _FEWEST = 10  # results
 
 
-class Usual(NamedTuple):
-    """A test in training: the share of rows in which it was `blank`, and the number of results; None if not known."""
-
-    blank: float | None
-    rows: float | None
-
-
-def usual_in_network(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> list[Usual]:
-    """A fitted table's counts are its rows plus the prior, taken as 1 a cell. The fullest column has all rows."""
-
-    def rows_of(node: Discrete | Gaussian) -> float:
-        if isinstance(node, Gaussian):
-            return float((node.dof - PRIOR_DOF).sum())
-        return np.inf if node.counts is None else max(float(node.counts.sum()) - node.table.size, 0.0)
-
-    sizes = np.array([*map(rows_of, nodes)])
-    most = sizes[np.isfinite(sizes)].max(initial=0.0)
-    return [
-        Usual(1 - size / most, size) if 0 < most >= size else Usual(None, None) for size in sizes[[*tests]].tolist()
-    ]
-
-
-def blank_note(name: str, is_blank: np.ndarray, usual: Usual) -> Iterator[str]:
+def blank_note(name: str, is_blank: np.ndarray, usual: Coverage) -> Iterator[str]:
     if (share := float(is_blank.mean())) - (usual.blank or 0.0) >= MORE_BLANK:
         before = "" if usual.blank is None else f", against {percent(usual.blank, 0)} in training"
         yield f"{name!r} is {'mostly' if share > 0.5 else 'often'} blank: in {percent(share, 0)} of the rows{before}."
 
 
-def _worth(count: int, usual: Usual) -> float:
+def _worth(count: int, usual: Coverage) -> float:
     """The size of one sample that strays from its population as far as these two do from each other."""
     return count if usual.rows is None else count * usual.rows / (count + usual.rows)
 
 
 def shares_note(
-    name: str, results: Sequence[str], counts: np.ndarray, shares: np.ndarray, usual: Usual
+    name: str, results: Sequence[str], counts: np.ndarray, shares: np.ndarray, usual: Coverage
 ) -> Iterator[str]:
     """`counts` of each result here, and their `shares` in training. The test is Pearson's."""
     from scipy.stats import chi2
@@ -63,7 +39,7 @@ def shares_note(
         yield _shifted(name, f"it is {results[most]}", counts[most] / count, shares[most])
 
 
-def numbers_note(name: str, values: np.ndarray, typical: np.ndarray, usual: Usual) -> Iterator[str]:
+def numbers_note(name: str, values: np.ndarray, typical: np.ndarray, usual: Coverage) -> Iterator[str]:
     """`values` here, and `typical` ones of training. The test is Kolmogorov and Smirnov's."""
     from scipy.stats import ks_2samp, kstwobign
 
@@ -97,7 +73,7 @@ def quantiles_note(name: str, values: np.ndarray, quantiles: Sequence[float], le
         yield _shifted(name, f"it is {side}", most + gap, most, "at most")
 
 
-def mean_note(name: str, values: np.ndarray, typical: np.ndarray, usual: Usual) -> Iterator[str]:
+def mean_note(name: str, values: np.ndarray, typical: np.ndarray, usual: Coverage) -> Iterator[str]:
     """For a model that has kept a measurement's mean and spread, and not its shape."""
     from scipy.stats import norm
 

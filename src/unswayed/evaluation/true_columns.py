@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.engines.setting import Truth, any_of
 from unswayed.core.errors import InputError, listed, unknown
 from unswayed.core.names import matching
-from unswayed.core.protocols import POSITIVE, Codes
+from unswayed.core.protocols import POSITIVE, Codes, TruthColumn
+from unswayed.core.schema import Columns
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import is_missing, state_key, state_name
-from unswayed.kept.problem import Columns
+from unswayed.engines.setting import any_of
+from unswayed.evaluation.truth import UNKNOWN, TrueOutcomes
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
-from unswayed.evaluation.truth import UNKNOWN, Truths
 
 _NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
 
@@ -41,7 +41,9 @@ def categories_in(series: Any) -> tuple[list[Any], Codes]:
     return [spelled[key] for key in keys], np.array([*recoded, UNKNOWN])[places]
 
 
-def truths_in(frame: Any, labels: Sequence[Any], own: Truth | None, target: Any, positive: Any) -> Truths | None:
+def truths_in(
+    frame: Any, labels: Sequence[Any], own: TruthColumn | None, target: Any, positive: Any
+) -> TrueOutcomes | None:
     """From the column `target`, or else from the decision's `own` column if the table has it.
 
     A column whose values are the outcomes is matched to them by name. In any other, the `positive` values make the
@@ -64,7 +66,7 @@ def truths_in(frame: Any, labels: Sequence[Any], own: Truth | None, target: Any,
         outcomes = {key: outcomes[known] for known in alike if known in outcomes for key in alike} | outcomes
     if {*keys, *chosen} <= outcomes.keys():
         codes = np.array([*(outcomes[key] for key in keys), UNKNOWN])[codes]
-        return Truths(column, codes, tuple(labels), _positive({outcomes[key] for key in chosen}, labels))
+        return TrueOutcomes(column, codes, tuple(labels), _positive({outcomes[key] for key in chosen}, labels))
     if len(labels) != 2:
         raise InputError(f"Column {column!r} holds {listed(values)}, which are not the outcomes {listed(labels)}.")
     if not (chosen := chosen or [yes for no, yes in _NO_AND_YES if {*keys} <= {no, yes}]):
@@ -76,10 +78,12 @@ def truths_in(frame: Any, labels: Sequence[Any], own: Truth | None, target: Any,
         raise unknown("value", strangers[0], values, where=f"of {column!r}")
     sides = [[value for key, value in zip(keys, values, strict=True) if (key in chosen) == side] for side in (0, 1)]
     names = _one_name(sides[0] or [f"not {chosen[0]}"]), _one_name(sides[1] or chosen)
-    return Truths(column, np.array([*(int(key in chosen) for key in keys), UNKNOWN])[codes], names, (POSITIVE,))
+    return TrueOutcomes(column, np.array([*(int(key in chosen) for key in keys), UNKNOWN])[codes], names, (POSITIVE,))
 
 
-def _as_learned(frame: Any, column: str, labels: Sequence[Any], own: Truth, chosen: list[str]) -> Truths | None:
+def _as_learned(
+    frame: Any, column: str, labels: Sequence[Any], own: TruthColumn, chosen: list[str]
+) -> TrueOutcomes | None:
     """None if it is another column, or if the `chosen` states do not make up whole outcomes."""
     schema, outcomes = (
         Columns((own.variable,)),
@@ -89,7 +93,7 @@ def _as_learned(frame: Any, column: str, labels: Sequence[Any], own: Truth, chos
     if not match_columns(schema, [column]) or {*chosen} != {key for key, code in outcomes.items() if code in picked}:
         return None
     states = np.nan_to_num(encode_cases(schema, frame[[column]])[:, 0], nan=UNKNOWN).astype(np.intp)
-    return Truths(column, np.append(own.outcomes, UNKNOWN)[states], tuple(labels), _positive(picked, labels))
+    return TrueOutcomes(column, np.append(own.outcomes, UNKNOWN)[states], tuple(labels), _positive(picked, labels))
 
 
 def _positive(picked: set[int], labels: Sequence[Any]) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ _MOST_FOUND = 0.75  # of each class: a rule that finds so many tells them apart,
 _LEAST_GAIN = 0.1  # of the mistakes of always saying the commonest class: to mend fewer is no better to speak of
 
 
-class Truths(NamedTuple):
+class TrueOutcomes(NamedTuple):
     """The `column` that says what is so. `codes` has the outcome that is right in each row, or UNKNOWN.
 
     `names` has the column's own word for each outcome. Sensitivity is about the `positive` outcomes, if there are any.
@@ -26,7 +26,7 @@ class Truths(NamedTuple):
     names: tuple[Any, ...]
     positive: tuple[int, ...]
 
-    def take(self, rows: np.ndarray) -> "Truths":
+    def take(self, rows: np.ndarray) -> "TrueOutcomes":
         return self._replace(codes=self.codes[rows])
 
     @property
@@ -41,7 +41,7 @@ class Truths(NamedTuple):
 
 
 def weaknesses(
-    truths: Truths, full: Codes, weights: np.ndarray | None = None, *, by_accuracy: bool = True, lead: str = POOR
+    truths: TrueOutcomes, full: Codes, weights: np.ndarray | None = None, *, by_accuracy: bool = True, lead: str = POOR
 ) -> Iterator[str]:
     """In sentences: where the `full` decision is no better than the commonest class, or misses most of one."""
     # Of more than two outcomes, one that is never right, such as a middle zone, puts a case off and is no mistake.

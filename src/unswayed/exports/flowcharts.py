@@ -6,24 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from unswayed.engines.setting import Setting
+from unswayed.core.bins import bin_names
 from unswayed.core.percentages import percent
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Variable
+from unswayed.engines.setting import Setting
 from unswayed.policies.flow import TreeNode
-from unswayed.networks.learning.bins import bin_names
-from unswayed.networks.problem import ChoiceProblem
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 # Each ends in the character to encode. An underscore inside a word, or a colon before a space, begins nothing.
 _MARKUP = re.compile(r"""["#$&*<>\[\\\]`{|}~]|%(?=%)|:(?! )|(?<![^\W_])_|_(?![^\W_])|^[-+=\s]|^\d+[.)](?!\S)""")
-
-
-def decision_words(setting: Setting, label: object) -> str:
-    if isinstance(problem := setting.problem, ChoiceProblem) and problem.threshold:
-        return f"Pr({setting.target} = {problem.event}) {label}"
-    is_state = setting.target and getattr(problem, "utilities", None) is None
-    return f"{setting.target} = {label}" if is_state else str(label)
 
 
 def results_words(test: Variable, codes: Sequence[float]) -> str:
@@ -57,8 +49,8 @@ def boxes_of(node: TreeNode, setting: Setting) -> Box:
         assert node.sdp is not None and node.outcome is not None
         about = "about " if node.sdp.guarantee == "sampled" else ""
         lines = (
-            f"Stop: {decision_words(setting, outcomes[node.outcome])}",
-            *([] if math.isnan(node.probability) else [f"Pr({setting.event}) {percent(node.probability)}"]),
+            f"Stop: {setting.problem.words_for(outcomes[node.outcome])}",
+            *([] if math.isnan(node.probability) else [f"Pr({setting.problem.event}) {percent(node.probability)}"]),
             f"SDP {about}{percent(node.sdp)}{'' if node.reached else ', short of the goal'}",
             share,
         )
@@ -69,7 +61,7 @@ def boxes_of(node: TreeNode, setting: Setting) -> Box:
             node,
             (
                 f"Go on with {test.name}",
-                "(not shown)" if test.states or setting.origin else "(depends on its value)",
+                "(not shown)" if test.states or setting.problem.tags.is_learned else "(depends on its value)",
                 share,
             ),
             (),

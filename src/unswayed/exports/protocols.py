@@ -21,20 +21,20 @@ from unswayed.core.diagrams import (
     Node,
     Profile,
     Question,
-    Questions,
+    Questionnaire,
     Stop,
     Term,
     Total,
 )
+from unswayed.core.documents import PROTOCOL_FORMAT, check_head
 from unswayed.core.errors import InputError, located
 from unswayed.core.fields import NUMBER, check_kinds
 from unswayed.core.protocols import GUARANTEES, UNDECIDED
 from unswayed.core.results import Bounded, plain
 from unswayed.core.schema import PlainVariable
-from unswayed.core.documents import check_head
 from unswayed.exports.first_protocols import upgraded
 
-FORMAT, VERSION = "unswayed-protocol", 2
+FORMAT, VERSION = PROTOCOL_FORMAT, 2
 _SHARES = ("observed", "asked", "accuracy", "specificity", "full_accuracy", "full_sensitivity", "threshold")
 _CHECK = {"lower": NUMBER, "rows": int, "rows_needed": int, "among": list, "sensitivity": dict, "positive": str}
 _CHECK |= dict.fromkeys(_SHARES, NUMBER)
@@ -103,7 +103,7 @@ def record_of(frozen: Frozen) -> dict[str, Any]:
         "truth": frozen.truth and _question_record(frozen.truth),
         "right": list(frozen.right),
         "positive": plain(frozen.positive),
-        "says_true": frozen.says_true,
+        "says_true": frozen.as_booleans,
         "profiles": [plain(profile._asdict()) for profile in frozen.profiles],
         **{name: getattr(frozen, name).to_dict() for name in _PROMISES},
         "among": plain(frozen.among),
@@ -235,7 +235,7 @@ def _check_held_out(check: Any, outcomes: int) -> None:
 
 
 def _frozen(record: dict[str, Any]) -> Frozen:
-    questions, outcomes = Questions(tuple(map(_question, record["tests"]))), tuple(record["outcomes"])
+    questions, outcomes = Questionnaire(tuple(map(_question, record["tests"]))), tuple(record["outcomes"])
     sizes, nodes = (len(questions.nodes), len(outcomes)), list[Node]()
     _require(len(questions.variables) == sizes[0], "two tests have one name")
     _require(all(isinstance(label, str | NUMBER) for label in outcomes), "an outcome is no text or number")
@@ -272,7 +272,7 @@ def _frozen(record: dict[str, Any]) -> Frozen:
         truth=truth,
         right=right,
         positive=None if record.get("positive") is None else tuple(record["positive"]),
-        says_true=record["says_true"],
+        as_booleans=record["says_true"],
         profiles=profiles,
         held_out=check,
         original=record if record["version"] == 1 else None,

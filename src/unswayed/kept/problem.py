@@ -1,58 +1,67 @@
 """Any rule with a population learned from rows. On partial results it decides for the likeliest full decision."""
 
-from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from unswayed.core.diagrams import Question, Questionnaire, Total
+from unswayed.core.entropy import mutual_information
+from unswayed.core.errors import InputError, listed
 from unswayed.core.kernels import kernel
+from unswayed.core.objective import Objective
 from unswayed.core.odds import likeliest
-from unswayed.core.protocols import BLANK, Codes, Population, Problem, Rule
-from unswayed.core.schema import Cases, Evidence, Schema
+from unswayed.core.protocols import BLANK, Codes, Sampling, TruthColumn
+from unswayed.core.results import Bounded
+from unswayed.core.schema import Cases, Columns, Evidence, Schema
+from unswayed.core.words import counted
+from unswayed.engines.problem import Coverage, PlanEngine, Problem, Recognition, Tags
+from unswayed.engines.set_engines import SetEngine
+from unswayed.kept.engines.plans import Likeliest
+from unswayed.kept.engines.sets import KeptEngine
+from unswayed.kept.looks import DRAWS, RESULT_BINS, Look, tallied
+from unswayed.kept.populations.crowds import FEWEST_ROWS
+from unswayed.kept.populations.mixture import Mixture
+from unswayed.kept.rules.rule import Rule
+from unswayed.kept.totals import probed_total
 
-SomeRule = TypeVar("SomeRule", bound=Rule)
-SomePopulation = TypeVar("SomePopulation", bound=Population)
-
-DRAWS = 512  # completions of a case, in one look
 _GLANCE = 48  # completions; that so many all miss the likeliest outcome is as good as impossible
-RESULT_BINS = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])  # shares of the draws below each edge
 _CALL_CELLS = 2**20  # in one table for the rule
 _ONLY = 1e9  # a favour that leaves hardly a draw to the other outcomes
 _MOST_BRANCHES = 12
+_MOST_CHOICES = 12  # a number with more different values is a measurement
+_RANKING_DRAWS = 32 * DRAWS
+_FEWEST_RECOGNISED = 20  # rows; with fewer, another sample could match by chance
 _SHARE_DRAWS = 16 * DRAWS
 
 
-class Look(NamedTuple):
-    """For each case: the `chances` of each full decision, and the mean `probability` of each, where the rule has one.
+class Origin(NamedTuple):
+    """What is remembered of the rows that a rule was kept with: their number, a digest, and each feature's `blanks`."""
 
-    They are worth so many independent `draws`, which is infinite where they are exact. For each test that was asked
-    about, ``tables[case, test, result, outcome]`` is the joint distribution of its result and the full decision.
+    truth: TruthColumn | None = None
+    rows: int = 0
+    digest: str = ""
+    blanks: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class KeptProblem(Problem):
+    """Any rule, with a population learned from the rows that its `origin` tells of.
+
+    `takes_blank` marks the columns in which the rule decides on a blank, which is then a result like any other.
     """
 
-    chances: np.ndarray
-    probability: np.ndarray
-    draws: np.ndarray
-    tables: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Columns(Schema):
-    """The variables of a kept rule, which are all features."""
-
-    nodes: tuple[Any, ...]
-
-
-@dataclass(frozen=True, eq=False)
-class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
-    """`takes_blank` marks the columns in which the rule decides on a blank, which is then a result like any other."""
-
     columns: Columns
-    rule: SomeRule
-    population: SomePopulation
+    rule: Rule
+    population: Mixture
     takes_blank: np.ndarray
     seed: int
     features: tuple[int, ...]
     evidence: Evidence
+    origin: Origin = field(default=Origin(), kw_only=True)
 
     @property
     def schema(self) -> Columns:
@@ -62,9 +71,97 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
     def outcomes(self) -> tuple[Any, ...]:
         return self.rule.labels
 
-    def description(self, target: str | None) -> str:
-        """The rule, in a sentence."""
-        return self.rule.description(target)
+    @property
+    def tags(self) -> Tags:
+        return Tags(is_learned=True, is_sampled=self.population.copulas is not None)
+
+    @property
+    def truth(self) -> TruthColumn | None:
+        return self.origin.truth
+
+    def description(self) -> str:
+        return self.rule.description(self.truth_name)
+
+    def assumptions(self) -> Iterator[str]:
+        yield (
+            f"What the tests not yet run might show is learned from {counted(self.origin.rows, 'past case')}; this "
+            "is “the model”. Future cases are taken to be like those. At another site, check again."
+        )
+        yield "The rule is kept as it is. Where it is wrong with all tests, fewer tests repeat its mistake."
+
+    def set_engines(self) -> Sequence[Callable[[Sampling], SetEngine]]:
+        return [lambda sampling: KeptEngine(self, sampling)]
+
+    def plan_engine(self, objective: Objective, sampling: Sampling, most_cases: float, is_alone: bool) -> PlanEngine:
+        return Likeliest(self, objective, sampling)
+
+    def information(self, sampling: Sampling) -> list[Bounded]:
+        look = self.look(case := self.untested(), 0, _RANKING_DRAWS, np.isnan(case))
+        bits = [mutual_information(look.tables[0, test]) for test in self.features]
+        return [Bounded(value, value, value, "exact" if np.isinf(look.draws[0]) else "sampled") for value in bits]
+
+    @property
+    def is_probability_exact(self) -> bool:
+        return not self.features
+
+    @property
+    def decides_at(self) -> float | None:
+        return self.rule.threshold
+
+    def at_threshold(self, level: float) -> Self:
+        if self.rule.decide(self.draw(1, np.random.default_rng(self.seed))).probabilities is None:
+            raise InputError(
+                "A sensitivity moves the threshold, but this decision gives no probability and has no cut-off."
+            )
+        return replace(self, rule=replace(cast(Any, self.rule), threshold=level))
+
+    def named(self, frame: Any) -> Any:
+        """An array's columns are the features in order, or else those of the past cases."""
+        names = [*self.schema.variables]
+        if frame.shape[1] == len(names):
+            return frame.set_axis(names, axis=1)
+        return frame.rename(columns=lambda name: f"x{name}" if f"x{name}" in names else name)
+
+    @property
+    def training_rows(self) -> int:
+        return self.origin.rows
+
+    def coverage(self) -> list[Coverage]:
+        return [Coverage(blank, self.origin.rows * (1 - blank)) for blank in self.origin.blanks]
+
+    def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
+        digest = digest_of(values, self.schema)
+        return "surely" if len(values) >= _FEWEST_RECOGNISED and digest and digest == self.origin.digest else "no"
+
+    def check_private(self) -> None:
+        if self.origin.rows < FEWEST_ROWS:
+            raise InputError(
+                f"A file would give the {self.origin.rows} past cases away. It takes {FEWEST_ROWS} or more."
+            )
+        if self.schema.exposed:
+            raise InputError(
+                f"A file would list categories of {listed(self.schema.exposed)} that fewer than {FEWEST_ROWS} past "
+                "cases share, since the rule goes by the whole list. Group them; or, if they are no one's own, "
+                "declare them as an ordered category."
+            )
+
+    @cached_property
+    def questions(self) -> Questionnaire:
+        """A number that has only a few whole values is offered them as choices."""
+
+        def question(feature: int) -> Question:
+            variable, values = self.schema.nodes[feature], np.unique(self.population.support.tables[feature])
+            values = values[np.isfinite(values)]
+            has_few = not variable.states and len(values) <= _MOST_CHOICES and not (values % 1).any()
+            return Question.of(variable, tuple(values.tolist()) if has_few else ())
+
+        return Questionnaire(tuple(map(question, self.features)))
+
+    def total(self, values: np.ndarray, outcomes: Codes) -> Total | None:
+        return self.points or (probed_total(self, values, outcomes) if len(self.outcomes) == 2 else None)
+
+    def decide_drawn(self, cases: Cases) -> Codes:
+        return self.rule.decide(cases).outcomes
 
     def as_results(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values) & self.takes_blank, BLANK, values)
@@ -89,7 +186,7 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
                 by_outcome = probabilities.T.reshape(-1, *weights.shape)
                 found.probability[rows] = (weights * by_outcome).sum(axis=2).T
             if tests is not None:
-                found.tables[rows] = _tallied(ranks, weights, codes, tests[rows], size, RESULT_BINS)
+                found.tables[rows] = tallied(ranks, weights, codes, tests[rows], size, RESULT_BINS)
         return found
 
     def commonness(self, partial: Cases) -> np.ndarray:
@@ -143,40 +240,6 @@ class KeptProblem(Problem, Generic[SomeRule, SomePopulation]):
 
 
 @kernel
-def _tallied(
-    ranks: np.ndarray, weights: np.ndarray, codes: np.ndarray, tests: np.ndarray, size: int, edges: np.ndarray
-) -> np.ndarray:
-    """A test's results are its ranks, with neighbours joined into bins that end near the `edges`."""
-    count = weights.shape[1]
-    tables = np.zeros((len(weights), len(ranks), len(edges) + 1, size))
-    draws, bins = np.zeros(2**15, np.int32), np.empty(2**15, np.int32)
-    for case in range(len(weights)):
-        for test in range(len(ranks)):
-            if not tests[case, test]:
-                continue
-            own, highest, distinct = ranks[test, case], 0, 0
-            for draw in range(count):
-                distinct += draws[own[draw]] == 0
-                draws[own[draw]] += 1
-                highest = max(highest, own[draw])
-            below, current = 0, 0
-            for rank in range(highest + 1):
-                if draws[rank] and distinct <= len(edges) + 1:
-                    current += below > 0
-                while (
-                    distinct > len(edges) + 1
-                    and current < len(edges)
-                    and below + draws[rank] / 2 > edges[current] * count
-                ):
-                    current += 1
-                bins[rank], below, draws[rank] = current, below + draws[rank], 0
-            for draw in range(count):
-                if codes[case, draw] < size:
-                    tables[case, test, bins[own[draw]], codes[case, draw]] += weights[case, draw]
-    return tables
-
-
-@kernel
 def _commonness(
     partial: Cases, factors: np.ndarray, offsets: np.ndarray, tables: np.ndarray, starts: np.ndarray, masses: np.ndarray
 ) -> np.ndarray:
@@ -189,3 +252,17 @@ def _commonness(
                     mass += masses[first + atom] * (tables[offsets[column] + atom] == partial[case, column])
                 shares[case] *= mass
     return shares
+
+
+def digest_of(values: np.ndarray, schema: Schema) -> str:
+    """Of a table's rows, in whatever order. It tells the same table again, and gives no row away.
+
+    A rare text has no lasting code, so its column is left out. With no column left, the digest is empty.
+    """
+    if not (values := values[:, [not node.stand_ins for node in schema.nodes]]).shape[1]:
+        return ""
+    mixers: Any = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
+    rows = np.zeros(len(values), np.uint64)
+    for column, mixer in zip(values.T, mixers, strict=True):
+        rows += np.where(np.isfinite(column), column + 0.0, np.inf).view(np.uint64) // np.uint64(2**20) * mixer
+    return hashlib.sha256(np.sort(rows).tobytes()).hexdigest()[:16]

@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.engines.setting import as_list, feature_positions, positive_states, threshold_of, threshold_problem
-from unswayed.core.errors import InputError, checked_number, listed
+from unswayed.core.bins import bin_names
+from unswayed.core.costs import Costs
+from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.values import as_number, state_key, state_name
-from unswayed.networks import Network, Node
+from unswayed.engines.setting import MAX_FEATURES, as_list, checked_costs, priced
+from unswayed.networks import Discrete, Network, Node
 from unswayed.networks.choices import Actions, Zones
 from unswayed.networks.findings import state_code
-from unswayed.networks.learning.bins import bin_names
-from unswayed.networks.problem import ChoiceProblem, NetworkProblem
+from unswayed.networks.learning import left_out
+from unswayed.networks.problem import ChoiceProblem, NetworkProblem, ThresholdProblem
 from unswayed.tables.records import read_records
 
 _MOST_OUTCOMES = 1000
@@ -104,3 +106,60 @@ def _utilities(target: Node, source: Any) -> dict[str, np.ndarray]:
                 f"The action {action!r} has no utility for {listed(lacking)}. It needs one for each state."
             )
     return table
+
+
+def positive_states(network: Network, target: int, positive: Any) -> tuple[int, ...]:
+    node = network.nodes[target]
+    if not isinstance(node, Discrete):
+        raise InputError(f"The target {node.name!r} is continuous. A decision needs a target with states.")
+    codes = {state_code(node, state) for state in as_list(positive)}
+    if not 0 < len(codes) < len(node.states):
+        raise InputError(f"Some states of {node.name!r} must be positive and some not. It has {listed(node.states)}.")
+    return tuple(sorted(codes))
+
+
+def threshold_of(threshold: Any, stakes: Any) -> float:
+    """Deciding positive is the cheaper bet from the probability false positive / (false positive + false negative)."""
+    if stakes is not None:
+        if checked_number("The threshold", threshold, 0, 1) != 0.5:
+            raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
+        keys = ("false_positive", "false_negative")
+        is_named = isinstance(stakes, Mapping)
+        if len(amounts := as_list(stakes)) != 2 or (is_named and {*amounts} != {*keys}):
+            raise InputError(f"The stakes are two costs, (false_positive, false_negative); not {stakes!r}.")
+        alarm, miss = (
+            checked_number(f"The cost of a {key.replace('_', ' ')}", stakes[key] if is_named else amount, ends="()")
+            for key, amount in zip(keys, amounts, strict=True)
+        )
+        threshold = (alarm / 2) / (alarm / 2 + miss / 2)
+    return checked_number("The threshold", threshold, 0, 1, ends="()")
+
+
+def feature_positions(network: Network, target: int, features: Any) -> tuple[int, ...]:
+    if features is None:
+        positions = {*map(network.index, network.default_features)} - {target}
+    elif target in (positions := {network.index(name) for name in as_list(features)}):
+        raise InputError(f"The target {network.nodes[target].name!r} cannot be one of the features.")
+    if len(positions) > MAX_FEATURES:
+        raise TooLarge(f"A decision takes up to {MAX_FEATURES:,} features, not {len(positions):,}.")
+    return tuple(sorted(positions))
+
+
+def threshold_problem(
+    network: Network, target: Any, positive: Any, threshold: Any, features: Any, memory_limit: Any
+) -> ThresholdProblem:
+    position = network.index(target)
+    positions = feature_positions(network, position, features)
+    rule = positive_states(network, position, positive), checked_number("The threshold", threshold, 0, 1, ends="()")
+    return ThresholdProblem(
+        network, position, *rule, positions, {}, checked_number("memory_limit", memory_limit, ends="(]")
+    )
+
+
+def costs_of(network: Network, names: list[str], costs: Any) -> Costs:
+    if costs is None:
+        saved = network.costs or {}
+        if saved and (unpriced := [name for name in names if name not in saved]):
+            warn(f"The model has costs, but none for {listed(unpriced)}; each of these costs 1.")
+        return checked_costs([saved.get(name, 1.0) for name in names], [0] * len(names), [0.0])
+    return priced(names, costs, network.variables, left_out(network))

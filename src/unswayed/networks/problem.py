@@ -1,24 +1,50 @@
 """A network as both rule and population: a decision is made from the posterior of one of its variables."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self, cast
 
 import numpy as np
 
-from unswayed.core.odds import cut_of, logistic, weights_of
-from unswayed.core.protocols import IMPOSSIBLE, Codes, Problem, Steps
+from unswayed.core.clock import Clock
+from unswayed.core.diagrams import Total
+from unswayed.core.errors import InputError
+from unswayed.core.objective import Objective
+from unswayed.core.odds import cut_of, decided, logistic, weights_of
+from unswayed.core.percentages import percent
+from unswayed.core.protocols import IMPOSSIBLE, Codes, Sampling, Steps, TruthColumn
+from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases, Evidence, Subset
-from unswayed.networks import inference
-from unswayed.networks import Network
+from unswayed.core.words import amount, chance, counted, joined
+from unswayed.engines.influences import Influence
+from unswayed.engines.problem import MODELS, QUICK_CELLS, Bars, Coverage, PlanEngine, Problem, Recognition, Tags
+from unswayed.engines.set_engines import SetEngine
+from unswayed.networks import Network, inference
+from unswayed.networks.agreement.blocks import MAX_CELLS
+from unswayed.networks.agreement.posterior import posterior_interval
 from unswayed.networks.choices import Choice, Zones
+from unswayed.networks.diagnosis.information import information
+from unswayed.networks.errorbars import error_bars_of_cases
+from unswayed.networks.findings import is_same_finding, with_findings
+from unswayed.networks.inference.exact import impossible
 from unswayed.networks.inference.parts import Parts
+from unswayed.networks.influences import influences_on
+from unswayed.networks.learning.recognition import coverage_of, matched_figures
+from unswayed.networks.plans.engines import for_choice, for_threshold
+from unswayed.networks.plans.lattice import MAX_PARTIAL_CASES
+from unswayed.networks.plans.request import Request
+from unswayed.networks.sets.engines import BlockEngine, OddsSampleEngine
+from unswayed.networks.sets.many_outcomes import JointEngine, StateSampleEngine
+from unswayed.networks.totals import total_of
 
 _SHARE_DRAWS = 4096
+_BEYOND_CHANCE, _FEWEST_RECOGNISED = 5, 20  # figures and rows; with fewer, another sample could match by chance
 _MANY_CASES, _MANY_STATES = 256, 8  # from which inference by parts is the quicker
 
 
 class NetworkProblem(Problem):
-    """The `choice` is applied to whatever posterior a case has, so it decides partial cases too.
+    """A decision on a network. Its `choice` is applied to whatever posterior a case has, so to partial cases too.
 
     Its classes are the target's `positive` states and the others or, where none is positive, the states themselves.
     """
@@ -28,6 +54,88 @@ class NetworkProblem(Problem):
     positive: tuple[int, ...]
     choice: Choice
     memory_limit: float
+
+    @cached_property
+    def truth(self) -> TruthColumn:
+        node = self.network.nodes[self.target]
+        return TruthColumn(node, tuple(self.decide_on(np.eye(len(node.states))).tolist()))
+
+    @property
+    def positive_labels(self) -> tuple[Any, ...] | None:
+        states = self.network.nodes[self.target].states
+        return tuple(states[state] for state in self.positive) or super().positive_labels
+
+    @property
+    def topic(self) -> str:
+        return f"for {self._event_words}" if self.positive else super().topic
+
+    @property
+    def _event_words(self) -> str:
+        return f"{self.truth_name} = {joined(self.positive_labels or (), 'or')}"
+
+    def assumptions(self) -> Iterator[str]:
+        network, nodes = self.network, [self.network.nodes[feature] for feature in self.features]
+        if all(parent == self.truth_name for parent, _ in network.edges):
+            yield (
+                f"The model takes the tests to be unrelated among cases with the same value of {self.truth_name} "
+                "(“naive Bayes”). Where two tests measure much the same thing, it counts their evidence twice and is "
+                "too sure of itself."
+            )
+        else:
+            yield (
+                f"The model is a Bayesian network of {counted(len(network.nodes), 'variable')} with "
+                f"{counted(len(network.edges), 'link')}. It knows of no dependence but what these links carry."
+            )
+        yield from self._premises()
+        if any(node.cutoffs for node in nodes):
+            yield "Measurements are cut into ranges, and all values in a range count the same."
+        if not all(node.states for node in nodes):
+            yield "Measurements kept as numbers follow a bell curve. A low, a middle and a high one show their weight."
+        yield "Every test that is asked for gives a result."
+
+    def _premises(self) -> Iterator[str]:
+        """What the decision itself takes for granted."""
+        return super().assumptions()
+
+    def holding(self, evidence: Any) -> tuple[Self, Evidence]:
+        """Uncertain findings give a case a network of its own, with further nodes at the end."""
+        network, codes = with_findings(self.network, evidence)
+        if self.target in codes:
+            raise InputError(f"The target {self.truth_name!r} cannot be part of the evidence.")
+        return self if network is self.network else replace(cast(Any, self), network=network), codes
+
+    def is_same_case(self, other: Self) -> bool:
+        pairs = zip(self.network.nodes, other.network.nodes, strict=True)
+        return self.evidence == other.evidence and all(own is its or is_same_finding(own, its) for own, its in pairs)
+
+    def refusal(self) -> InputError:
+        return impossible(self.network, self.evidence)
+
+    @property
+    def is_probability_exact(self) -> bool:
+        return inference.has_closed_form(self.network, {*self.evidence})
+
+    def information(self, sampling: Sampling) -> Sequence[Bounded]:
+        classes = self.is_positive.astype(int).tolist() if self.positive else [*range(self.network.sizes[self.target])]
+        options: dict[str, Any] = {"seed": sampling.seed, "memory_limit": self.memory_limit}
+        return information(self.network, self.evidence, self.target, classes, self.features, **options)
+
+    def coverage(self) -> list[Coverage]:
+        return coverage_of(self.network.nodes, self.features)
+
+    def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
+        matched = matched_figures(self.network, frame)
+        return (
+            "surely"
+            if len(values) >= _FEWEST_RECOGNISED and matched >= _BEYOND_CHANCE
+            else "perhaps"
+            if matched
+            else "no"
+        )
+
+    def _request(self, objective: Objective, sampling: Sampling, most_cases: float, is_alone: bool) -> Request:
+        cases = int(min(most_cases, MAX_PARTIAL_CASES))
+        return Request(self, objective, sampling, max(cases, QUICK_CELLS) if is_alone else MAX_CELLS, cases)
 
     @cached_property
     def is_positive(self) -> np.ndarray:
@@ -201,7 +309,7 @@ class ChoiceProblem(NetworkProblem):
         return self.labels
 
     @property
-    def threshold(self) -> tuple[float, ...] | None:
+    def decides_at(self) -> tuple[float, ...] | None:
         return self.choice.thresholds if isinstance(self.choice, Zones) else None
 
     @property
@@ -215,13 +323,34 @@ class ChoiceProblem(NetworkProblem):
         rows = zip(self.labels, self.choice.utilities.tolist(), strict=True)
         return {action: dict(zip(states, row, strict=True)) for action, row in rows}
 
-    def description(self, target: str) -> str:
-        """The rule, in a sentence."""
-        if self.threshold is not None:
-            return f"The decision is the zone of the probability of {target} = {self.event}: {', '.join(self.labels)}."
+    def description(self) -> str:
+        target, labels = self.truth_name, ", ".join(self.labels)
+        if self.positive:
+            return f"The decision is the zone of the probability of {target} = {self.event}: {labels}."
         if self.utilities is None:
             return f"The decision is the likeliest state of {target}."
-        return f"The decision is the action of most expected utility, given {target}: {', '.join(self.labels)}."
+        return f"The decision is the action of most expected utility, given {target}: {labels}."
+
+    @property
+    def topic(self) -> str:
+        return super().topic if self.utilities is None else f"to decide {joined(self.labels, 'or')}"
+
+    def words_for(self, label: Any) -> str:
+        if self.positive:
+            return f"Pr({self.truth_name} = {self.event}) {label}"
+        return super().words_for(label) if self.utilities is None else str(label)
+
+    def _premises(self) -> Iterator[str]:
+        yield from super()._premises()
+        for action, payoffs in (self.utilities or {}).items():
+            worths = joined(f"{amount(payoff)} if {self.truth_name} = {state}" for state, payoff in payoffs.items())
+            yield f"The utility of {action} is {worths}."
+
+    def set_engines(self) -> Sequence[Callable[[Sampling], SetEngine]]:
+        return [partial(JointEngine, self), partial(StateSampleEngine, self)]
+
+    def plan_engine(self, objective: Objective, sampling: Sampling, most_cases: float, is_alone: bool) -> PlanEngine:
+        return for_choice(self._request(objective, sampling, most_cases, is_alone))
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,6 +374,53 @@ class ThresholdProblem(NetworkProblem):
         states = np.array(self.network.nodes[self.target].states, object)
         return " or ".join(states[~self.is_positive]), self.event
 
+    @property
+    def tags(self) -> Tags:
+        return Tags(has_log_odds=True, has_error_bars=self.network.has_counts)
+
+    def description(self) -> str:
+        return (
+            f"The decision is positive when the probability of {self._event_words} is {chance(self.threshold)} or more."
+        )
+
+    def _premises(self) -> Iterator[str]:
+        yield (
+            f"Future cases are like those that the model describes, among which {percent(logistic(self.log_odds))} "
+            f"have {self._event_words}. Where that share is different, so are the best tests."
+        )
+
+    def set_engines(self) -> Sequence[Callable[[Sampling], SetEngine]]:
+        return [partial(BlockEngine, self), partial(OddsSampleEngine, self)]
+
+    def plan_engine(self, objective: Objective, sampling: Sampling, most_cases: float, is_alone: bool) -> PlanEngine:
+        return for_threshold(self._request(objective, sampling, most_cases, is_alone))
+
+    def total(self, values: np.ndarray, outcomes: Codes) -> Total | None:
+        return total_of(self, values) if all(len(part) == 1 for part in self.partition) else None
+
+    @property
+    def decides_at(self) -> float:
+        return self.threshold
+
+    def at_threshold(self, level: float) -> Self:
+        return replace(self, threshold=level)
+
+    def error_bars(self, cases: Cases, sampling: Sampling) -> Bars | None:
+        if not self.network.has_counts:
+            return None
+        options: dict[str, Any] = {"seed": sampling.seed, "n_jobs": sampling.n_jobs, "memory_limit": self.memory_limit}
+        event = {self.target: self.is_positive}
+        bars = error_bars_of_cases(self.network, event, cases, threshold=self.threshold, **options)
+        return Bars(bars.probability, bars.lower, bars.upper, bars.below)
+
+    def agreement_interval(
+        self, subset: Subset, coverage: float, sampling: Sampling, clock: Clock, models: int = MODELS
+    ) -> tuple[float, float] | None:
+        return posterior_interval(self, subset, coverage, sampling, clock, models)
+
+    def influences(self, count: int, own: int) -> tuple[tuple[Influence, ...], Influence | None]:
+        return influences_on(self, count, own)
+
     @cached_property
     def cut(self) -> float:
         return cut_of(self.threshold)
@@ -263,8 +439,3 @@ class ThresholdProblem(NetworkProblem):
         if inference.has_closed_form(self.network, set(self.evidence)):
             return float(weights_of(*self.joint(())))
         return float(self.log_odds_of(self.untested())[0])
-
-
-def decided(log_odds: np.ndarray, cut: float) -> Codes:
-    """The outcomes at these log-odds."""
-    return np.where(np.isnan(log_odds), IMPOSSIBLE, log_odds >= cut)

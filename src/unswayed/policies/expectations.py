@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.core.clock import Late, never
+from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.costs import tidy
 from unswayed.core.protocols import EXACT, IMPOSSIBLE, SAMPLED, STOP, Codes
 from unswayed.core.results import Bounded, exact
@@ -32,14 +32,14 @@ class Expectations(NamedTuple):
     reached: Bounded
 
 
-def expectations(planner: Planner, late: Late = never) -> Expectations:
-    """Once it is `late`, from fewer cases."""
+def expectations(planner: Planner, is_late: Deadline = no_deadline) -> Expectations:
+    """Once it is `is_late`, from fewer cases."""
     nodes, count = _IN_BATCHES if planner.batch > 1 else _CASE_BY_CASE
     most_nodes = math.inf if planner.is_optimal else nodes
     if planner.objective.on_estimate:
-        steps = _SCORE_WORK // len(planner.columns) ** 2 if getattr(planner.problem, "is_exact", False) else 0
+        steps = 0 if planner.problem.tags.is_sampled else _SCORE_WORK // len(planner.columns) ** 2
         most_nodes, count = steps, min(max(steps // 8, _KEPT_CASES), 2 * count)
-    return over_tree(planner, most_nodes, late) or over_sample(planner, count, late)
+    return over_tree(planner, most_nodes, is_late) or over_sample(planner, count, is_late)
 
 
 def rough_among(planner: Planner) -> tuple[Bounded | None, ...]:
@@ -51,8 +51,8 @@ def rough_among(planner: Planner) -> tuple[Bounded | None, ...]:
     return with_rare(unknown, range(count), planner.problem, partial(_ends, planner), _FEW, planner.sampling.seed).among
 
 
-def _ends(planner: Planner, cases: Cases, late: Late = never) -> Codes:
-    return replay(planner, cases[:, planner.columns], late).last.outcome
+def _ends(planner: Planner, cases: Cases, is_late: Deadline = no_deadline) -> Codes:
+    return replay(planner, cases[:, planner.columns], is_late).last.outcome
 
 
 def results_of(
@@ -68,7 +68,7 @@ def results_of(
     return rows, after, results[1][rows, places]
 
 
-def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expectations | None:
+def over_tree(planner: Planner, most_nodes: float, is_late: Deadline = no_deadline) -> Expectations | None:
     """None if the tree has more nodes, a continuous test or a sampled SDP."""
     problem, objective = planner.problem, planner.objective
     size = max(_CHUNK_CELLS // len(problem.schema.nodes), 1) if planner.batch > 1 else 1
@@ -82,7 +82,7 @@ def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expect
         sides += sides_of(steps.take(ends), masses[ends])
         missed += masses[ends] @ ~steps.reached[ends]
         guarantee = max(guarantee, steps.guarantee[ends].max(initial=EXACT))
-        if guarantee == SAMPLED or (late() and not planner.is_optimal):
+        if guarantee == SAMPLED or (is_late() and not planner.is_optimal):
             return None
         level = []
         for test in np.unique(steps.test[steps.test != STOP]).tolist():
@@ -97,16 +97,16 @@ def over_tree(planner: Planner, most_nodes: float, late: Late = never) -> Expect
     return Expectations(exact(tidy(cost)), summed_agreement(sides, guarantee == EXACT), exact(max(1 - missed, 0)))
 
 
-def over_sample(planner: Planner, count: int, late: Late = never) -> Expectations:
+def over_sample(planner: Planner, count: int, is_late: Deadline = no_deadline) -> Expectations:
     """Each case counts with its own SDP at the stop, which varies far less than whether its decision holds."""
     problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
-    last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], late)
+    last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], is_late)
     cost = sampled_mean(objective.costs.spent(turns > 0))
     dearest = min(objective.budget, objective.costs.total(range(turns.shape[1])))
     ends = (max(cost.lower, 0.0), min(cost.upper, dearest)) if len(turns) >= ENOUGH_OF_AN_OUTCOME else (0.0, dearest)
     agreement, rare = estimated_agreement(last, has_own_noise=objective.on_estimate)
     agreement = with_rare(
-        agreement, () if late() else rare, problem, partial(_ends, planner, late=late), count // 4, seed
+        agreement, () if is_late() else rare, problem, partial(_ends, planner, is_late=is_late), count // 4, seed
     )
     reached = sampled_share(int(last.reached.sum()), len(turns))
     return Expectations(Bounded(cost.value, *ends, "sampled"), agreement, reached)

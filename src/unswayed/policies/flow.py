@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from unswayed.core.clock import Late, never
+from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.protocols import GUARANTEES, STOP
 from unswayed.core.results import Bounded
 from unswayed.policies.expectations import results_of
@@ -49,12 +49,12 @@ class TreeNode:
             yield from node.walk()
 
 
-def tree_of(planner: Planner, max_nodes: int, late: Late = never) -> TreeNode:
+def tree_of(planner: Planner, max_nodes: int, is_late: Deadline = no_deadline) -> TreeNode:
     """At most `max_nodes`. A continuous test is cut, since what follows it depends on its very value."""
     cases = list(planner.problem.untested())
     nodes, results = _nodes(planner, planner.problem.untested(), np.ones(1)), {}
     pending = [(-1.0, 0, 0)]
-    while pending and not late():
+    while pending and not is_late():
         _, index, depth = heapq.heappop(pending)
         node = nodes[index]
         if node.test is None or depth == MAX_DEPTH:

@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.batches import MOST_AT_ONCE
 from unswayed.core.costs import Costs
-from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Ask, Diagram, Ladder, Questions, Stop
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Ask, Diagram, Ladder, Questionnaire, Stop
 from unswayed.core.errors import InputError
 from unswayed.core.objective import Objective
-from unswayed.policies.policy import Policy
 from unswayed.core.protocols import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Codes, Decider, Steps
 from unswayed.core.schema import Cases
-
-_BATCH = 2**14
+from unswayed.policies.policy import Policy
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class FrozenRule(Decider):
         vars(self).update(features=tuple(range(len(self.diagram.questions.nodes))), evidence={})
 
     @property
-    def schema(self) -> Questions:
+    def schema(self) -> Questionnaire:
         return self.diagram.questions
 
     @property
@@ -90,7 +89,7 @@ def _padded(rows: Sequence[Sequence[Any]], filler: Any) -> np.ndarray:
     return np.array([[*row, *[filler] * (width - len(row))] for row in rows])
 
 
-class _Ladders(NamedTuple):
+class _LadderTable(NamedTuple):
     """All the ladders of a diagram as arrays. `numbers` has each node's ladder, or -1.
 
     A ladder's `order` has its own tests, which are so many as its `length`, and then the others.
@@ -103,7 +102,7 @@ class _Ladders(NamedTuple):
     bands: np.ndarray
 
     @classmethod
-    def of(cls, diagram: Diagram) -> "_Ladders":
+    def of(cls, diagram: Diagram) -> "_LadderTable":
         is_ladder = np.array([isinstance(node, Ladder) for node in diagram.nodes])
         ladders, count = [node for node in diagram.nodes if isinstance(node, Ladder)], len(diagram.questions.nodes)
         most = max((len(bands) for ladder in ladders for bands in ladder.bands), default=0)
@@ -121,10 +120,10 @@ class Follower(Policy):
     """Takes cases through a diagram. One that waits for a test, or is handed over, is UNDECIDED."""
 
     problem: FrozenRule
-    batch = _BATCH
+    batch = MOST_AT_ONCE
 
     def __init__(self, diagram: Diagram, labels: tuple[Any, ...], costs: Costs) -> None:
-        self.problem, self._diagram, self._ladders = FrozenRule(diagram, labels), diagram, _Ladders.of(diagram)
+        self.problem, self._diagram, self._ladders = FrozenRule(diagram, labels), diagram, _LadderTable.of(diagram)
         limits, tests = diagram.limits, range(len(diagram.questions.nodes))
         required, allowed = np.isin(tests, limits.required), ~np.isin(tests, limits.excluded)
         self.objective = Objective(

@@ -1,19 +1,18 @@
 """The runner of a plan, which has its model at hand."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 
-from unswayed.policies.runner import Case, Runner
-from unswayed.engines.setting import Setting
 from unswayed.core.errors import InputError
-from unswayed.policies.policy import Policy
 from unswayed.core.protocols import GUARANTEES, IMPOSSIBLE, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases
+from unswayed.engines.setting import Setting
 from unswayed.policies.planner import Planner
-from unswayed.networks.inference.exact import impossible
+from unswayed.policies.policy import Policy
+from unswayed.policies.runner import GivenEvidence, Runner
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,19 +25,18 @@ class PlanRunner(Runner):
     def frame_of(self, table: Any) -> Any:
         return self.setting.frame_of(table)
 
-    def case_of(self, evidence: Case) -> tuple[Policy, Cases]:
+    def case_of(self, evidence: GivenEvidence) -> tuple[Policy, Cases]:
         """Uncertain findings give a case a network of its own."""
-        problem, planner = self.setting.question(evidence), self.policy
-        if problem.schema is not planner.problem.schema:
-            planner = planner.widened(replace(self.setting.problem, network=problem.network))
-        return planner, problem.untested()
+        problem, codes = self.setting.problem.holding(evidence)
+        return self.policy if problem is self.setting.problem else self.policy.widened(problem), problem.given(
+            codes
+        ).untested()
 
-    def refusal(self, evidence: Case) -> InputError:
-        problem = self.setting.question(evidence)
-        return impossible(problem.network, problem.evidence)
+    def refusal(self, evidence: GivenEvidence) -> InputError:
+        return self.setting.question(evidence).refusal()
 
     def intervals(self, policy: Policy, cases: Cases) -> np.ndarray:
-        bars = self.setting.error_bars(cases, getattr(policy.problem, "network", None))
+        bars = cast(Planner, policy).problem.error_bars(cases, self.setting.sampling)
         return super().intervals(policy, cases) if bars is None else np.array([bars.lower, bars.upper])
 
     def sdp_of(self, step: Steps) -> Bounded:

@@ -7,14 +7,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from unswayed.core.objective import Objective
-from unswayed.policies.policy import Policy
-from unswayed.core.protocols import IMPOSSIBLE, STOP, Problem, Sampling, Steps
+from unswayed.core.protocols import IMPOSSIBLE, STOP, Sampling, Steps
 from unswayed.core.schema import Cases
-from unswayed.networks.agreement import blocks
-from unswayed.networks.plans import lattice
-from unswayed.networks.plans.general import QUICK_CELLS
-from unswayed.networks.plans.request import Request
-from unswayed.engines.table import plan_engine
+from unswayed.engines.problem import QUICK_CELLS, Problem
+from unswayed.policies.policy import Policy
 
 _REMEMBERED_CELLS = 2**22
 
@@ -32,8 +28,7 @@ class Planner(Policy):
     ) -> None:
         self.problem, self.objective, self.sampling = problem, objective, sampling
         self._others = np.delete(np.arange(len(problem.schema.nodes)), [*self.columns, *problem.evidence])
-        most_cases = int(min(most_cases, lattice.MAX_PARTIAL_CASES))
-        self._engine = plan_engine(Request(problem, objective, sampling, blocks.MAX_CELLS, most_cases))
+        self._engine = problem.plan_engine(objective, sampling, most_cases, is_alone=False)
         self.is_optimal, self.batch = self._engine.is_optimal, self._engine.batch
         self._most_cases = most_cases if self.is_optimal else min(most_cases, QUICK_CELLS)
         self._alone = lru_cache(_REMEMBERED_CELLS // (len(problem.schema.nodes) + 100))(self._step_alone)
@@ -68,8 +63,6 @@ class Planner(Policy):
         seen = ~np.isnan(case[self.columns])
         problem = self.problem.given({at: case.item(at) for at in np.flatnonzero(~np.isnan(case)).tolist()})
         objective = self.objective.after(seen, available)
-        engine = plan_engine(
-            Request(problem, objective, self.sampling, max(self._most_cases, QUICK_CELLS), self._most_cases)
-        )
+        engine = problem.plan_engine(objective, self.sampling, self._most_cases, is_alone=True)
         step = engine.steps(np.full((1, len(problem.features)), np.nan), objective.allowed[None], reported)
         return step._replace(test=np.append(np.flatnonzero(~seen), STOP)[step.test])

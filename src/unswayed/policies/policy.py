@@ -8,11 +8,11 @@ import numpy as np
 
 from unswayed.core.objective import Objective
 from unswayed.core.protocols import EXACT, IMPOSSIBLE, STOP, UNDECIDED, Decider, Steps
-from unswayed.core.schema import Cases, Subset
+from unswayed.core.schema import Cases
 
 
 class Policy(ABC):
-    """Says which test a case has next, and when it has had enough.
+    """Says which tests a case has next, and when it has had enough.
 
     A kind of policy gives its own `moves`. Callers get them through `steps` alone, which holds them to these points:
 
@@ -22,13 +22,12 @@ class Policy(ABC):
     - A case that is not settled goes on to all tests. Only a budget, or a test that cannot be had, ends one in a
       likeliest outcome, which has not `reached` the goal.
 
-    Every case has the tests in `upfront` before its first step. `batch` is a number of cases that takes a moment.
+    `batch` is a number of cases that takes a moment.
     """
 
     problem: Decider
     objective: Objective
     batch: int
-    upfront: Subset = ()
 
     @cached_property
     def columns(self) -> np.ndarray:
@@ -39,12 +38,23 @@ class Policy(ABC):
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         """The policy's own steps. `available` marks the tests that each case can still be given."""
 
+    def description(self) -> str:
+        """What it is, in a sentence."""
+        return f"A policy over {len(self.columns)} tests."
+
+    def orders(self, tests: np.ndarray, available: np.ndarray) -> np.ndarray:
+        """A mask of all that each case orders at once, given the first of its `tests`. By default that goes alone."""
+        return np.arange(available.shape[1]) == tests[:, None]
+
+    def available(self, cases: Cases, closed: np.ndarray | None) -> np.ndarray:
+        """A mask of the tests that each case can still be given."""
+        return np.isnan(cases[:, self.columns]) & self.objective.allowed & (True if closed is None else ~closed)
+
     @final
     def steps(self, cases: Cases, closed: np.ndarray | None = None, *, reported: bool = True) -> Steps:
         """Where each case stands. `closed` marks its unavailable tests. Unless `reported`, only a stop has its SDP."""
         values, objective = cases[:, self.columns], self.objective
-        unseen = np.isnan(values)
-        available = unseen & objective.allowed & (True if closed is None else ~closed)
+        unseen, available = np.isnan(values), self.available(cases, closed)
         steps = self.moves(cases, available, reported)
         is_possible = steps.outcome != IMPOSSIBLE
         available &= is_possible[:, None]

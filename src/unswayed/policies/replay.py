@@ -1,39 +1,45 @@
 """Following any policy through rows whose results are all known, and the simplest policy: a fixed set."""
 
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.core.clock import Late, never, pieces
+from unswayed.core.batches import MOST_AT_ONCE, distinct
+from unswayed.core.clock import Deadline, no_deadline, pieces
 from unswayed.core.costs import Costs
 from unswayed.core.objective import Objective
-from unswayed.policies.policy import Policy
 from unswayed.core.progress import progress
-from unswayed.core.protocols import IMPOSSIBLE, STOP, Problem, Steps
+from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED, Steps
 from unswayed.core.schema import Cases, Subset
+from unswayed.engines.problem import Problem
+from unswayed.policies.policy import Policy
 
-MOST_ROWS = 2**14  # at a time
 _UNHURRIED_ROWS = 256  # to begin with, where no clock is watched: each call of a user's rule has a fixed price
 
 
 class FixedSet(Policy):
-    """Every case has the same tests, and then stops. A decision can be far quicker without its probability."""
+    """Every case has the same tests at once, and stops. A decision can be far quicker without its probability."""
 
     problem: Problem
-    batch = MOST_ROWS
+    batch = MOST_AT_ONCE
 
     def __init__(self, problem: Problem, tests: Subset, has_probability: bool = True) -> None:
-        self.problem, self.upfront, self._has_probability = problem, tests, has_probability
-        count = len(problem.features)
-        free = Costs(np.zeros(count), np.zeros(count, int), np.zeros(1))
-        self.objective = Objective(free, np.zeros(count, bool), np.isin(range(count), problem.forcing), 0.0, None)
+        self.problem, self._has_probability, size = problem, has_probability, len(problem.features)
+        free, allowed = Costs(np.zeros(size), np.zeros(size, int), np.zeros(1)), np.isin(range(size), tests)
+        self.objective = Objective(free, np.zeros(size, bool), allowed | problem.forces.any(axis=1), 0.0, None)
+
+    def orders(self, tests: np.ndarray, available: np.ndarray) -> np.ndarray:
+        return available & (tests != STOP)[:, None]
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
-        steps = Steps.blank(len(cases), len(self.problem.outcomes))
-        if self._has_probability:
-            steps.outcome[:], steps.probability[:] = self.problem.decide_with_probability(cases)
-        else:
-            steps.outcome[:] = self.problem.decide(cases)
+        steps, is_done = Steps.blank(len(cases), len(self.problem.outcomes)), ~available.any(axis=1)
+        if not is_done.all():
+            steps.outcome[~is_done], steps.test[~is_done] = UNDECIDED, available[~is_done].argmax(axis=1)
+        if is_done.any() and self._has_probability:
+            steps.outcome[is_done], steps.probability[is_done] = self.problem.decide_with_probability(cases[is_done])
+        elif is_done.any():
+            steps.outcome[is_done] = self.problem.decide(cases[is_done])
         steps.reached[:] = ~np.isnan(cases[:, self.columns]).any(axis=1) & (steps.outcome != IMPOSSIBLE)
         steps.sdp[steps.reached] = 1.0
         return steps
@@ -46,45 +52,34 @@ class Replayed(NamedTuple):
     turns: np.ndarray
 
 
-def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first of each kind of row, and each row's kind. Rows are compared bit by bit."""
-    if not rows.size:
-        return np.arange(min(len(rows), 1)), np.zeros(len(rows), np.intp)
-    keys = np.ascontiguousarray(rows).view(f"V{rows.shape[1] * rows.itemsize}").ravel()
-    return np.unique(keys, return_index=True, return_inverse=True)[1:]
-
-
-def replay(policy: Policy, values: np.ndarray, late: Late = never) -> Replayed:
-    """`values` has a column for each feature, with NaN for an unavailable test. Once `late`, rows are left off."""
+def replay(policy: Policy, values: np.ndarray, is_late: Deadline = no_deadline) -> Replayed:
+    """`values` has a column for each feature, with NaN for an unavailable test. Once `is_late`, rows are left off."""
     last, turns, done = Steps.blank(len(values), len(policy.problem.outcomes)), np.zeros(values.shape, np.int16), 0
     values = policy.problem.as_results(values)
-    first = max(policy.batch, _UNHURRIED_ROWS) if late is never and policy.batch > 1 else policy.batch
+    first = max(policy.batch, _UNHURRIED_ROWS) if is_late is no_deadline and policy.batch > 1 else policy.batch
     with progress("Following the plan") as update:
-        for rows in pieces(len(values), first, MOST_ROWS, late):
+        for rows in pieces(len(values), first, MOST_AT_ONCE, is_late):
             last.put(rows, _follow(policy, values[rows], turns[rows]))
             update((done := rows.stop) / len(values))
     return Replayed(last.take(np.arange(done)), (turns * np.isfinite(values))[:done])
 
 
 def _follow(policy: Policy, values: np.ndarray, turns: np.ndarray) -> Steps:
-    """Fills in `turns`. Rows that have shown the same so far share their steps."""
-    last, rows, upfront = (
-        Steps.blank(len(values), len(policy.problem.outcomes)),
-        np.arange(len(values)),
-        list(policy.upfront),
-    )
-    turns[:, upfront] = ~np.isnan(values[:, upfront])
-    firsts, kinds = (rows, rows) if upfront else distinct(np.isnan(values))
-    everything, turn = tuple(range(values.shape[1])), int(bool(upfront))
-    while rows.size:
+    """The last step of each row, whose `turns` it fills in. Rows that have shown the same so far share their steps."""
+    last, rows = Steps.blank(len(values), len(policy.problem.outcomes)), np.arange(len(values))
+    (firsts, kinds), everything = distinct(np.isnan(values)), tuple(range(values.shape[1]))
+    for turn in count(1):
         known, is_run = values[rows[firsts]], turns[rows[firsts]] > 0
-        cases = policy.problem.cases(everything, np.where(is_run, known, np.nan))
-        steps = policy.steps(cases, np.isnan(known), reported=False).take(kinds)
-        last.put(rows, steps)
-        going, turn = steps.test != STOP, turn + 1
-        rows, tests = rows[going], steps.test[going]
-        turns[rows, tests] = turn
-        firsts, kinds = distinct(np.column_stack([kinds[going], values[rows, tests]]))
+        cases, closed = policy.problem.cases(everything, np.where(is_run, known, np.nan)), np.isnan(known)
+        steps = policy.steps(cases, closed, reported=False)
+        last.put(rows, steps.take(kinds))
+        if not (going := (steps.test != STOP)[kinds]).any():
+            break
+        rows, kinds, orders = rows[going], kinds[going], policy.orders(steps.test, policy.available(cases, closed))
+        places = np.argsort(~orders, axis=1, kind="stable")[:, : orders.sum(axis=1).max()]  # each kind's own come first
+        is_ordered, cells = np.take_along_axis(orders, places, 1)[kinds], (rows[:, None], places[kinds])
+        turns[cells] = np.where(is_ordered, turn, turns[cells])
+        firsts, kinds = distinct(np.column_stack([kinds, np.where(is_ordered, values[cells], 0.0)]))
     return last
 
 
@@ -92,7 +87,7 @@ def advise(policy: Policy, cases: Cases) -> Steps:
     """The steps of open cases, in a table of any length. Equal rows are worked out once."""
     steps = Steps.blank(len(cases), len(policy.problem.outcomes))
     with progress("Planning") as update:
-        for rows in pieces(len(cases), policy.batch, MOST_ROWS):
+        for rows in pieces(len(cases), policy.batch, MOST_AT_ONCE):
             firsts, kinds = distinct(cases[rows])
             steps.put(rows, policy.steps(cases[rows][firsts]).take(kinds))
             update(rows.stop / len(cases))

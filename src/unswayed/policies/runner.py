@@ -9,21 +9,22 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.batches import distinct
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, listed, public, unknown, warn
 from unswayed.core.names import matching
-from unswayed.policies.policy import Policy
 from unswayed.core.protocols import IMPOSSIBLE, POSITIVE, STOP, Steps
 from unswayed.core.results import Result
 from unswayed.core.schema import Cases
-from unswayed.policies.replay import Replayed, advise, distinct, replay
+from unswayed.policies.policy import Policy
+from unswayed.policies.replay import Replayed, advise, replay
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
 from unswayed.tables.columns import place
 from unswayed.tables.plain import later_frame
 from unswayed.tables.roles import several
 
-Case = Mapping[Any, Any] | None
+GivenEvidence = Mapping[Any, Any] | None
 
 
 @public
@@ -88,13 +89,13 @@ class Runner:
         """A user's table as a pandas frame."""
         return later_frame(self.policy.problem.schema, table)
 
-    def case_of(self, evidence: Case) -> tuple[Policy, Cases]:
+    def case_of(self, evidence: GivenEvidence) -> tuple[Policy, Cases]:
         """One case as a row, with the policy that can take it."""
         case, codes = self.policy.problem.untested(), self.policy.problem.schema.encode(evidence)
         case[0, list(codes)] = list(codes.values())
         return self.policy, case
 
-    def refusal(self, evidence: Case) -> InputError:
+    def refusal(self, evidence: GivenEvidence) -> InputError:
         """The error for a case that cannot occur."""
         return InputError("The evidence is impossible.")
 
@@ -122,7 +123,7 @@ class Runner:
             closed[0, self.features.index(match)] = True
         return closed
 
-    def step(self, evidence: Case, unavailable: Any, reported: bool = False) -> tuple[Policy, Cases, Steps]:
+    def step(self, evidence: GivenEvidence, unavailable: Any, reported: bool = False) -> tuple[Policy, Cases, Steps]:
         """One case's step, with the case and the policy that took it."""
         (policy, case), closed = self.case_of(evidence), self._closed(several(unavailable))
         case[:, policy.columns[closed[0]]] = policy.problem.as_results(case[:, policy.columns])[:, closed[0]]
@@ -135,9 +136,12 @@ class Runner:
         return None if step.test[0] == STOP else self.features[step.test[0]]
 
     def _decision(self, step: Steps) -> Any:
-        return None if step.outcome[0] < 0 else self.policy.problem.outcomes[step.outcome[0]]
+        if step.outcome[0] < 0:
+            return None
+        label, outputs = self.policy.problem.outcomes[step.outcome[0]], self.policy.problem.outputs
+        return dict(zip(outputs, label, strict=True)) if outputs else label
 
-    def standing(self, evidence: Case, unavailable: Any) -> Standing:
+    def standing(self, evidence: GivenEvidence, unavailable: Any) -> Standing:
         """All that is known of one case."""
         policy, case, step = self.step(evidence, unavailable, reported=True)
         lower, upper = self.intervals(policy, case)[:, 0].tolist()
@@ -155,20 +159,23 @@ class Runner:
             decision=self._decision(step),
         )
 
-    def run(self, fetch: Callable[[str], Any], evidence: Case) -> Run:
+    def run(self, fetch: Callable[[str], Any], evidence: GivenEvidence) -> Run:
         """One case, taken to its stop."""
         if not callable(fetch):
             raise InputError(f"run takes a function from a feature's name to its value, not a {type(fetch).__name__}.")
         (policy, given, step), tests, unavailable = self.step(evidence, ()), list[int](), list[str]()
-        known = {} if evidence is None else dict(evidence)
-        while (name := self.next_test(step)) is not None:
-            value, test = fetch(name), int(step.test[0])
-            if math.isnan(policy.problem.schema.nodes[policy.columns[test]].code(value)):
-                unavailable.append(name)
-            else:  # The result takes the place of a blank, or of an uncertain finding.
-                known = {key: old for key, old in known.items() if matching(key, self.features) != name}
-                known[name], tests = value, [*tests, test]
-            step = self.step(known, unavailable)[2]
+        known, case = {} if evidence is None else dict(evidence), given
+        while step.test[0] != STOP:
+            for test in np.flatnonzero(
+                policy.orders(step.test, policy.available(case, self._closed(unavailable)))
+            ).tolist():
+                value = fetch(name := self.features[test])
+                if math.isnan(policy.problem.schema.nodes[policy.columns[test]].code(value)):
+                    unavailable.append(name)
+                else:  # The result takes the place of a blank, or of an uncertain finding.
+                    known = {key: old for key, old in known.items() if matching(key, self.features) != name}
+                    known[name], tests = value, [*tests, test]
+            policy, case, step = self.step(known, unavailable)
         cost = policy.objective.costs.after(np.flatnonzero(np.isfinite(given[0, policy.columns]))).total(tests)
         names = tuple(self.features[test] for test in tests)
         return Run(self._decision(step), self.sdp_of(step), names, cost, known, bool(step.reached[0]))
@@ -194,7 +201,9 @@ class Runner:
         firsts, kinds = distinct(turns)
         paths = np.empty(len(firsts), object)
         for kind, row in enumerate(turns[firsts]):
-            paths[kind] = tuple(self.features[test] for test in np.argsort(row)[np.count_nonzero(row == 0) :])
+            paths[kind] = tuple(
+                self.features[test] for test in np.argsort(row, kind="stable")[np.count_nonzero(row == 0) :]
+            )
         return self._frame(frame, last, turns > 0, self.figures(last, None) | {"tests": paths[kinds]})
 
     def advice(self, table: Any) -> Any:
@@ -209,6 +218,14 @@ class Runner:
         columns = self.figures(steps, cases) | {"next_test": tests}
         return self._frame(frame, steps, ~np.isnan(cases[:, policy.columns]), columns)
 
+    def _parts(self, outcomes: np.ndarray) -> dict[str, np.ndarray]:
+        """A column for each output of a decision that has several."""
+        problem = self.policy.problem
+        return {
+            name: labelled([label[at] for label in problem.outcomes], outcomes)
+            for at, name in enumerate(problem.outputs)
+        }
+
     def _frame(self, frame: Any, steps: Steps, seen: np.ndarray, columns: dict[str, Any]) -> Any:
         import pandas as pd
 
@@ -222,6 +239,7 @@ class Runner:
         )
         if self.as_booleans and (steps.outcome < 0).any():
             decisions = pd.arrays.BooleanArray(decisions, steps.outcome < 0)
+        columns = self._parts(steps.outcome) | columns
         amounts, kinds = np.unique(self.policy.objective.costs.spent(seen), return_inverse=True)
         costs = np.array([tidy(amount) for amount in amounts])[kinds]
         return pd.DataFrame({"decision": decisions, **columns, "cost": costs, "reached": steps.reached}, frame.index)

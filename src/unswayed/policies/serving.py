@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from unswayed.policies.runner import Case, Run, Runner
 from unswayed.core.errors import listed, warn
+from unswayed.policies.runner import GivenEvidence, Run, Runner
 from unswayed.tables import as_frame
 from unswayed.tables.frames import is_dask
 
@@ -19,7 +19,7 @@ class Served(ABC):
     @abstractmethod
     def _runner(self) -> Runner: ...
 
-    def next(self, evidence: Case = None, *, unavailable: Iterable[Any] = ()) -> str | None:
+    def next(self, evidence: GivenEvidence = None, *, unavailable: Iterable[Any] = ()) -> str | None:
         """The test to run next, or None to stop.
 
         All of the `evidence` counts, whether it was asked for or not. `unavailable` tests are not asked for, though the
@@ -27,7 +27,7 @@ class Served(ABC):
         """
         return self._runner.next_test(self._runner.step(evidence, unavailable)[2])
 
-    def run(self, fetch: Callable[[str], Any], evidence: Case = None) -> Run:
+    def run(self, fetch: Callable[[str], Any], evidence: GivenEvidence = None) -> Run:
         """Take one case to its stop.
 
         ``fetch(feature)`` is called once for each test that the case needs, and gives None for one that is unavailable.
@@ -50,7 +50,7 @@ class Served(ABC):
         A plan also gives `probability_lower` and `probability_upper`, and a protocol no decision until a case stops. A
         name that the table has already gets the prefix `unswayed_`.
         """
-        return by_partition(self.predict, frame, lambda table: joined(table, self._runner.advice(table)))
+        return by_partition(self.predict, frame, lambda table: with_columns(table, self._runner.advice(table)))
 
 
 def runner_of(served: Served) -> Runner:
@@ -70,7 +70,7 @@ def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any],
     return pd.concat([part for part in parts if len(part)] or parts)  # an empty one would change the dtypes
 
 
-def joined(table: Any, added: Any) -> Any:
+def with_columns(table: Any, added: Any) -> Any:
     """`table` as it was given, with the `added` columns on its right under names that it does not use."""
     import pandas as pd
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.decision import Decision, decision_of
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, planner_of
 from unswayed.api.selection import Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.costs import allowance
 from unswayed.core.results import exact
-from unswayed.policies.replay import replay
-from unswayed.engines.table import SetEngines
+from unswayed.engines.set_engines import EngineCascade
 from unswayed.evaluation.measures import LABELS, Evaluation, Performance
+from unswayed.policies.replay import replay
 
 LEVELS = (0.99, 0.95, 0.9, 0.8)  # of the further plans on a curve
 _ROUGH_PRECISION = 0.02
@@ -114,7 +114,7 @@ def expected(
 ) -> Comparison:
     """`plan` and `plans` have a plan's expected figures. A threshold has better curves, and so gets no more tops."""
     setting, order = setting_of(roughly(decision)), ranking(decision, require, exclude)
-    engines = SetEngines(setting.problem, setting.sampling)
+    engines = EngineCascade(setting.problem, setting.sampling)
 
     def top(count: int) -> Way:
         subset = setting.subset(setting.problem, order[:count])
@@ -122,7 +122,7 @@ def expected(
         return Way(decision.cost(order[:count]), shares.overall, setting.by_outcome(shares.among), count)
 
     counts = top_counts(decision, order, len(require), plan.expected_cost)
-    tops = {count: top(count) for count in sorted(counts[:1] if setting.is_threshold else counts)}
+    tops = {count: top(count) for count in sorted(counts[:1] if setting.problem.tags.has_log_odds else counts)}
     curve = {one.stop_at: Way(one.expected_cost, one.expected_sdp, one.among) for one in plans}
     occurring = [label for label, share in plan.among.items() if share is not None]
     ways = {

@@ -17,13 +17,14 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from unswayed.api.selection import Frontier, Selection
 from unswayed.core.odds import TIE
 from unswayed.core.percentages import ROUNDING
+from unswayed.core.words import chance
 from unswayed.report.measures import Intervals, Sweep, Weights
-from unswayed.report.wording import CRITERIA, chance, factor, printable
+from unswayed.report.wording import CRITERIA, factor, printable
 
 if TYPE_CHECKING:
-    from unswayed.report.comparison import Comparison
     from unswayed.evaluation.accuracy import Curve
     from unswayed.evaluation.measures import Evaluation
+    from unswayed.report.comparison import Comparison
 
 BLUE, ORANGE, GREEN, RED, INK, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2630", "#66727e", "#e3e8ec"
 SIZE = 9.5  # of text, in points

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from unswayed.exports.flowcharts import Box
+from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, flowchart_of
-from unswayed.engines.setting import setting_of
 from unswayed.core.percentages import percent
+from unswayed.exports.flowcharts import Box
 from unswayed.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SIZE, points_across, width_of, wrapped
 from unswayed.report.wording import printable
 
@@ -45,7 +45,7 @@ def chart_of(plan: Plan, max_nodes: int = FLOWCHART_NODES) -> Box:
         return Box(box.node, stop if box.node.kind == "stop" else box.lines, branches)
 
     chart = flowchart_of(plan, max_nodes)
-    return renamed(chart) if setting_of(plan).is_threshold else chart
+    return renamed(chart) if setting_of(plan).problem.tags.has_log_odds else chart
 
 
 def _words(box: Box) -> str:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.api.decision import Decision
-from unswayed.engines.setting import setting_of
-from unswayed.core.clock import Late, never
+from unswayed.api.described import setting_of
+from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset
-from unswayed.engines.table import SetEngines
+from unswayed.engines.set_engines import EngineCascade
 
 _QUANTILES = (0.05, 0.5, 0.95)  # the values that stand for a Gaussian test's results
 _QUANTILE_CASES = 2000
@@ -48,7 +48,8 @@ def weights_of_evidence(decision: Decision) -> Weights:
 
     The tests are in order of the distance between their extreme results, widest first.
     """
-    problem, states = setting_of(decision).problem, decision.network.variables
+    problem = setting_of(decision).problem
+    states, (prior,) = problem.schema.variables, problem.log_odds_of(problem.untested()).tolist()
     has_numbers = not all(states[name] for name in decision.features)
     sample = _sampled(decision, _QUANTILE_CASES) if has_numbers else np.empty(0)
     found = {}
@@ -57,7 +58,7 @@ def weights_of_evidence(decision: Decision) -> Weights:
         labels = states[name] or _distinct(values)
         after = problem.log_odds_of(problem.cases((index,), values[:, None])).tolist()
         found[name] = {
-            label: 0.0 if log_odds == problem.log_odds else log_odds - problem.log_odds
+            label: 0.0 if log_odds == prior else log_odds - prior
             for label, log_odds in zip(labels, after, strict=True)
             if not math.isnan(log_odds)
         }
@@ -74,13 +75,13 @@ def _distinct(values: np.ndarray) -> tuple[str, ...]:
 
 
 def rough_agreements(
-    decision: Decision, threshold: float, subsets: list[Subset], is_late: Late = never
+    decision: Decision, threshold: float, subsets: list[Subset], is_late: Deadline = no_deadline
 ) -> list[Bounded]:
     """Each subset's agreement with all tests when both use `threshold`; where not exact, with a wider margin."""
     sampling = replace(
         setting_of(decision).sampling, precision=max(setting_of(decision).sampling.precision, _SWEEP_PRECISION)
     )
-    engines = SetEngines(replace(setting_of(decision).problem, threshold=threshold), sampling)
+    engines = EngineCascade(setting_of(decision).problem.at_threshold(threshold), sampling)
     return engines.run(
         lambda engine: [
             engine.agreement(subset, lambda: not engine.is_sampled or is_late()).overall for subset in subsets
@@ -89,7 +90,7 @@ def rough_agreements(
 
 
 def across_thresholds(
-    decision: Decision, sets: Mapping[str, Iterable[Any]], is_late: Late = never, most: int | None = None
+    decision: Decision, sets: Mapping[str, Iterable[Any]], is_late: Deadline = no_deadline, most: int | None = None
 ) -> Sweep:
     """The decision's own threshold and a few around it, and then further ones: up to `most`, or until it is late."""
     problem, own = setting_of(decision).problem, decision.threshold
@@ -108,7 +109,7 @@ def typical_bars(decision: Decision, features: Iterable[Any], count: int) -> Int
     subset = setting_of(decision).subset(problem, features)
     cases = problem.cases(subset, _sampled(decision, count)[:, list(subset)])
     _, first, repeats = np.unique(np.nan_to_num(cases), axis=0, return_index=True, return_counts=True)
-    bars = setting_of(decision).error_bars(cases[first])
+    bars = problem.error_bars(cases[first], setting_of(decision).sampling)
     assert bars is not None
     order = np.argsort(bars.probability, kind="stable")
     return Intervals(*(np.repeat(part[order], repeats[order]) for part in (bars.probability, bars.lower, bars.upper)))

@@ -10,18 +10,18 @@ from scipy.special import log_softmax
 
 from unswayed.api.cross_validation import CrossValidation, FoldRows
 from unswayed.api.decision import Decision
-from unswayed.evaluation.past_cases import PastCases
+from unswayed.api.described import setting_of
 from unswayed.api.plan import planner_of
 from unswayed.api.selection import Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
 from unswayed.core.progress import progress
 from unswayed.core.protocols import Codes
 from unswayed.core.results import exact
-from unswayed.kept.rules.linear import fit_linear
-from unswayed.report.comparison import Comparison, Way, levels_for, ranking, top_counts, usage_of, way_of
+from unswayed.engines.linear import fit_linear
 from unswayed.evaluation.measures import Trial, performance
+from unswayed.evaluation.past_cases import PastCases
+from unswayed.report.comparison import Comparison, Way, levels_for, ranking, top_counts, usage_of, way_of
 
 Answer = TypeVar("Answer")
 
@@ -33,9 +33,8 @@ _TUNING_STEP = 4  # one training row in so many picks the penalty of a regressio
 
 def most_rows(decision: Decision) -> int:
     """How many rows of a long table are held out and followed."""
-    setting = setting_of(decision)
-    is_score = getattr(setting.problem, "is_exact", False)
-    cells = _NETWORK_CELLS if setting.origin is None else _SCORE_CELLS if is_score else _KEPT_CELLS
+    tags = setting_of(decision).problem.tags
+    cells = _KEPT_CELLS if tags.is_sampled else _SCORE_CELLS if tags.is_learned else _NETWORK_CELLS
     return min(max(cells // max(len(decision.features), 1), _FEWEST_ROWS), _MOST_ROWS)
 
 
@@ -94,7 +93,7 @@ class Observer:
             tops = [
                 held.of_set(order[:count], no_promise, True, has_probability=count == counts[0]) for count in counts
             ]
-            if setting_of(whole).origin is not None:
+            if setting_of(whole).problem.tags.is_learned:
                 training = held.training(_MOST_ROWS)
                 tops += [top._replace(decided=_refitted(held, training, top.features or ())) for top in tops]
             everything = held.of_set(held.decision.features, exact(1.0), True)

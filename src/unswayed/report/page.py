@@ -16,19 +16,17 @@ from matplotlib.figure import Figure
 
 from unswayed import __version__
 from unswayed.api.decision import Decision
+from unswayed.api.described import setting_of
 from unswayed.api.selection import Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import page_path, write_atomically
 from unswayed.core.percentages import percent
-from unswayed.report import figures
-from unswayed.report import verdicts
-from unswayed.report import wording
+from unswayed.evaluation.measures import Evaluation
+from unswayed.evaluation.replayed import with_interval
+from unswayed.report import figures, verdicts, wording
 from unswayed.report.flowchart import draw_flowchart, flowchart_height
 from unswayed.report.study import Study, study_of
 from unswayed.report.timetable import for_caller
-from unswayed.evaluation.measures import Evaluation
-from unswayed.evaluation.replayed import with_interval
 
 _WIDTHS = {"wide": 520.0, "narrow": 275.0}  # points; a phone gets a figure laid out for it, not a shrunken one
 _STYLE = {

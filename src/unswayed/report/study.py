@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
-from unswayed.exports.flowcharts import Box
+from unswayed.api.described import setting_of
 from unswayed.api.plan import planner_of
 from unswayed.api.selection import Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
+from unswayed.evaluation.measures import Evaluation
+from unswayed.exports.flowcharts import Box
 from unswayed.policies.expectations import expectations
 from unswayed.report import comparison
 from unswayed.report.comparison import Comparison, Usage
@@ -25,7 +26,6 @@ from unswayed.report.flowchart import chart_of
 from unswayed.report.observed import Observer
 from unswayed.report.thresholds import ThresholdParts, threshold_parts
 from unswayed.report.timetable import Searches, Timetable
-from unswayed.evaluation.measures import Evaluation
 
 _RECOMMENDATION, _A_FOLD = 0.5, 0.04  # shares of the report's work
 
@@ -82,7 +82,7 @@ class Study:
         """The comparison that has curves to draw."""
         if self.observed is not None and self.observed.plans:
             return self.observed
-        return None if setting_of(self.decision).is_threshold else self.expected
+        return None if setting_of(self.decision).problem.tags.has_log_odds else self.expected
 
 
 def study_of(
@@ -116,7 +116,7 @@ def study_of(
 
     @cache
     def planned(level: float) -> Planned | None:
-        if setting.origin is not None and observer() is not None:
+        if setting.problem.tags.is_learned and observer() is not None:
             return None
         what = "the step-by-step plan" if level == stop_at else "stricter and looser plans"
         return times.attempt(what, partial(_planned, decision, menu, level))
@@ -128,16 +128,16 @@ def study_of(
     if budget is not None or agreement is not None:  # or else the report leads with the plan
         warn_of_outcomes_given_up(best.among or {})
     parts = ThresholdParts({}, {}, [], {})
-    if setting.is_threshold:
+    if setting.problem.tags.has_log_odds:
         parts = threshold_parts(decision, best, goal, menu["require"], searches, times)
     plan, followed = planned(stop_at), decision.plan(stop_at=stop_at, **menu)
-    levels = {stop_at, *comparison.LEVELS} if setting.is_threshold else {*comparison.levels_for(stop_at)}
+    levels = {stop_at, *comparison.LEVELS} if setting.problem.tags.has_log_odds else {*comparison.levels_for(stop_at)}
     if plan is None or planner_of(followed).batch == 1:  # which plans one case at a time, and so is slow
         levels = {stop_at}
     plans = [*filter(None, map(planned, sorted(levels)))]
     observed = comparison.of_evaluation(check) if isinstance(check, Evaluation) else None
     if (seen := observer()) is not None and not times.is_interrupted:
-        in_folds = (best.cost, None) if setting.origin is not None and goal[0] is None else goal
+        in_folds = (best.cost, None) if setting.problem.tags.is_learned and goal[0] is None else goal
         observed = checked(partial(seen.comparison, partial(_fold_set, in_folds, times)))
     expected, chart, usage = None, None, observed and observed.usage
     if plan is not None and usage is None:
@@ -145,7 +145,7 @@ def study_of(
         expected = times.attempt("the comparison with the top tests", lambda _: compare())
     if plan is not None or usage is not None:
         chart = times.attempt("the flowchart", lambda _: chart_of(followed))
-    if plan is not None and usage is None and setting.origin is not None:
+    if plan is not None and usage is None and setting.problem.tags.is_learned:
         usage = times.attempt("the tests that the plan runs", lambda _: comparison.simulated_usage(followed))
     return Study(
         decision=decision,
@@ -187,7 +187,7 @@ def _best(
     decision: Decision, searches: Searches, menu: dict[str, Any], goal: tuple[Any, Any], times: Timetable, share: float
 ) -> Selection:
     """Each budget takes a kept rule a second or so. For an agreement, its budgets are therefore halved, not swept."""
-    if setting_of(decision).origin is None or goal[0] is not None:
+    if not setting_of(decision).problem.tags.is_learned or goal[0] is not None:
         return times.run(partial(searches.select, times.work(share), *goal))
     order = comparison.ranking(decision, **menu)
     budgets = sorted({decision.cost(order[:count]) for count in range(len(menu["require"]), len(order) + 1)})
@@ -207,7 +207,7 @@ def _fold_set(goal: tuple[Any, Any], times: Timetable, decision: Decision, **men
 def _planned(decision: Decision, menu: dict[str, Any], stop_at: float, seconds: float) -> Planned:
     """A kept rule is simulated on a set number of cases, whatever the time."""
     plan, setting = decision.plan(stop_at=stop_at, **menu), setting_of(decision)
-    clock = Clock(seconds if setting.origin is None else math.inf)
+    clock = Clock(seconds if not setting.problem.tags.is_learned else math.inf)
     cost, agreement, reached = expectations(planner_of(plan), clock.stopped)
     if clock.cut_short:
         raise TimeoutError

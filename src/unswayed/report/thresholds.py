@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from unswayed.api.decision import Decision
+from unswayed.api.described import setting_of
 from unswayed.api.selection import Frontier, Retuning, Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.clock import Clock
-from unswayed.networks.agreement.posterior import DRAWS, FEWEST_DRAWS, posterior_interval
+from unswayed.engines.problem import FEWEST_MODELS, MODELS
 from unswayed.report import measures
 from unswayed.report.timetable import Searches, Timetable
 from unswayed.report.wording import CRITERIA
@@ -61,7 +61,7 @@ def threshold_parts(
     sweep = times.attempt("other thresholds", partial(_sweep, decision, sets, is_sampled))
     retuning = times.attempt("the best new threshold", lambda _: decision.best_threshold(best.features))
     bars = interval = None
-    if decision.network.has_counts:
+    if setting_of(decision).problem.tags.has_error_bars:
         bars = times.attempt("error bars", lambda _: measures.typical_bars(decision, best.features, _TYPICAL_CASES))
         interval = times.attempt("error bars on the agreement", partial(_interval, decision, best))
     weights = measures.weights_of_evidence(decision)
@@ -79,9 +79,9 @@ def _sweep(decision: Decision, sets: dict[str, tuple[str, ...]], is_sampled: boo
 def _interval(decision: Decision, best: Selection, seconds: float) -> tuple[float, float]:
     """From fewer models where the agreement of each takes long."""
     setting, clock = setting_of(decision), Clock(seconds)
-    draws = DRAWS if best.expected_sdp.guarantee == "exact" else FEWEST_DRAWS
+    draws = MODELS if best.expected_sdp.guarantee == "exact" else FEWEST_MODELS
     subset = setting.subset(setting.problem, best.features)
-    interval = posterior_interval(setting.problem, subset, 0.95, setting.sampling, clock, draws)
+    interval = setting.problem.agreement_interval(subset, 0.95, setting.sampling, clock, draws)
     if interval is None or clock.cut_short:
         raise TimeoutError
     return interval

@@ -12,12 +12,12 @@ from typing import Any, TypeVar
 from numba.core import event
 
 from unswayed.api.decision import Decision
+from unswayed.api.described import setting_of
 from unswayed.api.selection import Chooser, Frontier, Selection
-from unswayed.engines.setting import setting_of
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.errors import TooLarge
-from unswayed.networks.sets.tree import TIED
-from unswayed.engines.table import SetEngines
+from unswayed.engines.candidates import TIED
+from unswayed.engines.set_engines import EngineCascade
 
 Answer = TypeVar("Answer")
 _WORK_A_SECOND = 4e8  # well under what a core does, so that the count is reached before the clock is
@@ -85,7 +85,7 @@ class Searches:
 
     def __init__(self, decision: Decision, require: list[str], exclude: list[str]) -> None:
         self._setting, self._require, self._exclude = setting_of(decision), require, exclude
-        self._engines = SetEngines(self._setting.problem, self._setting.sampling)
+        self._engines = EngineCascade(self._setting.problem, self._setting.sampling)
 
     def _chooser(self, work: float, seconds: float, criterion: str, without: Iterable[str] = ()) -> Chooser:
         menu = self._require, [*self._exclude, *without]

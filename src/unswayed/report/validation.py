@@ -4,9 +4,9 @@ import os
 
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import page_path
+from unswayed.evaluation.replayed import Validation, figures_of
 from unswayed.report import figures
 from unswayed.report.page import picture, write_filled
-from unswayed.evaluation.replayed import Validation, figures_of
 
 
 def write_validation(result: Validation, path: str | os.PathLike[str], *, title: str | None = None) -> None:

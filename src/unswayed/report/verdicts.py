@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from unswayed.engines.setting import setting_of
-from unswayed.core.odds import shares_of
+from unswayed.api.described import setting_of
 from unswayed.core.percentages import percent
 from unswayed.core.results import Bounded
+from unswayed.core.words import amount, counted, joined
 from unswayed.report import wording
-from unswayed.report.wording import amount, counted, has_costs, joined, span
+from unswayed.report.wording import has_costs, span
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
@@ -20,14 +20,7 @@ _WEAK, _WELL_BELOW = 0.9, 0.05  # an outcome gets a caution if kept less often t
 
 
 def title(decision: "Decision") -> str:
-    if decision.network is not None and decision.threshold is not None:
-        return f"Which tests to run for {wording.event(decision)}"
-    topic = decision.target if _utilities(decision) is None else None
-    return f"Which tests to run to decide {topic or joined(map(str, decision.outcomes), 'or')}"
-
-
-def _utilities(decision: "Decision") -> dict[str, dict[str, float]] | None:
-    return getattr(setting_of(decision).problem, "utilities", None)
+    return f"Which tests to run {setting_of(decision).problem.topic}"
 
 
 def figure(share: Any) -> str:
@@ -58,7 +51,7 @@ def ways(comparison: "Comparison") -> list[tuple[str, str, "Way"]]:
 
 def sides(decision: "Decision") -> list[tuple[Any, str]]:
     """Each outcome, and what the report calls it."""
-    names = ("negative", "positive") if setting_of(decision).is_threshold else map(str, decision.outcomes)
+    names = ("negative", "positive") if setting_of(decision).problem.tags.has_log_odds else map(str, decision.outcomes)
     return list(zip(decision.outcomes, names, strict=True))[::-1]
 
 
@@ -120,49 +113,10 @@ def cautions(study: "Study") -> Iterator[str]:
 
 def assumptions(study: "Study") -> Iterator[str]:
     """What the figures rest on."""
-    decision, setting = study.decision, setting_of(study.decision)
-    if setting.origin is None:
-        yield from _of_network(decision)
-    else:
-        yield (
-            f"What the tests not yet run might show is learned from {counted(setting.origin.rows, 'past case')}; this "
-            "is “the model”. Future cases are taken to be like those. At another site, check again."
-        )
-        yield "The rule is kept as it is. Where it is wrong with all tests, fewer tests repeat its mistake."
-    if not has_costs(decision):
+    yield from setting_of(study.decision).problem.assumptions()
+    if not has_costs(study.decision):
         yield "Every test counts as costing 1."
-    if setting.origin is None:
-        yield "Every test that is asked for gives a result."
     if study.require:
         yield f"Every set and plan had to include {joined(study.require)}."
     if study.exclude:
         yield f"No set or plan could use {joined(study.exclude, 'or')}, though the yardstick does."
-
-
-def _of_network(decision: "Decision") -> Iterator[str]:
-    network, target, variables = decision.network, decision.target, decision.network.variables
-    if all(parent == target for parent, _ in network.edges):
-        yield (
-            f"The model takes the tests to be unrelated among cases with the same value of {target} (“naive Bayes”). "
-            "Where two tests measure much the same thing, it counts their evidence twice and is too sure of itself."
-        )
-    else:
-        yield (
-            f"The model is a Bayesian network of {counted(len(variables), 'variable')} with "
-            f"{counted(len(network.edges), 'link')}. It knows of no dependence but what these links carry."
-        )
-    if (setting := setting_of(decision)).is_threshold:
-        yield (
-            "Future cases are like those that the model describes, among which "
-            f"{percent(shares_of(setting.problem.log_odds)[0])} have {wording.event(decision)}. "
-            "Where that share is different, so are the best tests."
-        )
-    else:
-        yield "Future cases are like those that the model describes."
-    for action, payoffs in (_utilities(decision) or {}).items():
-        worths = joined(f"{amount(payoff)} if {target} = {state}" for state, payoff in payoffs.items())
-        yield f"The utility of {action} is {worths}."
-    if wording.has_bins(decision):
-        yield "Measurements are cut into ranges, and all values in a range count the same."
-    if not all(variables[name] for name in decision.features):
-        yield "Measurements kept as numbers follow a bell curve. A low, a middle and a high value show their weight."

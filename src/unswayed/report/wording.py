@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.percentages import ROUNDING, percent
+from unswayed.core.words import amount, chance, counted, joined
 
 if TYPE_CHECKING:
     from unswayed.api.decision import Decision
+    from unswayed.api.described import Described
     from unswayed.api.selection import Retuning, Selection
-    from unswayed.engines.setting import Described
     from unswayed.core.results import Bounded
+    from unswayed.engines.problem import Tags
 
 CRITERIA = {"robustness": "agreement", "information": "information gain", "utility": "expected utility"}
 BLIND = 0.5 - ROUNDING  # an outcome that is kept less often than this is mostly missed
@@ -86,26 +88,6 @@ def at_most(difference: float) -> str:
     return f"{size:f} percentage points"
 
 
-def amount(cost: float) -> str:
-    """A cost, without the noise of a floating-point sum.
-
-    >>> amount(0.1 + 0.2), amount(1250000.0)
-    ('0.3', '1,250,000')
-    """
-    return f"{cost:,.10g}"
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "1 test" and "2 tests"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def joined(names: Iterable[str], word: str = "and") -> str:
-    """As in "a, b and c"."""
-    *first, last = [*names] or ["no test"]
-    return f"{', '.join(first)} {word} {last}" if first else last
-
-
 def event(decision: "Described") -> str:
     """What counts as positive, as in "outcome = die"."""
     names = joined(map(str, decision.positive or decision.outcomes), "or")
@@ -117,21 +99,18 @@ def positive_means(outcomes: Iterable[Any]) -> str:
     return f"Positive means {joined(map(str, outcomes), 'or')}."
 
 
-def chance(probability: float) -> str:
-    """A threshold or a level, as the user would write it."""
-    text = f"{100 * probability:.6g}%"
-    return percent(probability) if text == "100%" else text
-
-
 def rule(decision: "Described") -> str:
     """The decision, in a sentence."""
-    from unswayed.engines.setting import setting_of
+    from unswayed.api.described import setting_of
 
-    if not (setting := setting_of(decision)).is_threshold:
-        return setting.problem.description(setting.target)
-    return (
-        f"The decision is positive when the probability of {event(decision)} is {chance(decision.threshold)} or more."
-    )
+    return setting_of(decision).problem.description()
+
+
+def tags_of(decision: "Described") -> "Tags":
+    """What the problem of a decision or a plan declares of itself."""
+    from unswayed.api.described import setting_of
+
+    return setting_of(decision).problem.tags
 
 
 def headline(best: "Selection", total: int, kind: str = "test") -> str:
@@ -224,11 +203,7 @@ def promise(has_cases: bool) -> str:
 
 
 def sides(result: Any, decision: "Described | None" = None) -> list[tuple[str, "Bounded | None"]]:
-    """Each full decision's name, and the agreement among its cases. Without a `decision`, it is a threshold's."""
-    from unswayed.engines.setting import setting_of
-
-    if decision is None or setting_of(decision).is_threshold:
-        return [("positive", result.among_positives), ("negative", result.among_negatives)]
+    """Each full decision's name, and the agreement among its cases."""
     return [(str(label), share) for label, share in reversed(result.among.items())]
 
 
@@ -248,7 +223,7 @@ def blind_spots(result: Any, noun: str, decision: "Described | None" = None) -> 
 
 def remaining(decision: "Decision", evidence: Mapping[str, Any]) -> list[str]:
     """The tests that the evidence has no result for."""
-    from unswayed.engines.setting import setting_of
+    from unswayed.api.described import setting_of
 
     setting = setting_of(decision)
     return list(setting.names(setting.question(evidence).features))
@@ -282,7 +257,7 @@ def mean_cost(cost: "Bounded") -> str:
 
 def has_costs(decision: "Decision") -> bool:
     """Whether any test costs other than 1."""
-    from unswayed.engines.setting import setting_of
+    from unswayed.api.described import setting_of
 
     costs = setting_of(decision).costs
     return bool((costs.own != 1).any() or costs.shared.any())
@@ -290,7 +265,6 @@ def has_costs(decision: "Decision") -> bool:
 
 def has_bins(decision: "Decision") -> bool:
     """Whether any test is a number that was cut into ranges."""
-    network = decision.network
-    return network is not None and any(
-        getattr(network.nodes[network.index(name)], "cutoffs", None) for name in decision.features
-    )
+    from unswayed.api.described import setting_of
+
+    return any(question.cutoffs for question in setting_of(decision).problem.questions.nodes)

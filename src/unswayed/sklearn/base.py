@@ -16,9 +16,9 @@ from sklearn.utils.validation import assert_all_finite, validate_data
 
 from unswayed.api.decision import Decision
 from unswayed.api.keep import keep
-from unswayed.engines.setting import any_of, as_list
 from unswayed.core.errors import InputError, checked_number, listed, unknown
 from unswayed.core.spelling import options_spelled
+from unswayed.engines.setting import any_of, as_list
 from unswayed.networks.learning import fit, left_out
 from unswayed.networks.learning.options import USUAL_BINS
 from unswayed.tables import as_frame

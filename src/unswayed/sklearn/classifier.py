@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from unswayed.policies.serving import runner_of
 from unswayed.core.errors import InputError, listed
+from unswayed.policies.serving import runner_of
 from unswayed.sklearn.base import DEFAULT_GOAL, DecisionEstimator
 
 

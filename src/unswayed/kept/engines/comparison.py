@@ -1,13 +1,16 @@
 """Sets of tests compared under a population's latent classes, on one sample."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unswayed.core.clock import Clock
 from unswayed.core.kernels import kernel
 from unswayed.core.schema import Subset
-from unswayed.kept.problem import KeptProblem
+
+if TYPE_CHECKING:
+    from unswayed.kept.problem import KeptProblem
 
 CASES = 4000
 _LEAST_WEIGHT = np.float32(1e-15)  # of a class; products of far smaller numbers are slow
@@ -19,7 +22,7 @@ class ClassSample:
     A feature that tells its factor's atom is a *key*, and makes the factor's other features add nothing.
     """
 
-    def __init__(self, problem: KeptProblem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: "KeptProblem", rng: np.random.Generator) -> None:
         classes, support, cases = problem.population.classes, problem.population.support, problem.draw(CASES, rng)
         pure = np.flatnonzero(classes.is_pure)  # such a class stands for its outcome
         self._start = classes.posterior(support.known(problem.untested()))[0, pure].astype(np.float32)

@@ -1,35 +1,28 @@
 """Plans for a kept rule. A case stops on its own SDP, and otherwise has the test that settles most for its price."""
 
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from unswayed.core.costs import per_price
+from unswayed.core.entropy import doubt
+from unswayed.core.objective import Objective
 from unswayed.core.parallel import mapped, worker_count
-from unswayed.core.protocols import STOP, Steps
+from unswayed.core.protocols import STOP, Sampling, Steps
 from unswayed.kept.engines.sdp import refined, steps_of
-from unswayed.networks.plans.request import Request
-from unswayed.kept.problem import DRAWS, KeptProblem, Look
+from unswayed.kept.looks import DRAWS, Look
+
+if TYPE_CHECKING:
+    from unswayed.kept.problem import KeptProblem
 
 _AT_ONCE = 256  # cases in one task
 _DOUBTS = 12.0  # a close call gets draws until this many of them would be expected to disagree
 _MOST_DRAWS = 2**16
 _COMMON, _COMMON_DRAWS = 0.05, 8 * DRAWS  # results that so many cases share get more draws, since all share their error
-_ROUNDED = 0.004  # is added to each share, so that one completion more or less near certainty counts for little
 _NO_GAIN = 1e-12  # in agreement: the rounding of a sum of weights
 _REMEMBERED_CELLS, _ENTRY_CELLS = 2**22, 30
-_LOOKS: WeakKeyDictionary[KeptProblem, dict[bytes, Any]] = WeakKeyDictionary()
-
-
-def doubt(tables: np.ndarray) -> np.ndarray:
-    """How far masses over the outcomes are from one of them, times their total: the sum of sqrt(p (1 - p)).
-
-    It is concave, like entropy, so no test raises it. But it is steeper near certainty, as is the number of tests that
-    a case still needs, so it prefers a test that settles some cases to one that sways all a little.
-    """
-    total = tables.sum(axis=-1, keepdims=True)
-    return np.sqrt((tables + _ROUNDED * total) * (total - tables + _ROUNDED * total)).sum(axis=-1)
+_LOOKS: WeakKeyDictionary["KeptProblem", dict[bytes, Any]] = WeakKeyDictionary()
 
 
 def gains_of(tables: np.ndarray) -> np.ndarray:
@@ -40,10 +33,12 @@ def gains_of(tables: np.ndarray) -> np.ndarray:
 
 
 class Likeliest:
+    """The plan engine of a kept rule."""
+
     is_optimal, batch = False, 32
 
-    def __init__(self, request: Request) -> None:
-        self._problem, self._objective, self._n_jobs = request.problem, request.objective, request.sampling.n_jobs
+    def __init__(self, problem: "KeptProblem", objective: Objective, sampling: Sampling) -> None:
+        self._problem, self._objective, self._n_jobs = problem, objective, sampling.n_jobs
 
     def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
         return np.ones(len(values), bool)

@@ -1,6 +1,7 @@
 """The SDP under a kept rule: the chance of the likeliest full decision, from as many completions as it takes."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,7 +9,10 @@ from unswayed.core.odds import likeliest
 from unswayed.core.protocols import EXACT, POSITIVE, SAMPLED, STOP, Steps
 from unswayed.core.schema import Cases
 from unswayed.engines.shares import wilson
-from unswayed.kept.problem import DRAWS, KeptProblem, Look
+from unswayed.kept.looks import DRAWS, Look
+
+if TYPE_CHECKING:
+    from unswayed.kept.problem import KeptProblem
 
 _MOST_AT_ONCE = 16 * DRAWS
 
@@ -28,7 +32,7 @@ def steps_of(look: Look) -> Steps:
 
 
 def refined(
-    problem: KeptProblem, cases: Cases, look: Look, wants_more: Callable[[Steps, np.ndarray], np.ndarray]
+    problem: "KeptProblem", cases: Cases, look: Look, wants_more: Callable[[Steps, np.ndarray], np.ndarray]
 ) -> tuple[Look, Steps]:
     """`look`, with ever larger looks added to the cases for which ``wants_more(steps, draws)``."""
     if np.isinf(look.draws).all():
@@ -45,7 +49,7 @@ def refined(
     return look, steps
 
 
-def precise_look(problem: KeptProblem, precision: float) -> Look:
+def precise_look(problem: "KeptProblem", precision: float) -> Look:
     """Of the problem's own evidence, with an interval no wider than twice the `precision`."""
     case = problem.untested()
     return refined(

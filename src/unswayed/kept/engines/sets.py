@@ -4,23 +4,28 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unswayed.core.clock import Clock, Late, never
+from unswayed.core.clock import Clock, Deadline, no_deadline
 from unswayed.core.costs import Menu
+from unswayed.core.entropy import entropy
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import EXACT, Codes, Sampling, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases, Subset
-from unswayed.kept.engines.sdp import precise_look, steps_of
+from unswayed.engines.goals import Searcher
+from unswayed.engines.sampled import SampledSearch
+from unswayed.engines.set_engines import SetEngine
 from unswayed.engines.shares import Agreement, cases_for, sampled_mean, sampled_share, with_rare
 from unswayed.engines.stops import estimated_agreement, sides_of, summed_agreement
 from unswayed.kept.engines.comparison import ClassSample, ComparedLosses
-from unswayed.engines.goals import Searcher
-from unswayed.engines.sampled import SampledSearch
-from unswayed.kept.problem import KeptProblem, Look
+from unswayed.kept.engines.sdp import precise_look, steps_of
+from unswayed.kept.looks import Look
+
+if TYPE_CHECKING:
+    from unswayed.kept.problem import KeptProblem
 
 _ROUND, _DRAWS_A_CASE = 512, 128  # cases that are added at a time, and completions of each
 _ROUND_CELLS, _SMALLEST_ROUND = 2**16, 32  # a wide table has smaller rounds, so that a time limit holds
@@ -28,10 +33,12 @@ _MOST_LISTED = 2048  # results of a set that are summed over, and not sampled
 _RARE_CASES = 256
 
 
-class KeptEngine:
+class KeptEngine(SetEngine):
+    """The sets of a kept rule: exact where their results can be listed, and otherwise sampled."""
+
     is_sampled = True
 
-    def __init__(self, problem: KeptProblem, sampling: Sampling) -> None:
+    def __init__(self, problem: "KeptProblem", sampling: Sampling) -> None:
         self._problem, self._sampling = problem, sampling
         self._known: dict[Subset, tuple[Steps, np.ndarray | None]] = {}
         self._rounds: dict[Subset, list[Steps]] = {}
@@ -49,7 +56,7 @@ class KeptEngine:
             cases[:, feature] = np.resize(results[0], len(cases))
         return cases, masses
 
-    def _stops(self, subset: Subset, late: Late) -> tuple[Steps, np.ndarray | None]:
+    def _stops(self, subset: Subset, is_late: Deadline) -> tuple[Steps, np.ndarray | None]:
         """Where the cases stand after the set, with their probabilities unless they are sampled."""
         problem, sampling = self._problem, self._sampling
         if subset in self._known:
@@ -61,7 +68,7 @@ class KeptEngine:
         rounds = self._rounds.setdefault(subset, [])  # which a late call leaves for the next
         size = min(max(_ROUND_CELLS // len(problem.features), _SMALLEST_ROUND), _ROUND)
         while True:
-            if not (rounds and late()):
+            if not (rounds and is_late()):
                 cases = problem.draw(size, np.random.default_rng([sampling.seed, 0, len(rounds)]))
                 look = problem.look(self._after(subset, cases), len(rounds), _DRAWS_A_CASE)
                 rounds.append(steps_of(look._replace(draws=np.full(size, np.inf))))
@@ -69,14 +76,14 @@ class KeptEngine:
             mean = sampled_mean(stops.sdp[:, 0])
             if mean.upper - mean <= sampling.precision or len(stops.sdp) >= cases_for(sampling.precision):
                 return self._known.setdefault(subset, (stops, None))
-            if late():
+            if is_late():
                 return stops, None
 
-    def agreement(self, subset: Subset, late: Late = never) -> Agreement:
+    def agreement(self, subset: Subset, is_late: Deadline = no_deadline) -> Agreement:
         problem = self._problem
         if len(subset) == len(problem.features):
             return Agreement(exact(1.0), (exact(1.0),) * len(problem.outcomes))
-        stops, masses = self._stops(subset, late)
+        stops, masses = self._stops(subset, is_late)
 
         def decide(cases: Cases) -> Codes:
             return problem.decide(self._after(subset, cases))
@@ -94,7 +101,7 @@ class KeptEngine:
         doubt = 0.5 / (len(stops.sdp) * _DRAWS_A_CASE)  # half a draw, so that nothing sampled is certain
         overall = Bounded(min(overall.value, 1 - doubt), min(overall.lower, 1 - 10 * doubt), overall.upper, "sampled")
         return with_rare(
-            Agreement(overall, among), () if late() else rare, problem, decide, _RARE_CASES, self._sampling.seed
+            Agreement(overall, among), () if is_late() else rare, problem, decide, _RARE_CASES, self._sampling.seed
         )
 
     def chances(self) -> list[Bounded]:
@@ -114,12 +121,12 @@ class KeptEngine:
     def _first_look(self) -> Look:
         return precise_look(self._problem, self._sampling.precision)
 
-    def score(self, criterion: str, subset: Subset, late: Late = never) -> Bounded:
+    def score(self, criterion: str, subset: Subset, is_late: Deadline = no_deadline) -> Bounded:
         """Information is that about the full decision, in bits."""
         if criterion == "robustness":
-            return self.agreement(subset, late).overall
-        (before, _), (stops, masses) = self._stops((), late), self._stops(subset, late)
-        gains = _entropy(before.chances.T) - _entropy(stops.chances.T)
+            return self.agreement(subset, is_late).overall
+        (before, _), (stops, masses) = self._stops((), is_late), self._stops(subset, is_late)
+        gains = entropy(before.chances.T) - entropy(stops.chances.T)
         return sampled_mean(gains) if masses is None else exact(max(masses @ gains, 0))
 
     @cached_property
@@ -132,7 +139,7 @@ class KeptEngine:
             raise InputError(
                 "The criterion 'utility' needs a network. For a kept rule, choose 'robustness' or 'information'."
             )
-        information, own = (ComparedLosses(self._comparison, loss, clock) for loss in (_entropy, _doubt))
+        information, own = (ComparedLosses(self._comparison, loss, clock) for loss in (entropy, _doubt))
         score = cache(lambda subset: self.score(criterion, subset, clock.stopped))
         top = 1.0 if criterion == "robustness" else math.log2(len(self._problem.outcomes))
         if criterion == "robustness":
@@ -146,10 +153,6 @@ class KeptEngine:
         return 1 - float(
             np.average((stops if masses is not None else self._rounds[subset][0]).sdp[:, 0], weights=masses)
         )
-
-
-def _entropy(chances: np.ndarray) -> np.ndarray:
-    return -(chances * np.log2(chances.clip(np.finfo(chances.dtype).tiny))).sum(axis=0)
 
 
 def _doubt(chances: np.ndarray) -> np.ndarray:

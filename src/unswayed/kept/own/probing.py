@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.kept.scores.keys import outcome_code, plain_value
-from unswayed.engines.setting import any_of
 from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.names import clean_name, matching
 from unswayed.core.protocols import BLANK
 from unswayed.core.schema import ENDLESS, Cases, ColumnFacts, PlainVariable
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of
-from unswayed.core.values import as_number, state_key
+from unswayed.core.values import as_number, outcome_code, plain_value, state_key
+from unswayed.engines.setting import any_of
 from unswayed.kept.rules.external import (
     OBJECT_NUMBERS,
     OBJECT_TIMES,

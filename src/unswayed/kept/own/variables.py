@@ -10,9 +10,9 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.names import matching
-from unswayed.core.schema import ENDLESS, TEXT, PlainVariable
+from unswayed.core.schema import ENDLESS, TEXT, Columns, PlainVariable
 from unswayed.core.values import as_number
-from unswayed.kept.problem import Columns, KeptProblem
+from unswayed.kept.problem import KeptProblem
 from unswayed.kept.rules.external import ColumnType, UserRule
 
 
@@ -86,6 +86,7 @@ class OwnColumns(Columns):
 
 def with_own_variables(problem: KeptProblem, exposed: tuple[str, ...]) -> KeptProblem:
     """The problem of a user's rule, ready for the values of later cases. `exposed` is as in `Schema`."""
+    assert isinstance(problem.rule, UserRule)
     columns, tables = problem.rule.layout.columns, problem.population.support.tables
     case = np.array([0 if column.stand_ins else table[0] for column, table in zip(columns, tables, strict=True)])
     nodes = tuple(

@@ -6,12 +6,12 @@ Either kind alone is at times too sure of itself, but they seldom are in the sam
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import interruptible
 from unswayed.core.kernels import kernel
-from unswayed.core.protocols import Completions
 from unswayed.kept.populations.classes import LatentClasses, fit_classes
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas, fit_copulas
 from unswayed.kept.populations.crowds import crowded
@@ -22,6 +22,17 @@ BOOST = 0.25  # an outcome's components are drawn from in proportion to this pow
 MOST_BOOST = 30.0
 CLASS_SHARE = 0.5
 _SCRAMBLE = 7919.0  # a large prime, by which a draw's offset gives a second number unrelated to its component
+
+
+class Completions(NamedTuple):
+    """Drawn results for the unseen tests of some cases, as ``values[feature, case, draw]``.
+
+    `ranks` are small numbers that put like values side by side. A case's `weights` sum to 1.
+    """
+
+    values: np.ndarray
+    ranks: np.ndarray
+    weights: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

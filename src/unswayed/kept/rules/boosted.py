@@ -11,7 +11,7 @@ import numpy as np
 
 from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.schema import Cases
-from unswayed.kept.rules.linear import Folds
+from unswayed.engines.linear import Folds
 
 DEPTH = 5
 LEAVES = 2**DEPTH

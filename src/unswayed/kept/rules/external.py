@@ -16,9 +16,9 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name
 from unswayed.core.odds import least_reaching
-from unswayed.core.protocols import Verdicts
 from unswayed.core.schema import CATEGORY, ENDLESS, QUANTITY, TEXT, Cases
 from unswayed.core.times import DATE, SPAN, TIMES, ZONED_DATE, times_of
+from unswayed.kept.rules.rule import Verdicts
 
 _NUMBER_TYPES = {f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)}
 _TEXT_TYPES = ("string[python]", "string[pyarrow]", "utf8[pyarrow]")  # which all print as another of them

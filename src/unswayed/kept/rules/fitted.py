@@ -8,10 +8,10 @@ import numpy as np
 
 from unswayed.core.folds import dealt
 from unswayed.core.odds import least_reaching, likeliest
-from unswayed.core.protocols import Verdicts
 from unswayed.core.schema import Cases
+from unswayed.engines.linear import Linear, fit_linear
 from unswayed.kept.rules.boosted import Boosted, fit_boosted, softmax
-from unswayed.kept.rules.linear import Linear, fit_linear
+from unswayed.kept.rules.rule import Verdicts
 
 FITTERS = {"logistic": fit_linear, "boosted": fit_boosted}
 _MOST_CELLS = 1_500_000  # that a rule is fitted to

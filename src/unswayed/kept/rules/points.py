@@ -10,8 +10,8 @@ import numpy as np
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, interruptible, listed
 from unswayed.core.kernels import kernel
-from unswayed.core.protocols import Verdicts
 from unswayed.core.schema import Cases
+from unswayed.kept.rules.rule import Verdicts
 
 _TIE = 1e-9  # relative: a total this near a cut-off is on it, so the order of a sum never flips a decision
 _WIDEST_TIE = 1e-4  # of the smallest number, so that one answer's enormous points do not blur the others'
@@ -46,6 +46,10 @@ class PointsRule:
     intercept: float
     cutoffs: tuple[float, ...]
     labels: tuple[Any, ...]
+
+    @property
+    def threshold(self) -> None:
+        """None, since a score has cut-offs and gives no probability."""
 
     @cached_property
     def slack(self) -> float:

@@ -7,22 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, checked_number
 from unswayed.core.fields import NUMBER, check_kinds
-from unswayed.core.schema import PlainVariable
-from unswayed.kept.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
-from unswayed.kept.saved.released_scores import with_items
-from unswayed.kept.problem import DRAWS, Columns, KeptProblem
+from unswayed.core.schema import Columns, PlainVariable
+from unswayed.engines.linear import Linear
+from unswayed.kept.looks import DRAWS
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import LatentClasses
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas
 from unswayed.kept.populations.mixture import Mixture
 from unswayed.kept.populations.support import Support
+from unswayed.kept.problem import KeptProblem
 from unswayed.kept.rules.boosted import LEAVES, Boosted
 from unswayed.kept.rules.external import ColumnType, Layout, UserRule, sklearn_settings
 from unswayed.kept.rules.fitted import FittedRule
-from unswayed.kept.rules.linear import Linear
-from unswayed.kept.rules.points import UNFORCED, PointsRule, Span
+from unswayed.kept.rules.points import PointsRule, Span
+from unswayed.kept.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
+from unswayed.kept.saved.released_scores import with_items
 from unswayed.kept.scores.problem import ScoreProblem, convolution_size
 
 KINDS = {"variables": list, "takes_blank": list, "outcomes": list, "rule": dict, "population": dict}
@@ -62,6 +64,7 @@ def _rule_record(problem: KeptProblem) -> dict[str, Any]:
             "answers": [known and list(known) for known in rule.answers],
         }
         return {"kind": "score", "cutoffs": list(rule.cutoffs), "intercept": rule.intercept, **key}
+    assert isinstance(rule, UserRule)
     probes = problem.population.complete(problem.untested(), DRAWS, (problem.seed, 6)).values[:, 0].T
     return {
         "kind": "own",
@@ -182,6 +185,7 @@ def _rule(
 def check_own_rule(problem: KeptProblem, record: Mapping[str, Any]) -> None:
     """Refuse a rule that is not the one that the plan was saved with."""
     rule, saved = problem.rule, record["rule"]
+    assert isinstance(rule, UserRule)
     if rule.order is not None and not hasattr(rule.model, "predict_proba"):
         raise InputError("This is not the rule that the plan was saved with, which had predict_proba.")
     try:

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.answers import codes_beside, is_no_answer, shared_scale
-from unswayed.core.schema import PlainVariable
+from unswayed.core.diagrams import UNFORCED
+from unswayed.core.schema import Columns, PlainVariable
 from unswayed.core.values import as_number, state_name
-from unswayed.kept.problem import Columns
-from unswayed.kept.rules.points import UNFORCED, PointsRule
+from unswayed.kept.rules.points import PointsRule
 
 
 def with_items(columns: Columns, rule: PointsRule) -> tuple[Columns, PointsRule]:

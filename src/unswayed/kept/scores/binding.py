@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.kept.scores import checks as score_checks
-from unswayed.kept.scores.items import Item, item_in, scale_of_sum
-from unswayed.kept.scores.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
 from unswayed.core.answers import binary_number
+from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.core.schema import ColumnFacts, PlainVariable
 from unswayed.core.values import as_number, state_key, state_name
-from unswayed.kept.rules.points import UNFORCED, PointsRule, Span, single
+from unswayed.kept.rules.points import PointsRule, Span, single
+from unswayed.kept.scores import checks as score_checks
+from unswayed.kept.scores.items import Item, item_in, scale_of_sum
+from unswayed.kept.scores.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
 from unswayed.kept.scores.problem import summary_of
 from unswayed.tables.answers import encode_answers, found_in
 from unswayed.tables.roles import MAX_STATES

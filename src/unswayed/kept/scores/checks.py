@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.kept.scores.items import Item, scale_of_sum
-from unswayed.kept.scores.keys import Key, interval_of, is_listed, spans_of
 from unswayed.core.answers import MOST_ANSWERS, binary_number, codes_beside, scale_name
+from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.schema import Cases, Variable
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import as_number, is_missing, state_key, state_name
-from unswayed.kept.rules.points import UNFORCED, PointsRule
+from unswayed.kept.rules.points import PointsRule
+from unswayed.kept.scores.items import Item, scale_of_sum
+from unswayed.kept.scores.keys import Key, interval_of, is_listed, spans_of
 from unswayed.tables.answers import found_in
 from unswayed.tables.patterns import unknown_codes
 from unswayed.tables.profiles import ColumnProfile, Histogram, Moments

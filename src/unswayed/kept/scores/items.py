@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.kept.scores.keys import Key, Line, is_listed, number_of
 from unswayed.core.answers import NO_AND_YES, binary_number, codes_beside, is_no_answer, shared_scale
 from unswayed.core.values import as_limit, as_number, is_missing, state_key, state_name
+from unswayed.kept.scores.keys import Key, Line, is_listed, number_of
 from unswayed.tables.answers import Answers, answers_in
 from unswayed.tables.ticks import BLANK_STATE
 

@@ -3,16 +3,15 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-
+from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, listed, located, unknown
 from unswayed.core.names import clean_name, loose, matching
-from unswayed.core.values import TRUTH_VALUES, as_number, is_missing, state_key, state_name
-from unswayed.kept.rules.points import UNFORCED, Span
+from unswayed.core.values import TRUTH_VALUES, as_number, is_missing, outcome_code, state_key, state_name
+from unswayed.kept.rules.points import Span
 from unswayed.tables import as_frame
 from unswayed.tables.records import read_records
 from unswayed.tables.roles import MAX_STATES, is_several, several
@@ -149,18 +148,6 @@ def is_listed(lines: list[Line]) -> bool:
     """Whether an item's key names each answer, with no range and no coefficient."""
     named = [line.answer for line in lines if line.points is not None]
     return bool(named) and all(number_of(answer) is not None or not interval_of(answer) for answer in named)
-
-
-def plain_value(value: Any) -> Any:
-    """A NumPy scalar as Python's own, and anything else as it is."""
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def outcome_code(label: Any, labels: Sequence[Any]) -> int:
-    for spelling in (str, state_key):
-        if len(codes := [code for code, other in enumerate(labels) if spelling(other) == spelling(label)]) == 1:
-            return codes[0]
-    raise unknown("outcome", label, labels)
 
 
 def number_of(answer: str | None) -> float | None:

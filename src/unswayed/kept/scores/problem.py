@@ -1,20 +1,24 @@
 """A score with its population. Within a latent class the items are independent, so its SDP is a convolution."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from unswayed.core.answers import MOST_ANSWERS, scale_name
+from unswayed.core.bins import bin_names
+from unswayed.core.diagrams import UNFORCED, Question, Questionnaire, Term, Total
 from unswayed.core.errors import listed
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import likeliest
 from unswayed.core.protocols import UNDECIDED, Codes
 from unswayed.core.schema import Cases, Variable
-from unswayed.kept.problem import DRAWS, KeptProblem, Look
-from unswayed.kept.rules.points import UNFORCED, PointsRule
+from unswayed.kept.looks import DRAWS, Look
+from unswayed.kept.problem import KeptProblem
+from unswayed.kept.rules.points import PointsRule
 
 MOST_MOVES = 40_000  # from one running total to the next, over all items; beyond, a score's SDP is sampled
 MOST_LEVELS = 64  # of one item's points
@@ -22,6 +26,7 @@ _MOST_SCALES = 4  # that a summary spells out
 _SAME_TOTAL = 1e-3  # of the rule's slack: totals this near are one state
 _ALMOST_CERTAIN = 1 - 1e-11  # the most that is said of a decision that some answers would still change
 _BEYOND_THE_ROWS = 1e-6  # the least chance that an open-ended item shows more than any past case did, and turns a case
+_SHARES_TURNED = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.33, 0.26, 0.2, 0.15, 0.1, 0.06, 0.03, 0.01)  # by a moved cut-off
 _APART = 1e200  # a state this far out, times one more than an outcome's code, is that outcome and no total
 
 
@@ -101,16 +106,53 @@ class ScoreProblem(KeptProblem):
         certain = self.rule.certain(*self.rule.running(partial), np.isnan(partial))
         return np.where(certain == UNFORCED, UNDECIDED, certain)
 
-    def description(self, target: str | None) -> str:
-        return f"{self.rule.description(target)} {summary_of(self.columns.nodes, self.rule)}"
+    def description(self) -> str:
+        return f"{super().description()} {summary_of(self.columns.nodes, self.rule)}"
 
     @property
-    def is_exact(self) -> bool:
-        return self.population.copulas is None
+    def cut_off(self) -> float:
+        return self.rule.cutoffs[0]
+
+    def at_threshold(self, level: float) -> Self:
+        """Bands that are named for the cut-off are named anew."""
+        labels = bin_names((level,)) if self.rule.labels == bin_names(self.rule.cutoffs) else self.rule.labels
+        return replace(self, rule=replace(self.rule, cutoffs=(level,), labels=labels))
+
+    def other_thresholds(self, cases: Cases, sign: int) -> Iterator[float]:
+        """Totals that do occur, at which ever fewer of the cases on the other side turn."""
+        totals, shares = self.rule.running(cases)[0], np.array(_SHARES_TURNED)
+        if (others := totals[self.rule.band(totals) == (sign > 0)]).size:
+            for total in np.quantile(others, shares if sign > 0 else 1 - shares, method="higher"):
+                yield float(f"{total:.12g}")
+
+    @cached_property
+    def questions(self) -> Questionnaire:
+        """A number with declared answers has those, and no others."""
+        nodes = [self.schema.nodes[feature] for feature in self.features]
+        scales = [() if self.schema.nodes[at].states else self.rule.answers[at] or () for at in self.features]
+        return Questionnaire(
+            tuple(Question.of(node, tuple(sorted(own)), bool(own)) for node, own in zip(nodes, scales, strict=True))
+        )
+
+    @cached_property
+    def points(self) -> Total:
+        rule, questions = self.rule, self.questions
+        terms = []
+        for item, (spans, question) in enumerate(zip(rule.items, questions.nodes, strict=True)):
+            if question.states:
+                terms.append(Term.of_codes(question.codes, *rule.points_of(item, np.array(question.codes))))
+                continue
+            cuts = sorted({float(end) for span in spans for end in span[:2] if math.isfinite(end)})
+            parts = [
+                next((span[2:] for span in spans if span.low <= start < span.high), (math.nan, 0.0, UNFORCED))
+                for start in (-math.inf, *cuts)
+            ]
+            terms.append(Term(tuple(cuts), *zip(*parts, strict=True)))
+        return Total(tuple(terms), rule.intercept, rule.cutoffs, rule.slack, True)
 
     def given(self, evidence: dict[int, float]) -> "ScoreProblem":  # type: ignore[override]
         problem = super().given(evidence)
-        if self.is_exact:
+        if not self.tags.is_sampled:
             vars(problem).update(_levels=self._levels)
         return problem
 
@@ -118,7 +160,7 @@ class ScoreProblem(KeptProblem):
         totals, forced = self.rule.running(partial)
         certain = self.rule.certain(totals, forced, np.isnan(partial))
         rows = np.flatnonzero(certain == UNFORCED)
-        if self.is_exact:
+        if not self.tags.is_sampled:
             found = self._blank_look(len(partial), 0 if tests is None else int(np.diff(self._levels.starts).max()))
             posterior = self.population.classes.posterior(self.population.support.known(partial))
             states = np.where(forced == UNFORCED, totals, _APART * (1 + forced))

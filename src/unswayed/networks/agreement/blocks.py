@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.odds import cut_of, shares_of
 from unswayed.core.schema import Subset
 from unswayed.networks.agreement.atoms import Factors, atoms_of
-from unswayed.networks.problem import ThresholdProblem
+
+if TYPE_CHECKING:
+    from unswayed.networks.problem import ThresholdProblem
 
 MAX_CELLS = 2**22  # of one joint table
 
@@ -84,7 +87,7 @@ class Blocks:
         return parts
 
 
-def decompose(problem: ThresholdProblem) -> Blocks:
+def decompose(problem: "ThresholdProblem") -> Blocks:
     """The blocks of a problem. Raises `TooLarge` where one has no table that fits, and sampling must serve."""
     if not problem.has_closed_form():
         raise TooLarge("Continuous features have no exact same-decision probability.")
@@ -102,7 +105,7 @@ def decompose(problem: ThresholdProblem) -> Blocks:
     return Blocks(problem.log_odds, problem.threshold, useful)
 
 
-def _table(problem: ThresholdProblem, part: Subset, with_children: set[int]) -> np.ndarray:
+def _table(problem: "ThresholdProblem", part: Subset, with_children: set[int]) -> np.ndarray:
     network, first = problem.network, problem.features[part[0]]
     is_plain_leaf = network.parents[first] == (problem.target,) and first not in with_children
     if len(part) == 1 and is_plain_leaf and network.sizes[problem.target] == 2:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.results import exact
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.engines.shares import NO_MASS, Agreement
+from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.networks.choices import Choice
-from unswayed.networks.problem import NetworkProblem
+
+if TYPE_CHECKING:
+    from unswayed.networks.problem import NetworkProblem
 
 _MAX_MASSES = 4 * MAX_CELLS
 
@@ -37,12 +39,12 @@ class Joint(NamedTuple):
         return np.einsum(self.table, range(self.table.ndim), [0, *kept]).reshape(len(self.table), -1)
 
 
-def cells_of(problem: NetworkProblem, subset: Iterable[int]) -> int:
+def cells_of(problem: "NetworkProblem", subset: Iterable[int]) -> int:
     """The results that these features can give together; 0 if one is continuous."""
     return math.prod(problem.network.sizes[problem.features[index]] for index in subset)
 
 
-def joint_of(problem: NetworkProblem) -> Joint:
+def joint_of(problem: "NetworkProblem") -> Joint:
     """Raises `TooLarge` where sampling must serve."""
     outcomes, count = problem.choice.payoffs.shape
     rows = max(outcomes + count - 1, problem.network.sizes[problem.target])

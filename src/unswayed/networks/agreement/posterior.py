@@ -1,7 +1,7 @@
 """Error bars on an expected SDP: its spread over networks drawn from the posterior."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,17 +9,20 @@ from unswayed.core.clock import Clock
 from unswayed.core.errors import TooLarge
 from unswayed.core.protocols import Sampling
 from unswayed.core.schema import Subset
+from unswayed.engines.problem import FEWEST_MODELS
 from unswayed.networks.agreement.blocks import decompose
 from unswayed.networks.agreement.sampled import OddsSample
 from unswayed.networks.agreement.summed import agreement
 from unswayed.networks.errorbars import draw_networks
 
-FEWEST_DRAWS, DRAWS = 40, 200
+if TYPE_CHECKING:
+    from unswayed.networks.problem import ThresholdProblem
+
 _CASES_A_DRAW, _WORK_A_DRAW = 2000, 8e6
 
 
 def posterior_interval(
-    problem: Any, subset: Subset, coverage: float, sampling: Sampling, clock: Clock, draws: int = DRAWS
+    problem: "ThresholdProblem", subset: Subset, coverage: float, sampling: Sampling, clock: Clock, draws: int
 ) -> tuple[float, float] | None:
     """The central interval; None if the time was too short for enough draws."""
     values: list[float] = []
@@ -33,7 +36,7 @@ def posterior_interval(
             sample = OddsSample(drawn, _CASES_A_DRAW, sampling, 2 + len(values))
             values.append(sample.shares(sample.decisions(subset, clock.overdue)).overall)
         clock.show(f"{len(values)} of {draws} models drawn")
-    if len(values) < FEWEST_DRAWS:
+    if len(values) < FEWEST_MODELS:
         return None
     lower, upper = np.quantile(values, [(1 - coverage) / 2, (1 + coverage) / 2])
     return float(lower), float(upper)

@@ -7,16 +7,16 @@ import numpy as np
 from unswayed.core.odds import TIE, cut_of, shares_of
 from unswayed.core.results import Bounded, certified, exact
 from unswayed.core.schema import Subset
+from unswayed.engines.candidates import SCORE_ROUNDING
+from unswayed.engines.shares import Agreement
 from unswayed.networks.agreement import partial
 from unswayed.networks.agreement.atoms import FEW_ATOMS, MAX_ATOMS, NOTHING, tails
 from unswayed.networks.agreement.blocks import MAX_CELLS, Blocks
 from unswayed.networks.agreement.outcomes import ATOM_WORK, Outcomes, atoms_by_decision, outcomes, size_of
-from unswayed.engines.shares import Agreement
 
 # Work is counted in multiplications on the grid; a core does some 3e9 a second.
 FULL_WORK = 2 * ATOM_WORK * MAX_ATOMS  # enough for the largest sum that can be exact
 MOST_WORK = 2e9
-SCORE_ROUNDING = 1e-12  # the most that floating point moves an agreement, or another score of about 1
 _NARROW = 1e-4  # bounds this close give a percentage to two decimals
 _RARE = _NARROW / 10  # where the full decision misses the class no more often, the class can stand for it
 _APART = 10 * TIE  # log-odds between two outcomes, so that a threshold midway ties with neither

@@ -10,8 +10,8 @@ from unswayed.core.entropy import NOISE, mutual_information
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence
 from unswayed.engines.shares import sampled_mean
-from unswayed.networks.diagnosis.joints import joints, marginals
 from unswayed.networks import Network
+from unswayed.networks.diagnosis.joints import joints, marginals
 from unswayed.networks.inference import MEMORY_LIMIT, has_closed_form, posteriors, sample_cases
 
 _DRAWS = 10_000  # cases for a sampled value, which puts its 99% interval at about 0.01 bits either way

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from unswayed.networks.errorbars.query import remembered
 from unswayed.networks import Discrete
+from unswayed.networks.errorbars.query import remembered
 from unswayed.networks.inference.contraction import log
 from unswayed.networks.inference.densities import Predictive
 

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
+from unswayed.networks import Discrete, Network
 from unswayed.networks.errorbars.cumulants import cell_counts, density_cumulants
 from unswayed.networks.errorbars.distributions import beta_spread
 from unswayed.networks.errorbars.query import Answer, Query, remembered
-from unswayed.networks import Discrete, Network
 from unswayed.networks.inference.circuits import Batch, Circuit
 from unswayed.networks.inference.contraction import Trace, derivatives, log_sum, normalised, trace
 from unswayed.networks.inference.densities import predictive

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from unswayed.networks.errorbars.cumulants import FEWEST_COUNTS
 from unswayed.networks import Discrete, Network, Node
+from unswayed.networks.errorbars.cumulants import FEWEST_COUNTS
 from unswayed.networks.inference.clusters import draw_parameters
 from unswayed.networks.inference.contraction import Factor, Logs, log, log_sum
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from unswayed.core.progress import progress
 from unswayed.core.schema import Evidence
+from unswayed.networks import Network
 from unswayed.networks.errorbars import doubling
 from unswayed.networks.errorbars.delta import delta, delta_cells
 from unswayed.networks.errorbars.distributions import NO_VARIANCE
 from unswayed.networks.errorbars.log_odds import from_cumulants, is_product, log_odds, log_odds_cells, product_cumulants
 from unswayed.networks.errorbars.query import Answer, Query, Spread
 from unswayed.networks.errorbars.sampling import FEWEST_DRAWS, draw_cells, draw_count, sampling, work_of_a_draw
-from unswayed.networks import Network
 from unswayed.networks.inference.circuits import Batch, Circuit, batches, one_case, part
 from unswayed.networks.inference.exact import impossible
 from unswayed.networks.inference.factors import Event
@@ -25,7 +25,7 @@ _WORK_WITH_CUMULANTS = 5e8
 _MOST_KURTOSIS = 1.5  # up to which three cumulants describe the log-odds
 
 
-class Bars(NamedTuple):
+class Posterior(NamedTuple):
     """A probability with its posterior: numbers for one case, and arrays with an entry a row for a case array.
 
     `below` is the posterior probability that the true value is under the threshold. `exact` is False where
@@ -92,7 +92,9 @@ METHODS = {
 }
 
 
-def error_bars(network: Network, event: Event, evidence: Evidence, *, method: str = "auto", **options: Any) -> Bars:
+def error_bars(
+    network: Network, event: Event, evidence: Evidence, *, method: str = "auto", **options: Any
+) -> Posterior:
     """The bars of one case. `event` maps each variable to a boolean mask over its states, or a Gaussian's interval.
 
     The options are those of `Query`: `coverage`, `threshold`, `seed`, `draws`, `memory_limit` and `n_jobs`.
@@ -106,12 +108,12 @@ def error_bars(network: Network, event: Event, evidence: Evidence, *, method: st
         raise impossible(network, evidence)
     mean, variance, lower, upper, below = [values.item() for values in spread]
     name = name if isinstance(name, str) else name.item()
-    return Bars(value, mean, variance, lower, upper, below, name, circuit.is_exact)
+    return Posterior(value, mean, variance, lower, upper, below, name, circuit.is_exact)
 
 
 def error_bars_of_cases(
     network: Network, event: Event, cases: np.ndarray, *, method: str = "auto", **options: Any
-) -> Bars:
+) -> Posterior:
     """`error_bars` for each row of a case array. The numbers of an impossible case are NaN."""
     query, done = Query(network, event, len(cases), **options), 0
     numbers, names, exact = np.empty((6, len(cases))), np.empty(len(cases), object), np.empty(len(cases), bool)
@@ -127,7 +129,7 @@ def error_bars_of_cases(
                 done += chunk.stop - chunk.start
                 update(done / len(cases))
     numbers[:, np.isnan(numbers[0])] = np.nan
-    return Bars._make((*numbers, names, exact))
+    return Posterior._make((*numbers, names, exact))
 
 
 def _batches(query: Query, cases: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:

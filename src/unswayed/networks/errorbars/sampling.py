@@ -8,10 +8,10 @@ import numpy as np
 from unswayed.core.odds import least_reaching
 from unswayed.core.parallel import mapped, worker_count
 from unswayed.core.progress import progress
+from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.errorbars.cumulants import cell_counts
 from unswayed.networks.errorbars.draws import draw_rows
 from unswayed.networks.errorbars.query import Answer, Query, Spread
-from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.inference.circuits import PREDICTIVE_DRAWS, Batch, Circuit, Cluster, Family, case_of
 from unswayed.networks.inference.clusters import Parameters, draw_parameters, solve
 from unswayed.networks.inference.contraction import Factor, Logs, contract

@@ -13,9 +13,9 @@ import numpy as np
 
 from unswayed.core.odds import TIE, cut_of, logistic
 from unswayed.core.schema import Evidence
+from unswayed.networks import Network
 from unswayed.networks.errorbars.delta import delta_cells, linearised, row_weights
 from unswayed.networks.errorbars.query import Query
-from unswayed.networks import Network
 from unswayed.networks.inference.beliefs import beliefs
 from unswayed.networks.inference.circuits import Family, one_case
 from unswayed.networks.inference.contraction import log, log_sum, trace

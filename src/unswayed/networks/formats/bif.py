@@ -8,10 +8,10 @@ import numpy as np
 
 from unswayed.core.errors import InputError
 from unswayed.core.limits import check_limit
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, unsupported
 from unswayed.networks.formats.export import check_names, discrete_nodes, spelled, warn_of_odd_names
 from unswayed.networks.formats.scanner import NUMBER, Scanner
-from unswayed.networks import Network
 
 # A property is free text, in which // starts no comment and a quotation mark need not be closed.
 _PROPERTY = re.compile(r'(?:[^;"]++|"[^"\n]*+"|"(?![^"\n]*")){0,1000};')

@@ -11,9 +11,9 @@ import numpy as np
 
 from unswayed.core.errors import InputError, located, unknown, warn
 from unswayed.core.limits import check_limit
+from unswayed.networks import Discrete, Network
 from unswayed.networks.formats.rows import first_mistake, without_rounding
 from unswayed.networks.formats.scanner import shown
-from unswayed.networks import Discrete, Network
 
 
 def unsupported(place: str, kind: str, name: str) -> InputError:

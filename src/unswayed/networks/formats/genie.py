@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.errors import InputError, checked_number, listed, located, unknown, warn
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, unsupported
 from unswayed.networks.formats.elements import Element, parse
 from unswayed.networks.formats.rows import first_mistake, without_rounding
-from unswayed.networks import Network
 
 _DEFINITIONS = {
     "cpt": ("probabilities",),

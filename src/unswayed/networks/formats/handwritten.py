@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, checked_number, listed, located
-from unswayed.networks.formats.draft import Draft
 from unswayed.networks import Network
+from unswayed.networks.formats.draft import Draft
 
 _PLACE = "from_tables"
 

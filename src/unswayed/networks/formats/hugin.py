@@ -7,11 +7,11 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.limits import check_limit
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, interval_names, parse_numbers, unsupported
 from unswayed.networks.formats.export import check_names, discrete_nodes, spelled, warn_of_odd_names
 from unswayed.networks.formats.rows import is_off, row_sums, without_rounding
 from unswayed.networks.formats.scanner import Scanner, shown
-from unswayed.networks import Network
 
 _FULL_NAME = "unswayed_name"  # holds a name that is not an identifier
 _KEYWORDS = (

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, listed
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft
 from unswayed.networks.formats.export import discrete_nodes, warn_of_losses
-from unswayed.networks import Network
 
 
 def from_pgmpy(model: Any) -> Network:

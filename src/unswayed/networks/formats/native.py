@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.documents import PROTOCOL_FORMAT, check_head, format_of, parsed
 from unswayed.core.errors import InputError, located, unknown
 from unswayed.core.fields import check_keys, items_of
-from unswayed.core.schema import ColumnFacts
 from unswayed.core.limits import check_limit
-from unswayed.networks.formats.export import check_network
-from unswayed.exports import protocols
-from unswayed.core.documents import check_head, format_of, parsed
+from unswayed.core.schema import ColumnFacts
 from unswayed.networks import Discrete, Gaussian, Network, Node
+from unswayed.networks.formats.export import check_network
 
 FORMAT = "unswayed-network"
 PLAN_FORMAT, KEPT_PLAN_FORMAT = "unswayed-plan", "unswayed-kept-plan"
@@ -68,7 +67,7 @@ def read(text: str, source: str) -> Network:
     with located(source):
         if format_of(document) in PLAN_FORMATS:
             raise InputError(IS_A_PLAN)
-        if format_of(document) == protocols.FORMAT:
+        if format_of(document) == PROTOCOL_FORMAT:
             raise InputError(IS_A_PROTOCOL)
         check_head(document, FORMAT, VERSION, "model")
         check_keys(document, _NETWORK_KEYS)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
-from unswayed.core.values import as_number
 from unswayed.core.limits import check_limit
+from unswayed.core.values import as_number
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, interval_names, parse_numbers, unsupported
 from unswayed.networks.formats.rows import row_sums
 from unswayed.networks.formats.scanner import Scanner, shown
-from unswayed.networks import Network
 
 _IMPOSSIBLE = "@imposs"  # fills a row whose parents' states are not meant to occur together
 _BLANKS = {"*": math.nan, "@undef": math.nan, _IMPOSSIBLE: -math.inf}

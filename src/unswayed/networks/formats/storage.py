@@ -11,19 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.documents import checked_path
 from unswayed.core.errors import InputError, checked_text, listed, warn
 from unswayed.core.files import file_errors, write_atomically
 from unswayed.core.limits import check_limit
-from unswayed.networks.formats import bif
-from unswayed.networks.formats import genie
-from unswayed.networks.formats import hugin
-from unswayed.networks.formats import native
-from unswayed.networks.formats import netica
-from unswayed.networks.formats import uai
-from unswayed.networks.formats import xmlbif
-from unswayed.networks.formats.export import warn_of_losses
-from unswayed.core.documents import checked_path
 from unswayed.networks import Discrete, Network
+from unswayed.networks.formats import bif, genie, hugin, native, netica, uai, xmlbif
+from unswayed.networks.formats.export import warn_of_losses
 
 
 @dataclass(frozen=True)

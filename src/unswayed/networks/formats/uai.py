@@ -9,10 +9,10 @@ import numpy as np
 
 from unswayed.core.errors import InputError, warn
 from unswayed.core.limits import check_limit
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, parse_numbers
 from unswayed.networks.formats.rows import first_mistake, without_rounding
 from unswayed.networks.formats.scanner import shown
-from unswayed.networks import Network
 
 _WORD = re.compile(r"#.*|([^\s#]+)")
 # The format has no comments, but aGrUM puts the variable's name after each scope.

@@ -4,10 +4,10 @@ import re
 from html import escape
 
 from unswayed.core.errors import InputError
+from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, parse_numbers, unsupported
 from unswayed.networks.formats.elements import Element, parse
 from unswayed.networks.formats.export import check_names, discrete_nodes, spelled
-from unswayed.networks import Network
 
 
 def read(content: str | bytes, source: str) -> Network:

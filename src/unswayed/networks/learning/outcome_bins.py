@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.bins import round_between
 from unswayed.core.schema import Variable
-from unswayed.networks.learning.bins import quantile_cutoffs, round_between
+from unswayed.networks.learning.bins import quantile_cutoffs
 from unswayed.networks.learning.options import BY_OUTCOME, USUAL_BINS, Options
 from unswayed.tables.cases import encode_column
 from unswayed.tables.judging import Judged

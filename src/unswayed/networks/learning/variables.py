@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.bins import bin_names
 from unswayed.core.errors import InputError, listed
 from unswayed.networks import Discrete, Gaussian, Node
-from unswayed.networks.learning.bins import bin_names, quantile_cutoffs
+from unswayed.networks.learning.bins import quantile_cutoffs
 from unswayed.networks.learning.options import BY_OUTCOME, GUIDED, USUAL_BINS, Options
 from unswayed.tables.judging import Judged
 from unswayed.tables.profiles import EXACT_NUMBERS, ColumnProfile

@@ -5,7 +5,7 @@ Every case is completed from the same random numbers, so its move depends on the
 
 from functools import lru_cache, partial
 from itertools import count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,15 +13,17 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.protocols import STOP, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Evidence
-from unswayed.networks.agreement.joint import Joint
 from unswayed.engines.shares import cases_for, sampled_share
+from unswayed.networks.agreement.joint import Joint
+from unswayed.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
 from unswayed.networks.plans.general import LOOK, has_small_tables, sampled_chances
 from unswayed.networks.plans.informative import Draws, best_test
 from unswayed.networks.plans.lattice import Lattice
 from unswayed.networks.plans.pieces import Pieces
 from unswayed.networks.plans.request import Request
-from unswayed.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
-from unswayed.networks.problem import ThresholdProblem
+
+if TYPE_CHECKING:
+    pass
 
 _LAST_MASSES = 3 * 2**15  # of a case's own lattice, which takes over from sampling once it is this small
 _KEPT_LEVELS, _REMEMBERED_CELLS = 2**23, 2**22
@@ -146,7 +148,7 @@ class Compiled:
         states = drawn(self._buckets, known, case.cumulative, self._levels(look))
         if self._is_whole:
             logs = full_logs(self._buckets, known, states)
-            if len(logs) == 2 and isinstance(problem, ThresholdProblem):
+            if len(logs) == 2 and problem.tags.has_log_odds:
                 ends = (logs[0] <= -problem.cut if problem.positive[0] else logs[0] >= problem.cut).astype(np.intp)
                 return Draws(states, rows, self._most_states, lambda: problem.by_class(full_posteriors(logs)), ends)
             posteriors = full_posteriors(logs)

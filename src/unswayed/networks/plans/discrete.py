@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from unswayed.core.batches import distinct
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import logistic, weights_of
@@ -13,7 +14,6 @@ from unswayed.networks.agreement.blocks import Blocks
 from unswayed.networks.agreement.grid import Grid
 from unswayed.networks.agreement.summed import FULL_WORK, agreement
 from unswayed.networks.plans.request import Request, steps_at
-from unswayed.policies.replay import distinct
 
 _FEW_ATOMS, _MANY_ATOMS = 2**12, 2**15  # in both halves of an exact sum: to decide a stop, and to report
 _GRID_WORK = (1e6, 1.6e7)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from unswayed.core.batches import MOST_AT_ONCE
 from unswayed.core.errors import TooLarge, interruptible
 from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.objective import SLACK, Objective
@@ -17,7 +18,6 @@ from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.networks.agreement.joint import Joint, cells_of, joint_of, split
 from unswayed.networks.agreement.outcomes import joint_table
 from unswayed.networks.plans.request import Request
-from unswayed.policies.replay import MOST_ROWS
 
 MAX_PARTIAL_CASES = 6_000_000  # at 46 bytes each, with two outcomes: 14 tests of two states, or 11 of three
 _MAX_MASSES = 4 * MAX_PARTIAL_CASES  # of all partial cases, which have more each where there are more outcomes
@@ -38,7 +38,7 @@ def _check_size(request: Request, tests: Iterable[int], cells: int) -> None:
 class Lattice:
     """The best move in every partial case of the allowed tests that bear on the decision."""
 
-    is_optimal, batch = True, MOST_ROWS
+    is_optimal, batch = True, MOST_AT_ONCE
 
     @classmethod
     def of(cls, request: Request) -> "Lattice":

@@ -7,19 +7,23 @@ no inference, and depends only on the evidence beside it, so it recurs from case
 import math
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unswayed.core.kernels import kernel
-from unswayed.core.odds import weights_of
+from unswayed.core.odds import cut_of, weights_of
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence, Subset
+from unswayed.engines.problem import QUICK_CELLS
 from unswayed.networks.agreement.atoms import NOTHING, Factors, atoms_of
 from unswayed.networks.agreement.blocks import Block, Blocks
 from unswayed.networks.agreement.outcomes import ATOM_WORK
-from unswayed.networks.plans.general import QUICK_CELLS, STEP_WORK, summed_chances, two_chances
 from unswayed.networks.inference.exact import completed
-from unswayed.networks.problem import NetworkProblem, ThresholdProblem
+from unswayed.networks.plans.general import STEP_WORK, summed_chances, two_chances
+
+if TYPE_CHECKING:
+    from unswayed.networks.problem import NetworkProblem
 
 _REMEMBERED_CELLS, _KEPT_CELLS = 2**21, 2**12  # of all pieces that are kept, and of one
 _THIRD_CELLS = 12  # so few atoms are quicker to go through one by one than to merge into a long list
@@ -30,7 +34,7 @@ Beside = tuple[tuple[int, float], ...]
 class Pieces:
     """A piece is a tuple of variables. `neighbours` are those of the moral graph."""
 
-    def __init__(self, problem: NetworkProblem, neighbours: dict[int, set[int]]) -> None:
+    def __init__(self, problem: "NetworkProblem", neighbours: dict[int, set[int]]) -> None:
         self._problem, self._neighbours = problem, neighbours
         self._kept_atoms = lru_cache(_REMEMBERED_CELLS // _KEPT_CELLS)(self._atoms)
 
@@ -44,7 +48,7 @@ class Pieces:
     ) -> tuple[Bounded, np.ndarray] | None:
         """As `summed_chances`, where these `tests` bear on a threshold; None if a piece is too large."""
         problem, sizes = self._problem, self._problem.network.sizes
-        if not isinstance(problem, ThresholdProblem):
+        if not problem.tags.has_log_odds:
             return None
         pieces = list(self._cut(tests)) if len(posterior) == 2 else [tuple(tests)]
         cells = {piece: math.prod(sizes[variable] for variable in piece) for piece in pieces}
@@ -55,7 +59,7 @@ class Pieces:
         parts, lengths = _dealt(cells)
         if len(posterior) > 2 or ATOM_WORK * (lengths[0] + lengths[1]) * math.sqrt(lengths[2]) > STEP_WORK:
             blocks = (Block(piece, (self.joint(piece, evidence, posterior).T / shares).T) for piece in cells)
-            return summed_chances(Blocks(log_odds, problem.threshold, tuple(blocks)), now)
+            return summed_chances(Blocks(log_odds, problem.cut_off, tuple(blocks)), now)
 
         def atoms(piece: Subset) -> np.ndarray:
             near = set().union(*(self._neighbours[variable] for variable in piece))
@@ -63,7 +67,7 @@ class Pieces:
             return (self._kept_atoms if cells[piece] <= _KEPT_CELLS else self._atoms)(piece, beside)
 
         left, right, third = (_added(*[*map(atoms, part)] or [NOTHING]) for part in parts)
-        turned = _turned(left, right, third * (1, *shares), problem.cut - log_odds, bool(now))
+        turned = _turned(left, right, third * (1, *shares), cut_of(problem.cut_off) - log_odds, bool(now))
         return two_chances(exact(max(1 - turned, 0.0)), now)
 
     def _cut(self, tests: list[int]) -> Iterable[Subset]:

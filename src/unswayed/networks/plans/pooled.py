@@ -1,18 +1,21 @@
 """The SDP of many partial cases of a naive Bayes model with continuous tests, from one pool of sampled weights."""
 
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
 from unswayed.core.protocols import POSITIVE, Steps
-from unswayed.networks.agreement.atoms import Factors, atoms_of
 from unswayed.engines.shares import cases_for, sampled_sdp
+from unswayed.networks import Discrete, Network, inference
+from unswayed.networks.agreement.atoms import Factors, atoms_of
 from unswayed.networks.plans.request import Request, steps_at
-from unswayed.networks import inference
-from unswayed.networks import Discrete, Network
-from unswayed.networks.problem import ThresholdProblem
+
+if TYPE_CHECKING:
+    from unswayed.networks.problem import ThresholdProblem
 
 _MAX_POOL_CELLS = 2**24
 _FIRST_LOOK = 4096
@@ -67,11 +70,11 @@ class PooledWeights:
         return steps
 
 
-def _drawn_weights(problem: ThresholdProblem, feature: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
+def _drawn_weights(problem: "ThresholdProblem", feature: int, count: int, rng: np.random.Generator) -> list[np.ndarray]:
     """`count` weights of a continuous test under each class: its log-odds under an even prior."""
     target, weights = problem.network.nodes[problem.target], []
     pair = Network((Discrete(target.name, target.states, (), np.full(2, 0.5)), problem.network.nodes[feature]))
-    alone = ThresholdProblem(pair, 0, problem.positive, 0.5, (1,), {})
+    alone = replace(problem, network=pair, target=0, features=(1,), evidence={})
     for state in (problem.positive[0], 1 - problem.positive[0]):
         values = inference.sample_cases(pair, count, {0: state}, rng)[:, 1:]
         weights.append(np.clip(alone.log_odds_of(alone.cases((0,), values)), -_SURE, _SURE))

@@ -1,27 +1,22 @@
-"""What an engine for plans is given, and what it offers.
-
-A batch is an array of `values` with a column for each feature and NaN where it has not been run, beside a mask of the
-tests that are `available`: not yet run, not excluded and not unavailable.
-"""
+"""What an engine for plans on a network is given."""
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.objective import Objective
-from unswayed.core.odds import logistic
+from unswayed.core.odds import decided, logistic
 from unswayed.core.protocols import Sampling, Steps
 from unswayed.networks.agreement.blocks import Blocks, decompose
-from unswayed.networks.problem import decided
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """For an engine: no table of it may have over `most_cells`, and no lattice over `most_cases`."""
+    """A problem and an objective. No table of the engine may have over `most_cells`, nor a lattice `most_cases`."""
 
     problem: Any
     objective: Objective
@@ -44,18 +39,6 @@ class Request:
             return decompose(problem)
         except TooLarge:
             return None
-
-
-class PlanEngine(Protocol):
-    """Made from a `Request`, or raises `TooLarge` to leave it to the next. `batch` is as in `Policy`."""
-
-    is_optimal: bool
-    batch: int
-
-    def covers(self, values: np.ndarray, available: np.ndarray) -> np.ndarray:
-        """The cases that it can answer for. Each of the others gets an engine of its own, made from its evidence."""
-
-    def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps: ...
 
 
 def steps_at(log_odds: np.ndarray, cut: float) -> Steps:

@@ -13,9 +13,10 @@ from unswayed.core.costs import Menu, allowance
 from unswayed.core.errors import TooLarge
 from unswayed.core.results import Bounded, certified, exact
 from unswayed.core.schema import Subset
+from unswayed.engines.candidates import SCORE_ROUNDING
 from unswayed.networks.agreement.blocks import MAX_CELLS, Blocks
 from unswayed.networks.agreement.outcomes import joint_table, outcomes, outcomes_of_table
-from unswayed.networks.agreement.summed import SCORE_ROUNDING, agreement_of
+from unswayed.networks.agreement.summed import agreement_of
 from unswayed.networks.sets.criteria import INFORMATION, score
 from unswayed.networks.sets.tree import CALL_WORK, EFFORTS, Cutoff, Explorer, Findings, Subtree
 

@@ -6,28 +6,31 @@ Information is that about the class, in bits. Utility is the expected payoff of 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from unswayed.core.clock import Clock, Late, never
+from unswayed.core.clock import Clock, Deadline, no_deadline
 from unswayed.core.costs import Menu
 from unswayed.core.entropy import weighted_entropy
 from unswayed.core.protocols import Codes, Sampling, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.joint import Joint, agreement_of, cells_of, joint_of, split
-from unswayed.networks.agreement.sampled import Sample
-from unswayed.engines.shares import Agreement, cases_for, sampled_mean, sampled_share
-from unswayed.networks.sets.general import GeneralExplorer, Marginals
 from unswayed.engines.goals import Searcher
 from unswayed.engines.sampled import SampledSearch, ScoredLosses
-from unswayed.networks.sets.search import Search
-from unswayed.networks.sets.workers import workers_for
+from unswayed.engines.set_engines import SetEngine
+from unswayed.engines.shares import Agreement, cases_for, sampled_mean, sampled_share
 from unswayed.networks import inference
+from unswayed.networks.agreement.joint import Joint, agreement_of, cells_of, joint_of, split
+from unswayed.networks.agreement.sampled import Sample
 from unswayed.networks.choices import Choice
 from unswayed.networks.inference.contraction import log, normalised
-from unswayed.networks.problem import NetworkProblem
+from unswayed.networks.sets.general import GeneralExplorer, Marginals
+from unswayed.networks.sets.search import Search
+from unswayed.networks.sets.workers import workers_for
+
+if TYPE_CHECKING:
+    from unswayed.networks.problem import NetworkProblem
 
 _COMPARED_MASSES, _FEWEST_COMPARED = 2**17, 2048  # cases times states, and cases, on which sets are compared
 _KEPT_MASSES = 2**25
@@ -70,8 +73,10 @@ class _JointExplorer(GeneralExplorer):
         return float(split(self._marginals.of(subset), self._choice)[1].max(axis=0).sum())
 
 
-class _Engine:
-    _problem: NetworkProblem
+class _Engine(SetEngine):
+    """What the engines for more outcomes share."""
+
+    _problem: "NetworkProblem"
 
     def standing(self) -> Steps:
         """Of the evidence alone."""
@@ -81,7 +86,7 @@ class _Engine:
 class JointEngine(_Engine):
     is_sampled = False
 
-    def __init__(self, problem: NetworkProblem, sampling: Sampling) -> None:
+    def __init__(self, problem: "NetworkProblem", sampling: Sampling) -> None:
         self._problem, self._joint, self._n_jobs = problem, joint_of(problem), sampling.n_jobs
 
     def chances(self) -> list[Bounded]:
@@ -90,10 +95,10 @@ class JointEngine(_Engine):
         ends = self._joint.choice.decide(classes).clip(0)  # what is impossible has no mass
         return [exact(min(chance, 1)) for chance in np.bincount(ends, classes.sum(axis=0), len(self._problem.outcomes))]
 
-    def agreement(self, subset: Subset, late: Late = never) -> Agreement:
+    def agreement(self, subset: Subset, is_late: Deadline = no_deadline) -> Agreement:
         return agreement_of(self._joint.seen(subset), self._joint.choice)
 
-    def score(self, criterion: str, subset: Subset, late: Late = never) -> Bounded:
+    def score(self, criterion: str, subset: Subset, is_late: Deadline = no_deadline) -> Bounded:
         return _exact_score(criterion, self._joint.seen(subset), self._joint.choice)
 
     @contextmanager
@@ -106,9 +111,9 @@ class JointEngine(_Engine):
 class StateSample(Sample):
     """Features in different components add their log-likelihoods of the target's states, so those are kept."""
 
-    problem: NetworkProblem
+    problem: "NetworkProblem"
 
-    def __init__(self, problem: NetworkProblem, count: int, sampling: Sampling, stream: int) -> None:
+    def __init__(self, problem: "NetworkProblem", count: int, sampling: Sampling, stream: int) -> None:
         super().__init__(problem, count, sampling, stream)
         self.prior = problem.posteriors(problem.untested())[0]
         self._likelihoods: dict[Subset, np.ndarray] = {}  # the latest used come last
@@ -124,50 +129,50 @@ class StateSample(Sample):
     def is_complete(self, subset: Subset) -> bool:
         return {*self.problem.bearing} <= {*subset}
 
-    def _likelihoods_of(self, part: Subset, start: int, late: Late) -> np.ndarray:
+    def _likelihoods_of(self, part: Subset, start: int, is_late: Deadline) -> np.ndarray:
         """``[state, case]``, in logarithms and up to a constant for each case."""
         if self.is_small(part):
             values = self._values[list(part), start : len(self.full)].astype(np.intp)
             logs = log(self.problem.marginal(part))[(slice(None), *values)]
         else:
-            logs = log(self.each(self.problem.posteriors, part, late, start).T)
+            logs = log(self.each(self.problem.posteriors, part, is_late, start).T)
         return logs - np.log(np.where(self.prior > 0, self.prior, 1))[:, None]
 
-    def classes(self, subset: Subset, late: Late = never) -> np.ndarray:
+    def classes(self, subset: Subset, is_late: Deadline = no_deadline) -> np.ndarray:
         """``[class, case]``: the posterior after `subset`."""
-        self.draw(late)
+        self.draw(is_late)
         total, members = log(self.prior)[:, None].repeat(len(self.full), axis=1), set(subset)
         for component in self.problem.components:
             if part := tuple(index for index in component if index in members):
                 known = self._likelihoods.pop(part, total[:, :0])
-                if known.shape[1] < total.shape[1] and not (known.size and late()):
-                    known = np.hstack([known, self._likelihoods_of(part, known.shape[1], late)])
+                if known.shape[1] < total.shape[1] and not (known.size and is_late()):
+                    known = np.hstack([known, self._likelihoods_of(part, known.shape[1], is_late)])
                 self._likelihoods[part], total = known, total[:, : known.shape[1]]
                 total += known[:, : total.shape[1]]
                 if len(self._likelihoods) * self.count * len(self.prior) > _KEPT_MASSES:
                     del self._likelihoods[next(iter(self._likelihoods))]
         return self.problem.by_class(normalised(total, 0))
 
-    def decisions(self, subset: Subset, late: Late = never) -> Codes:
-        return self.problem.choice.decide(self.classes(subset, late))
+    def decisions(self, subset: Subset, is_late: Deadline = no_deadline) -> Codes:
+        return self.problem.choice.decide(self.classes(subset, is_late))
 
-    def score(self, criterion: str, subset: Subset, late: Late) -> Bounded:
+    def score(self, criterion: str, subset: Subset, is_late: Deadline) -> Bounded:
         """A monotone criterion needs only the subset's own table, and is exact where that is small."""
         problem = self.problem
         if criterion == "robustness":
-            return exact(1.0) if self.is_complete(subset) else self.shares(self.decisions(subset, late)).overall
+            return exact(1.0) if self.is_complete(subset) else self.shares(self.decisions(subset, is_late)).overall
         if self.is_small(subset):
             return _monotone_score(
                 criterion, problem.joint(subset).reshape(problem.choice.payoffs.shape[1], -1), problem.choice
             )
-        return self.mean_score(criterion, subset, late)
+        return self.mean_score(criterion, subset, is_late)
 
-    def mean_score(self, criterion: str, subset: Subset, late: Late) -> Bounded:
+    def mean_score(self, criterion: str, subset: Subset, is_late: Deadline) -> Bounded:
         """On the cases alone, so that all sets share their luck."""
         if criterion == "robustness":
-            return self.score(criterion, subset, late)
+            return self.score(criterion, subset, is_late)
         prior = self.problem.by_class(self.prior)
-        return sampled_mean(_worth(criterion, self.classes(subset, late), prior, self.problem.choice))
+        return sampled_mean(_worth(criterion, self.classes(subset, is_late), prior, self.problem.choice))
 
 
 class StateSampleEngine(_Engine):
@@ -175,7 +180,7 @@ class StateSampleEngine(_Engine):
 
     is_sampled = True
 
-    def __init__(self, problem: NetworkProblem, sampling: Sampling) -> None:
+    def __init__(self, problem: "NetworkProblem", sampling: Sampling) -> None:
         self._problem, count = problem, cases_for(sampling.precision)
         compared = min(max(_COMPARED_MASSES // problem.network.sizes[problem.target], _FEWEST_COMPARED), count)
         self._for_reports, self._for_goals, self._for_choices = (
@@ -189,11 +194,11 @@ class StateSampleEngine(_Engine):
             return [exact(count > 0) for count in counts]
         return [sampled_share(count, counts.sum()) for count in counts]
 
-    def agreement(self, subset: Subset, late: Late = never) -> Agreement:
-        return self._for_reports.agreement(subset, late)
+    def agreement(self, subset: Subset, is_late: Deadline = no_deadline) -> Agreement:
+        return self._for_reports.agreement(subset, is_late)
 
-    def score(self, criterion: str, subset: Subset, late: Late = never) -> Bounded:
-        return self._for_reports.score(criterion, subset, late)
+    def score(self, criterion: str, subset: Subset, is_late: Deadline = no_deadline) -> Bounded:
+        return self._for_reports.score(criterion, subset, is_late)
 
     @contextmanager
     def searcher(self, criterion: str, method: str, menu: Menu, clock: Clock, client: Any) -> Iterator[Searcher]:
@@ -204,8 +209,9 @@ class StateSampleEngine(_Engine):
         top = {"robustness": 1.0, "information": float(weighted_entropy(prior))}
         top["utility"] = float(problem.choice.payoffs.max(axis=0) @ prior)
         losses = {
-            name: ScoredLosses(partial(sample.mean_score, name, late=clock.stopped), top[name], clock) for name in top
+            name: ScoredLosses(partial(sample.mean_score, name, is_late=clock.stopped), top[name], clock)
+            for name in top
         }
-        score = cache(partial(self._for_goals.score, criterion, late=clock.stopped))
+        score = cache(partial(self._for_goals.score, criterion, is_late=clock.stopped))
         useful = menu.limited_to(problem.bearing)
         yield SampledSearch(losses["information"], losses[criterion], score, top[criterion], useful, clock)

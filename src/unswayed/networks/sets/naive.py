@@ -11,16 +11,17 @@ from unswayed.core.clock import Clock
 from unswayed.core.costs import Menu, allowance
 from unswayed.core.results import certified
 from unswayed.core.schema import Subset
+from unswayed.engines import local
+from unswayed.engines.candidates import SCORE_ROUNDING, Candidate
 from unswayed.networks.agreement.blocks import Blocks
 from unswayed.networks.agreement.grid import BACK, Grid, through
-from unswayed.networks.agreement.summed import SCORE_ROUNDING, least_work
-from unswayed.engines import local
+from unswayed.networks.agreement.summed import least_work
 from unswayed.networks.sets.choices import Choices
 from unswayed.networks.sets.criteria import INFORMATION, Criterion, overlap_after
 from unswayed.networks.sets.naive_bounds import decisions_of, most_picks, risk_of, stakes_for, stopping_loss
 from unswayed.networks.sets.naive_losses import WalkTables
 from unswayed.networks.sets.naive_walk import Stack, walk
-from unswayed.networks.sets.tree import Candidate, Cutoff, Explorer, Findings, Subtree, subtrees
+from unswayed.networks.sets.tree import Cutoff, Explorer, Findings, Subtree, subtrees
 
 _STEP = 0.02  # of the coarsest grid
 _MAX_FINENESS = 5

@@ -14,9 +14,10 @@ from unswayed.core.costs import Menu, allowance
 from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.results import certified, exact
 from unswayed.core.schema import Subset
+from unswayed.engines.candidates import TIED
 from unswayed.networks.agreement.atoms import SUM_ROUNDING
 from unswayed.networks.agreement.blocks import Blocks
-from unswayed.networks.sets.tree import FOUND_AT_ONCE, TIED, Cutoff, Explorer, Findings, Subtree, subtrees
+from unswayed.networks.sets.tree import FOUND_AT_ONCE, Cutoff, Explorer, Findings, Subtree, subtrees
 
 _NODE_WORK = 30
 _MAX_NODES = 2e8  # of one CalcESDP, which then gives the bounds that it has, so that a time limit holds

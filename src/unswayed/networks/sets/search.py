@@ -7,13 +7,13 @@ answer. Rounds grow with the search, to keep many workers busy on a long one.
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 from unswayed.core.clock import Clock
 from unswayed.core.results import certified
 from unswayed.core.schema import Subset
+from unswayed.engines.candidates import TIED, Candidate, Found
 from unswayed.networks.agreement.summed import FULL_WORK, MOST_WORK
-from unswayed.networks.sets.tree import EFFORTS, TIED, Candidate, Cutoff, Explorer, Subtree
+from unswayed.networks.sets.tree import EFFORTS, Cutoff, Explorer, Subtree
 from unswayed.networks.sets.workers import Workers
 
 _LEAST_QUOTA, _MOST_QUOTA = 3e7, 3e8
@@ -21,13 +21,6 @@ _LEAST_TASKS, _MOST_TASKS = 8, 256
 _NODES_A_TASK = 64
 _SEEDING_WORK = 1e7  # what finding and scoring the first sets counts for
 _WIDE = 0.003  # bounds on a first set's score that are wider make a weak cutoff, and are worth the full work
-
-
-class Found(NamedTuple):
-    """The best set that reaches the goal, if any, and a score that no other set exceeds (None without proof)."""
-
-    best: Candidate | None
-    ceiling: float | None
 
 
 def _next_round(nodes: list[Subtree], work: float) -> tuple[list[list[Subtree]], float, list[Subtree]]:

@@ -12,12 +12,12 @@ from unswayed.core.clock import Clock
 from unswayed.core.costs import Menu
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.blocks import Blocks
-from unswayed.networks.agreement.summed import FULL_WORK, SCORE_ROUNDING
-from unswayed.networks.sets.criteria import CRITERIA, Criterion, score
+from unswayed.engines.candidates import SCORE_ROUNDING, TIED, Candidate
 from unswayed.engines.local import within
+from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.summed import FULL_WORK
+from unswayed.networks.sets.criteria import CRITERIA, Criterion, score
 
-TIED = 1e-9  # scores this close count as equal
 EFFORTS = (1e6, 8e6, 6.4e7)  # the work of ever sharper scores
 CALL_WORK = 2e5  # what a step in Python costs, in multiplications
 FOUND_AT_ONCE = 32  # sets, after which a compiled walk returns so that they can raise the cutoff
@@ -34,17 +34,6 @@ class Subtree(NamedTuple):
 def subtrees(picks: np.ndarray, depths: np.ndarray, ceilings: np.ndarray, base: int, last: int) -> list[Subtree]:
     """The levels from `base` to `last` that a compiled walk left on its stack."""
     return [Subtree(tuple(picks[:at].tolist()), int(depths[at]), ceilings[at]) for at in range(base, last + 1)]
-
-
-class Candidate(NamedTuple):
-    subset: Subset
-    cost: float
-    score: Bounded
-
-    @property
-    def preference(self) -> tuple[float, int, Subset]:
-        """Among tied sets: the cheapest, then the smallest, then the first in declared order."""
-        return self.cost, len(self.subset), self.subset
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Band, Diagram, Ladder, Limits, Node, Questions, Stop, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Band, Diagram, Ladder, Limits, Node, Questionnaire, Stop, Total
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
-from unswayed.policies.freezing.growing import Tree, Twig, is_sure_enough
-from unswayed.policies.freezing.ladders import Ladders, sampled_sdp
-from unswayed.policies.freezing.pool import Pool, pool_of, questions_of
-from unswayed.policies.freezing.totals import total_of
+from unswayed.policies.freezing.growing import Branch, Tree, is_sure_enough
+from unswayed.policies.freezing.ladders import LadderFitter, sampled_sdp
+from unswayed.policies.freezing.pool import Pool, pool_of
+from unswayed.policies.freezing.totals import total_with_blanks
 from unswayed.policies.planner import Planner
 
 SHAPES = ("diagram", "ladder")
@@ -32,9 +32,9 @@ _SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that sam
 
 def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
     problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
-    questions, pool = questions_of(problem), pool_of(problem, _SMALL_POOL, (seed, 7))
+    questions, pool = problem.questions, pool_of(problem, _SMALL_POOL, (seed, 7))
     is_strict = bool(objective.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
-    total = total_of(problem, questions, pool, is_strict)
+    total = total_with_blanks(problem, pool, is_strict)
     if total is None and shape == "ladder":
         raise InputError(
             "A ladder adds up points, and this rule is no sum. It takes a score, or two outcomes decided by a linear "
@@ -54,78 +54,84 @@ def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
 
 def _affordable(planner: Planner, max_nodes: int) -> int:
     """Nodes whose steps are slow count for several, so that the time stays in bounds without a look at the clock."""
-    is_small_score = getattr(planner.problem, "is_exact", False) and len(planner.columns) <= _QUICK_FEATURES
+    tags = planner.problem.tags
+    is_small_score = tags.is_learned and not tags.is_sampled and len(planner.columns) <= _QUICK_FEATURES
     if is_small_score or planner.batch >= _QUICK_BATCH:
         return max_nodes
     return max(max_nodes // (_SLOW_STEP if planner.batch > 1 else _LONE_STEP), min(max_nodes, 1000))
 
 
 class _Builder:
-    def __init__(self, planner: Planner, questions: Questions, total: Total | None, pool: Pool) -> None:
+    def __init__(self, planner: Planner, questions: Questionnaire, total: Total | None, pool: Pool) -> None:
         self._objective, self._questions, self._total, self.pool = planner.objective, questions, total, pool
         self._count = len(planner.problem.outcomes)
         self._places: dict[tuple[type, Node], int] = {}
-        self._ladders = None if total is None else Ladders(total, questions, planner.objective, pool, self._place)
+        self._ladders = None if total is None else LadderFitter(total, questions, planner.objective, pool, self._place)
         ladder = None if self._ladders is None else self._ladders.fitted(np.arange(len(pool.values)))
         self.common = None if ladder is None else self._place(ladder)
 
     def _place(self, node: Node) -> int:
         return self._places.setdefault((type(node), node), len(self._places))
 
-    def placed(self, root: Twig, least_share: float) -> int:
+    def placed(self, root: Branch, least_share: float) -> int:
         """The place of the root, when nodes of less than `least_share` count as not grown."""
-        twigs = list(_walk(root, least_share))
-        ends = [twig for twig in twigs if not _is_grown(twig, least_share)]
-        places = self._on_ladders([twig for twig in ends if twig.test != STOP or twig.is_rough])
+        branches = list(_walk(root, least_share))
+        ends = [branch for branch in branches if not _is_grown(branch, least_share)]
+        places = self._on_ladders([branch for branch in ends if branch.test != STOP or branch.is_rough])
         thin = np.eye(self._count)  # for each outcome, the full decisions at its thinly visited rough stops
-        for twig in ends:
-            if twig.is_rough and twig.test == STOP and len(twig.rows) < _PRIOR_CASES:
-                thin[twig.outcome] += self._counts(twig)
-        for twig in reversed(twigs):
-            if _is_grown(twig, least_share):
-                then = [self._place(_HAND_OVER) if one.outcome == IMPOSSIBLE else places[one] for one in twig.children]
-                changes = [at for at in range(len(twig.cuts)) if then[at] != then[at + 1]]
-                cuts, kept = tuple(twig.cuts[at] for at in changes), (then[0], *(then[at + 1] for at in changes))
-                places[twig] = self._place(Ask(twig.test, cuts, kept, then[-1]))
-            elif twig not in places:
-                places[twig] = self._place(self._stop(twig, thin[twig.outcome] / thin[twig.outcome].sum()))
+        for branch in ends:
+            if branch.is_rough and branch.test == STOP and len(branch.rows) < _PRIOR_CASES:
+                thin[branch.outcome] += self._counts(branch)
+        for branch in reversed(branches):
+            if _is_grown(branch, least_share):
+                then = [
+                    self._place(_HAND_OVER) if one.outcome == IMPOSSIBLE else places[one] for one in branch.children
+                ]
+                changes = [at for at in range(len(branch.cuts)) if then[at] != then[at + 1]]
+                cuts, kept = tuple(branch.cuts[at] for at in changes), (then[0], *(then[at + 1] for at in changes))
+                places[branch] = self._place(Ask(branch.test, cuts, kept, then[-1]))
+            elif branch not in places:
+                places[branch] = self._place(self._stop(branch, thin[branch.outcome] / thin[branch.outcome].sum()))
         return places[root]
 
-    def _counts(self, twig: Twig) -> np.ndarray:
+    def _counts(self, branch: Branch) -> np.ndarray:
         """The full decisions of the made-up cases that come to a node."""
-        return np.bincount(self.pool.outcomes[twig.rows], minlength=self._count)[: self._count]
+        return np.bincount(self.pool.outcomes[branch.rows], minlength=self._count)[: self._count]
 
-    def _on_ladders(self, ends: list[Twig]) -> dict[Twig, int]:
+    def _on_ladders(self, ends: list[Branch]) -> dict[Branch, int]:
         """Under a budget the common ladder is no way on, since it does not count what was spent before it."""
         if self._ladders is None or self.common is None:
             return {}
-        alike: dict[bytes, list[Twig]] = {}
-        for twig in ends:
-            alike.setdefault((~np.isnan(twig.values) | twig.closed).tobytes(), []).append(twig)
-        places: dict[Twig, int] = {}
-        for asked, twigs in alike.items():
-            rows, known = np.concatenate([twig.rows for twig in twigs]), np.flatnonzero(np.frombuffer(asked, bool))
+        alike: dict[bytes, list[Branch]] = {}
+        for branch in ends:
+            alike.setdefault((~np.isnan(branch.values) | branch.closed).tobytes(), []).append(branch)
+        places: dict[Branch, int] = {}
+        for asked, branches in alike.items():
+            rows, known = (
+                np.concatenate([branch.rows for branch in branches]),
+                np.flatnonzero(np.frombuffer(asked, bool)),
+            )
             if len(rows) >= _LADDER_CASES and (ladder := self._ladders.fitted(np.sort(rows), known.tolist())):
-                places |= dict.fromkeys(twigs, self._place(ladder))
+                places |= dict.fromkeys(branches, self._place(ladder))
             elif not math.isfinite(self._objective.budget):
-                places |= dict.fromkeys(twigs, self.common)
+                places |= dict.fromkeys(branches, self.common)
         return places
 
-    def _stop(self, twig: Twig, prior: np.ndarray) -> Stop:
+    def _stop(self, branch: Branch, prior: np.ndarray) -> Stop:
         """The end of a path that no ladder takes on. A rough one is judged by its cases, drawn toward the `prior`.
 
         Where it is not sure enough, only a budget or a test that cannot be had lets it give its likeliest outcome.
         """
-        sdp, reached = twig.sdp, twig.reached and twig.test == STOP
-        is_cut_short = twig.test == STOP and not twig.reached
-        if twig.is_rough:
-            shares = (self._counts(twig) + _PRIOR_CASES * prior) / (len(twig.rows) + _PRIOR_CASES)
-            sdp = shares[twig.outcome] = min(shares[twig.outcome], ALMOST_CERTAIN)
-            reached &= is_sure_enough(self._objective, shares, twig.outcome)
+        sdp, reached = branch.sdp, branch.reached and branch.test == STOP
+        is_cut_short = branch.test == STOP and not branch.reached
+        if branch.is_rough:
+            shares = (self._counts(branch) + _PRIOR_CASES * prior) / (len(branch.rows) + _PRIOR_CASES)
+            sdp = shares[branch.outcome] = min(shares[branch.outcome], ALMOST_CERTAIN)
+            reached &= is_sure_enough(self._objective, shares, branch.outcome)
         if not (reached or is_cut_short or self._objective.stop_at is None):
             return _HAND_OVER
-        is_certain = twig.is_certain and not twig.is_rough
-        return Stop(twig.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
+        is_certain = branch.is_certain and not branch.is_rough
+        return Stop(branch.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
 
     def diagram(self, root: int) -> Diagram:
         """With only the nodes that a case can come to."""
@@ -145,17 +151,17 @@ class _Builder:
         return Diagram(self._questions, kept, self._total, None if common is None else new[common], limits)
 
 
-def _is_grown(twig: Twig, least_share: float) -> bool:
-    return bool(twig.children) and twig.share >= least_share
+def _is_grown(branch: Branch, least_share: float) -> bool:
+    return bool(branch.children) and branch.share >= least_share
 
 
-def _walk(root: Twig, least_share: float) -> Iterator[Twig]:
+def _walk(root: Branch, least_share: float) -> Iterator[Branch]:
     """Parents first, and without what the model rules out."""
     pending = [root]
     while pending:
-        yield (twig := pending.pop())
-        if _is_grown(twig, least_share):
-            pending += [child for child in twig.children if child.outcome != IMPOSSIBLE]
+        yield (branch := pending.pop())
+        if _is_grown(branch, least_share):
+            pending += [child for child in branch.children if child.outcome != IMPOSSIBLE]
 
 
 def _renumbered(node: Node, new: list[int]) -> Node:

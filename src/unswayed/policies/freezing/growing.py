@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unswayed.core.diagrams import Questions
+from unswayed.core.diagrams import Questionnaire
 from unswayed.core.objective import Objective
 from unswayed.core.protocols import BLANK, IMPOSSIBLE, STOP, Steps
 from unswayed.policies.freezing.pool import Pool, cuts_of, outcomes_of
@@ -24,7 +24,7 @@ _AT_ONCE = 64  # nodes
 
 
 @dataclass(eq=False)
-class Twig:
+class Branch:
     """`values` are those of one case that comes here, and `rows` the pool's. `closed` marks the unavailable tests.
 
     Once grown, it has a child for each range of its `cuts`, and then one for a blank.
@@ -41,7 +41,7 @@ class Twig:
     reached: bool = False
     test: int = STOP
     cuts: tuple[float, ...] = ()
-    children: list["Twig"] = field(default_factory=list)
+    children: list["Branch"] = field(default_factory=list)
 
 
 def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bool:
@@ -52,31 +52,31 @@ def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bo
 class Tree:
     """Unless it `doubts` them, rough stops are left as the plan gives them, for a ladder to take their place."""
 
-    def __init__(self, planner: Planner, questions: Questions, pool: Pool, doubts: bool) -> None:
+    def __init__(self, planner: Planner, questions: Questionnaire, pool: Pool, doubts: bool) -> None:
         self._planner, self._questions, self._pool, self._doubts = planner, questions.nodes, pool, doubts
         self._rng, count = np.random.default_rng([planner.sampling.seed, 9]), len(questions.nodes)
-        self.root = Twig(np.full(count, np.nan), np.zeros(count, bool), np.arange(len(pool.values)), 1.0)
+        self.root = Branch(np.full(count, np.nan), np.zeros(count, bool), np.arange(len(pool.values)), 1.0)
         self.size, self.is_rough = 0, False
-        self._pending: list[tuple[float, int, Twig]] = []
+        self._pending: list[tuple[float, int, Branch]] = []
         self._visit([self.root])
 
     @property
     def share_left(self) -> float:
         """Of the cases that can have every test, those whose path is not grown to its end."""
-        return sum(len(twig.rows) for _, _, twig in self._pending) / len(self.root.rows)
+        return sum(len(branch.rows) for _, _, branch in self._pending) / len(self.root.rows)
 
     def grow(self, most_nodes: int, least_share: float = 0.0) -> None:
         is_full = False
         while not is_full and self._pending and -self._pending[0][0] >= least_share:
-            new: list[Twig] = []
+            new: list[Branch] = []
             floor = max(least_share, -self._pending[0][0] / 2)  # what is far less likely waits for the new nodes
             while len(new) < _AT_ONCE and self._pending and -self._pending[0][0] >= floor:
-                twig = self._pending[0][2]
-                cuts, children = self._split(twig)
+                branch = self._pending[0][2]
+                cuts, children = self._split(branch)
                 if is_full := self.size + len(new) + len(children) > most_nodes:
                     break
                 heapq.heappop(self._pending)
-                twig.cuts, twig.children = cuts, children
+                branch.cuts, branch.children = cuts, children
                 new += children
             if new:
                 self._visit(new)
@@ -85,39 +85,41 @@ class Tree:
         cases = self._planner.problem.cases(tuple(range(values.shape[1])), values)
         return self._planner.steps(cases, closed, reported=False)
 
-    def _visit(self, twigs: list[Twig]) -> None:
-        steps = self._steps(np.array([twig.values for twig in twigs]), np.array([twig.closed for twig in twigs]))
-        for row, twig in enumerate(twigs):
-            twig.outcome, twig.test = int(steps.outcome[row]), int(steps.test[row])
-            twig.reached = bool(steps.reached[row])
-            twig.sdp, twig.is_certain = float(steps.sdp[row, 0]), bool(steps.sdp[row, 1] >= 1)
-            if twig.is_rough and twig.test == STOP and self._doubts and twig.outcome != IMPOSSIBLE:
-                self._doubt(twig)
-            self.size, self.is_rough = self.size + 1, self.is_rough or twig.is_rough
-            if twig.test != STOP:
-                heapq.heappush(self._pending, (-twig.share, self.size, twig))
+    def _visit(self, branches: list[Branch]) -> None:
+        steps = self._steps(
+            np.array([branch.values for branch in branches]), np.array([branch.closed for branch in branches])
+        )
+        for row, branch in enumerate(branches):
+            branch.outcome, branch.test = int(steps.outcome[row]), int(steps.test[row])
+            branch.reached = bool(steps.reached[row])
+            branch.sdp, branch.is_certain = float(steps.sdp[row, 0]), bool(steps.sdp[row, 1] >= 1)
+            if branch.is_rough and branch.test == STOP and self._doubts and branch.outcome != IMPOSSIBLE:
+                self._doubt(branch)
+            self.size, self.is_rough = self.size + 1, self.is_rough or branch.is_rough
+            if branch.test != STOP:
+                heapq.heappush(self._pending, (-branch.share, self.size, branch))
 
-    def _shares(self, twig: Twig) -> np.ndarray:
+    def _shares(self, branch: Branch) -> np.ndarray:
         count = len(self._planner.problem.outcomes)
-        return np.bincount(self._pool.outcomes[twig.rows], minlength=count)[:count] / len(twig.rows)
+        return np.bincount(self._pool.outcomes[branch.rows], minlength=count)[:count] / len(branch.rows)
 
-    def _doubt(self, twig: Twig) -> None:
+    def _doubt(self, branch: Branch) -> None:
         """Where too many of its cases end otherwise, go on with the test that the plan has for one of those."""
-        others = twig.rows[self._pool.outcomes[twig.rows] != twig.outcome]
-        if len(others) and not is_sure_enough(self._planner.objective, self._shares(twig), twig.outcome):
-            values = np.where(np.isnan(twig.values), np.nan, self._pool.values[others[:_DOUBTERS]])
-            tests = self._steps(values, np.tile(twig.closed, (len(values), 1))).test
-            twig.test = int(tests[(tests != STOP).argmax()])
+        others = branch.rows[self._pool.outcomes[branch.rows] != branch.outcome]
+        if len(others) and not is_sure_enough(self._planner.objective, self._shares(branch), branch.outcome):
+            values = np.where(np.isnan(branch.values), np.nan, self._pool.values[others[:_DOUBTERS]])
+            tests = self._steps(values, np.tile(branch.closed, (len(values), 1))).test
+            branch.test = int(tests[(tests != STOP).argmax()])
 
-    def _split(self, twig: Twig) -> tuple[tuple[float, ...], list[Twig]]:
-        problem, test, question = self._planner.problem, twig.test, self._questions[twig.test]
-        codes, own = np.array(question.codes), self._pool.values[twig.rows, test]
+    def _split(self, branch: Branch) -> tuple[tuple[float, ...], list[Branch]]:
+        problem, test, question = self._planner.problem, branch.test, self._questions[branch.test]
+        codes, own = np.array(question.codes), self._pool.values[branch.rows, test]
         if codes.size:
-            drawn, weights = self._results(twig)
+            drawn, weights = self._results(branch)
             cuts = codes[1:] if question.states else codes[:-1] / 2 + codes[1:] / 2
         else:
-            cases = self._cases(twig)
-            outcomes = self._pool.outcomes[twig.rows] if len(own) >= _ENOUGH_CASES else outcomes_of(problem, cases)
+            cases = self._cases(branch)
+            outcomes = self._pool.outcomes[branch.rows] if len(own) >= _ENOUGH_CASES else outcomes_of(problem, cases)
             drawn, weights = cases[:, test], np.full(len(cases), 1 / len(cases))
             is_had = np.isfinite(drawn)
             cuts, values = cuts_of(drawn[is_had], outcomes[is_had], _CUTS), np.sort(drawn[is_had])
@@ -130,27 +132,27 @@ class Tree:
         shares, own, children = np.bincount(places(drawn), weights, len(codes) + 1), places(own), []
         shares = np.maximum(shares, [_UNSEEN_SHARE / _DRAWS] * len(codes) + [_UNAVAILABLE])
         for place, code in enumerate([*codes.tolist(), np.nan]):
-            values, closed, is_blank = twig.values.copy(), twig.closed.copy(), place == len(codes)
+            values, closed, is_blank = branch.values.copy(), branch.closed.copy(), place == len(codes)
             values[test], closed[test] = code, is_blank
             if is_blank and problem.as_results(values[None])[0, test] == BLANK:
                 values[test] = BLANK
-            is_rough = twig.is_rough or not (question.codes or is_blank)
-            children.append(Twig(values, closed, twig.rows[own == place], twig.share * shares[place], is_rough))
+            is_rough = branch.is_rough or not (question.codes or is_blank)
+            children.append(Branch(values, closed, branch.rows[own == place], branch.share * shares[place], is_rough))
         return tuple(cuts.tolist()), children
 
-    def _cases(self, twig: Twig) -> np.ndarray:
+    def _cases(self, branch: Branch) -> np.ndarray:
         """The values of cases that come here: the pool's if it has enough, or else new ones."""
-        if len(twig.rows) >= _ENOUGH_CASES:
-            return self._pool.values[twig.rows]
-        problem, columns, seen = self._planner.problem, self._planner.columns, ~np.isnan(twig.values)
-        evidence = dict(zip(columns[seen].tolist(), twig.values[seen].tolist(), strict=True))
+        if len(branch.rows) >= _ENOUGH_CASES:
+            return self._pool.values[branch.rows]
+        problem, columns, seen = self._planner.problem, self._planner.columns, ~np.isnan(branch.values)
+        evidence = dict(zip(columns[seen].tolist(), branch.values[seen].tolist(), strict=True))
         return problem.given(evidence).draw(_DRAWS, self._rng)[:, columns]
 
-    def _results(self, twig: Twig) -> tuple[np.ndarray, np.ndarray]:
+    def _results(self, branch: Branch) -> tuple[np.ndarray, np.ndarray]:
         """Results of a test that has few, and their probabilities."""
         problem, columns = self._planner.problem, self._planner.columns
-        case = problem.cases(tuple(range(len(columns))), twig.values[None])
-        if not twig.is_rough and (listed := problem.results(case, int(columns[twig.test]))) is not None:
+        case = problem.cases(tuple(range(len(columns))), branch.values[None])
+        if not branch.is_rough and (listed := problem.results(case, int(columns[branch.test]))) is not None:
             return listed[0], listed[1][0]
-        drawn = self._cases(twig)[:, twig.test]
+        drawn = self._cases(branch)[:, branch.test]
         return drawn, np.full(len(drawn), 1 / len(drawn))

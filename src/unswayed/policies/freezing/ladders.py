@@ -9,13 +9,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from unswayed.core.bins import round_between
 from unswayed.core.costs import per_price
-from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questions, Stop, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questionnaire, Stop, Total
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
 from unswayed.policies.freezing.pool import Pool
-from unswayed.policies.freezing.totals import points_of
-from unswayed.networks.learning.bins import round_between
 
 _ENOUGH_CASES = 1000  # with fewer left on the ladder, a step is fitted to those of an earlier one
 _COUNTED_CASES = 8000  # from so many on, shares are counted and need no curve
@@ -30,14 +29,14 @@ def sampled_sdp(share: float) -> float:
     return min(round(float(share), 3 if share < 0.999 else 4), ALMOST_CERTAIN)
 
 
-class Ladders:
+class LadderFitter:
     """`place_of` gives a stop its place in the diagram."""
 
     def __init__(
-        self, total: Total, questions: Questions, objective: Objective, pool: Pool, place_of: Callable[[Stop], int]
+        self, total: Total, questions: Questionnaire, objective: Objective, pool: Pool, place_of: Callable[[Stop], int]
     ) -> None:
         self._total, self._objective, self._outcomes, self._place_of = total, objective, pool.outcomes, place_of
-        self._points, self._forces = points_of(total, pool.values)
+        self._points, self._forces = total.points(pool.values)
         self._reach = total.reach(questions)
         self._count = len(total.cutoffs) + 1
         self._goals = objective.goal_for(np.arange(self._count))

@@ -1,18 +1,15 @@
 """Made-up cases from the population, with their full decisions: what ladders and short forms are fitted to."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.core.diagrams import QUANTILES, Profile, Question, Questions
+from unswayed.core.bins import round_between
+from unswayed.core.diagrams import QUANTILES, Profile, Question
+from unswayed.core.entropy import doubt
 from unswayed.core.protocols import Codes
-from unswayed.core.schema import Variable
-from unswayed.kept.engines.plans import doubt
-from unswayed.kept.problem import KeptProblem
-from unswayed.networks.learning.bins import round_between
-from unswayed.kept.scores.problem import ScoreProblem
+from unswayed.engines.problem import Problem
 
-MOST_CHOICES = 12  # a number with more different values is a measurement
 _MOST_CELLS, _FEWEST_CASES = 6_000_000, 2000
 _AT_ONCE = 2**14
 _PRIOR_CASES = 0.5  # of each outcome in a range, so that a few like cases do not earn a cut
@@ -25,7 +22,7 @@ class Pool(NamedTuple):
     outcomes: Codes
 
 
-def pool_of(problem: Any, count: int, seed: tuple[int, ...]) -> Pool:
+def pool_of(problem: Problem, count: int, seed: tuple[int, ...]) -> Pool:
     """Of fewer than `count` cases, where there are many variables."""
     count = min(count, max(_MOST_CELLS // len(problem.schema.nodes), _FEWEST_CASES))
     rng, parts = np.random.default_rng(seed), []
@@ -37,29 +34,9 @@ def pool_of(problem: Any, count: int, seed: tuple[int, ...]) -> Pool:
     return Pool(columns.take(order, axis=1).T, outcomes[order])
 
 
-def outcomes_of(problem: Any, values: np.ndarray) -> Codes:
-    """The full decisions of made-up cases, in which a user's rule may give an outcome that has no label."""
-    cases = problem.cases(tuple(range(values.shape[1])), values)
-    return problem.rule.decide(cases).outcomes if isinstance(problem, KeptProblem) else problem.decide(cases)
-
-
-def question_of(variable: Variable, choices: tuple[float, ...] = (), is_scale: bool = False) -> Question:
-    parts = variable.name, tuple(variable.states), variable.cutoffs and tuple(map(float, variable.cutoffs))
-    return Question(*parts, tuple(variable.missing), variable.facts, choices, is_scale)
-
-
-def questions_of(problem: Any) -> Questions:
-    questions = []
-    for feature in problem.features:
-        variable, choices = problem.schema.nodes[feature], ()
-        if isinstance(problem, ScoreProblem) and not variable.states:
-            choices = tuple(sorted(problem.rule.answers[feature] or ()))
-        elif isinstance(problem, KeptProblem) and not variable.states:
-            values = np.unique(problem.population.support.tables[feature])
-            values = values[np.isfinite(values)]
-            choices = tuple(values.tolist()) if len(values) <= MOST_CHOICES and not (values % 1).any() else ()
-        questions.append(question_of(variable, choices, bool(choices) and isinstance(problem, ScoreProblem)))
-    return Questions(tuple(questions))
+def outcomes_of(problem: Problem, values: np.ndarray) -> Codes:
+    """The full decisions of made-up cases, from a column for each feature."""
+    return problem.decide_drawn(problem.cases(tuple(range(values.shape[1])), values))
 
 
 def profile_of(question: Question, values: np.ndarray, blanks: float | None) -> Profile:

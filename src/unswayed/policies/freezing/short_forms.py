@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.policies.replay import distinct
+from unswayed.core.batches import distinct
 
 MOST_POINTS = (1, 2, 3, 4, 5, 7, 10, 15, 20)  # that one answer may give, tried in turn
 _WORTH = 0.001  # the agreement that larger points must add

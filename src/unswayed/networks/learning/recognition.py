@@ -1,14 +1,14 @@
-"""Telling a model's training rows: by a network's counts, or by a digest, which is all that is saved of them."""
+"""What a fitted network's counts tell of its training rows: how many had each test, and whether a table is them."""
 
-import hashlib
 import math
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from unswayed.core.errors import InputWarning
-from unswayed.core.schema import Schema
+from unswayed.engines.problem import Coverage
 from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.learning.families import PRIOR_DOF, PRIOR_PRECISION
 from unswayed.tables import encode_cases
@@ -16,20 +16,6 @@ from unswayed.tables import encode_cases
 _ROUNDING = 1e-4  # of a count that is recovered from a probability and a total
 _SAME_MEAN = 1e-9  # in standard deviations
 _WORTH_OF_A_MEAN = 5  # in counts: a mean that matches to nine digits is far less likely than a count that does
-
-
-def digest_of(values: np.ndarray, schema: Schema) -> str:
-    """Of a table's rows, in whatever order. It tells the same table again, and gives no row away.
-
-    A rare text has no lasting code, so its column is left out. With no column left, the digest is empty.
-    """
-    if not (values := values[:, [not node.stand_ins for node in schema.nodes]]).shape[1]:
-        return ""
-    mixers: Any = np.random.default_rng(0).integers(2**63, size=values.shape[1], dtype=np.uint64) * 2 + 1
-    rows = np.zeros(len(values), np.uint64)
-    for column, mixer in zip(values.T, mixers, strict=True):
-        rows += np.where(np.isfinite(column), column + 0.0, np.inf).view(np.uint64) // np.uint64(2**20) * mixer
-    return hashlib.sha256(np.sort(rows).tobytes()).hexdigest()[:16]
 
 
 def matched_figures(network: Network, frame: Any) -> int:
@@ -78,3 +64,19 @@ def _mean(node: Gaussian, values: np.ndarray) -> int | None:
         return None
     mean = (weights * node.coefficients[..., 0]).sum() / weights.sum()
     return _WORTH_OF_A_MEAN if math.isclose(mean, values.mean(), abs_tol=_SAME_MEAN * values.std()) else None
+
+
+def coverage_of(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> list[Coverage]:
+    """A fitted table's counts are its rows plus the prior, taken as 1 a cell. The fullest column has all rows."""
+
+    def rows_of(node: Discrete | Gaussian) -> float:
+        if isinstance(node, Gaussian):
+            return float((node.dof - PRIOR_DOF).sum())
+        return np.inf if node.counts is None else max(float(node.counts.sum()) - node.table.size, 0.0)
+
+    sizes = np.array([*map(rows_of, nodes)])
+    most = sizes[np.isfinite(sizes)].max(initial=0.0)
+    return [
+        Coverage(1 - size / most, size) if 0 < most >= size else Coverage(None, None)
+        for size in sizes[[*tests]].tolist()
+    ]

@@ -1,0 +1,26 @@
+"""What a decision and a plan both tell of their setting."""
+
+from typing import Any
+
+from unswayed.engines.setting import Setting
+
+
+def _described(name: str) -> Any:
+    return property(lambda self: getattr(setting_of(self), name))
+
+
+class Described:
+    """The read-only attributes of a decision and of a plan."""
+
+    _setting: Setting
+    network: Any = property(lambda self: getattr(setting_of(self).problem, "network", None))
+    target: str = _described("target")
+    positive: tuple[str, ...] = _described("positive")
+    threshold: float = _described("threshold")
+    features: tuple[str, ...] = _described("features")
+    outcomes: tuple[Any, ...] = _described("outcomes")
+
+
+def setting_of(described: Described) -> Setting:
+    """The setting of a decision or a plan, for the package's own use."""
+    return described._setting  # noqa: SLF001 (its own module)

@@ -1,0 +1,74 @@
+"""A classifier as a sum, where its log-odds are one.
+
+It is never looked into. Each test's points are read off cases that differ in that test alone, and their sum must then
+give the log-odds of other cases.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from unswayed.core.diagrams import UNFORCED, Question, Term, Total
+from unswayed.core.odds import TIE, cut_of, weights_of
+from unswayed.core.protocols import BLANK, Codes
+
+if TYPE_CHECKING:
+    from unswayed.kept.problem import KeptProblem
+
+_PROBES = 2000
+_READABLE = 15.0  # log-odds beyond which a probability has too few digits left
+_ADDITIVE = 1e-3  # log-odds by which a sum may miss, as in single precision
+_SAME = 1e-7  # and by which one that is called exact may
+
+
+def probed_total(problem: "KeptProblem", drawn: np.ndarray, outcomes: Codes) -> Total | None:
+    """The sum, if it holds in made-up cases with these `drawn` values and these `outcomes`."""
+    probes, questions = drawn[:_PROBES], problem.questions
+    if problem.rule.decide(probes[:1]).probabilities is None:
+        return None
+
+    def log_odds(cases: np.ndarray) -> np.ndarray:
+        probabilities = problem.rule.decide(cases).probabilities
+        assert probabilities is not None
+        return weights_of(*probabilities.T[::-1])
+
+    wanted = log_odds(probes)
+    base = probes[np.abs(wanted).argmin()]
+    if not abs(level := float(wanted[np.abs(wanted).argmin()])) < _READABLE:
+        return None
+    terms = []
+    for test, question in enumerate(questions.nodes):
+
+        def points(values: np.ndarray, test: int = test) -> np.ndarray:
+            cases = np.tile(base, (len(values), 1))
+            cases[:, test] = values
+            return log_odds(cases) - level
+
+        if (term := _probed(question, probes[:, test], points)) is None:
+            return None
+        blank = float(points(np.array([BLANK]))[0]) if problem.takes_blank[test] else 0.0
+        terms.append(term._replace(guess=blank))
+    cutoff = cut_of(problem.rule.threshold or 0.5) + TIE
+    total = Total(tuple(terms), level, (cutoff,), TIE, True)
+    sums = level + total.points(probes)[0].sum(axis=1)
+    miss = np.abs(sums - wanted)[np.abs(wanted) < _READABLE].max()
+    is_same = (sums + TIE >= cutoff) == outcomes[:_PROBES]
+    if not (np.isfinite(sums).all() and miss < _ADDITIVE and is_same[np.abs(sums - cutoff) > _ADDITIVE].all()):
+        return None
+    is_straight = all(question.states or not term.cuts for question, term in zip(questions.nodes, terms, strict=True))
+    return total._replace(is_exact=bool(miss < _SAME and is_same.all() and is_straight))
+
+
+def _probed(question: Question, seen: np.ndarray, points: Callable[[np.ndarray], np.ndarray]) -> Term | None:
+    """The points of each state, or a straight line, or else those of a few choices. A curve is no term."""
+    values = np.array(question.codes) if question.codes else np.unique(seen[np.isfinite(seen)])
+    if not values.size:
+        return Term.of_codes((0.0,), np.zeros(1))
+    found = points(values)
+    if not question.states and (is_read := np.abs(found) < _READABLE).any():
+        (first, last), (low, high) = values[is_read][[0, -1]], found[is_read][[0, -1]]
+        slope = float((high - low) / (last - first)) if last > first else 0.0
+        if np.abs(low + slope * (values - first) - found)[is_read].max() < _ADDITIVE:
+            return Term((), (float(low - slope * first),), (slope,), (UNFORCED,))
+    return Term.of_codes(question.codes, found) if question.codes and np.isfinite(found).all() else None
