@@ -4,6 +4,8 @@ import doctest
 import json
 import pickle
 import pickletools
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,52 +13,108 @@ import pytest
 from past_cases import decision_on, patients
 
 import unswayed as us
+from unswayed.api.decision import decision_of
+from unswayed.api.described import setting_of
+
+FIRST, SECOND = (Path(__file__).with_name("released") / commit for commit in ("560ade4", "ac0e124"))
+ANSWERS, ROWS = json.loads((SECOND / "answers.json").read_text()), pd.read_csv(SECOND / "rows.csv")
 
 
-@pytest.fixture
-def released(shared):
-    folder = shared / "released/560ade4"
-    answers = {key.split(":")[0]: value for key, value in json.loads((folder / "answers.json").read_text()).items()}
-    return folder, answers, pd.read_csv(shared / "data/tables/pima.csv")[:20].drop(columns="diabetes")
+def first_answers(name):
+    return {key.split(":")[0]: value for key, value in json.loads((FIRST / name).read_text()).items()}
 
 
 def unpickled(path):
-    """Also once more, in today's form."""
+    """The thing in a pickle, and the same after it was pickled again in today's form."""
     old = pickle.loads(path.read_bytes())
     return old, pickle.loads(pickle.dumps(old))
 
 
-def test_released_models(released):
-    folder, answers, rows = released
-    for network in (us.load(folder / "naive.json"), *unpickled(folder / "network.pkl")):
+def check_first_release(rows, answers):
+    for network in (us.load(FIRST / "naive.json"), *unpickled(FIRST / "network.pkl")):
         found = us.query(network, {"diabetes": 1}, evidence=rows.iloc[0], method="delta")
         right = answers["naive.json, network.pkl"]
         assert (found.probability, found.variance) == pytest.approx((right["probability"], right["variance"]))
-    found = us.query(us.load(folder / "gaussian.json"), {"diabetes": 1}, evidence=rows.iloc[0], method="delta")
+    found = us.query(us.load(FIRST / "gaussian.json"), {"diabetes": 1}, evidence=rows.iloc[0], method="delta")
     assert found.probability == pytest.approx(answers["gaussian.json"]["probability"])
-
-
-def test_released_decisions_and_plans(released):
-    folder, answers, rows = released
-    chosen = [decision.select(budget=22) for decision in unpickled(folder / "decision.pkl")]
-    for best in (*chosen, *unpickled(folder / "selection.pkl")):
-        right = answers["decision.pkl"]
-        assert (list(best.features), best.expected_sdp) == (right["features"], pytest.approx(right["expected_sdp"]))
-        assert json.loads(json.dumps(best.to_dict()))["optimal"]
-    for plan in (us.load_plan(folder / "plan.json"), *unpickled(folder / "plan.pkl")):
+    for plan in (us.load_plan(FIRST / "plan.json"), *unpickled(FIRST / "plan.pkl")):
         right = answers["plan.json, plan.pkl"]
         assert plan.expected_cost == pytest.approx(right["expected_cost"])
         assert plan.apply(rows).cost.tolist() == right["cost of apply(rows)"]
-
-
-def test_released_estimators(released):
-    folder, answers, rows = released
-    for selector in unpickled(folder / "selector.pkl"):
-        assert selector.get_feature_names_out().tolist() == answers["selector.pkl"]["get_feature_names_out"]
-        assert selector.get_params()["budget"] == 3 and "RobustSelector" in repr(selector)
-    for classifier in unpickled(folder / "classifier.pkl"):
+    for classifier in unpickled(FIRST / "classifier.pkl"):
         assert classifier.predict(rows).tolist() == answers["classifier.pkl"]["predict(rows)"]
         assert "stop_at" in classifier.get_params()
+
+
+def test_the_first_release_on_invented_rows():
+    check_first_release(pd.read_csv(FIRST / "rows.csv"), first_answers("invented-answers.json"))
+
+
+def test_the_first_release_on_real_rows(shared):
+    rows = pd.read_csv(shared / "data/tables/pima.csv")[:20].drop(columns="diabetes")
+    check_first_release(rows, first_answers("answers.json"))
+
+
+def test_the_sets_of_the_first_release():
+    answers = first_answers("answers.json")
+    chosen = [decision.select(budget=22) for decision in unpickled(FIRST / "decision.pkl")]
+    for best in (*chosen, *unpickled(FIRST / "selection.pkl")):
+        right = answers["decision.pkl"]
+        assert (list(best.features), best.expected_sdp) == (right["features"], pytest.approx(right["expected_sdp"]))
+        assert json.loads(json.dumps(best.to_dict()))["optimal"]
+    for selector in unpickled(FIRST / "selector.pkl"):
+        assert selector.get_feature_names_out().tolist() == answers["selector.pkl"]["get_feature_names_out"]
+        assert selector.get_params()["budget"] == 3 and "RobustSelector" in repr(selector)
+
+
+def check_decision(decision, right):
+    assert list(decision.features) == right["features"]
+    assert [*map(str, decision.plan(budget=np.inf, require=decision.features).apply(ROWS).decision)] == right[
+        "full decision"
+    ]
+
+
+@pytest.mark.parametrize("name", ANSWERS["plans"])
+def test_the_plans_of_the_second_release(name, tmp_path):
+    rule = runpy.run_path(SECOND / "rules.py")["own"] if name == "own-plan.json" else None
+    (old := us.load_plan(SECOND / name, rule=rule)).save(tmp_path / name)
+    for plan in (old, us.load_plan(tmp_path / name, rule=rule)):
+        assert plan.stop_at == ANSWERS["plans"][name]["stop_at"]
+        check_decision(decision_of(setting_of(plan)), ANSWERS["plans"][name])
+
+
+def check_protocol(protocol, right):
+    result = protocol.apply(ROWS)
+    assert protocol.fingerprint == right["fingerprint"]
+    assert (result.decision.tolist(), result.cost.tolist()) == (right["decision"], right["cost"])
+
+
+@pytest.mark.parametrize("name", ANSWERS["protocols"])
+def test_the_protocols_of_the_second_release(name, tmp_path):
+    check_protocol(protocol := us.load_protocol(SECOND / name), ANSWERS["protocols"][name])
+    protocol.save(tmp_path / name)
+    assert (tmp_path / name).read_bytes() == (SECOND / name).read_bytes()
+
+
+def test_the_pickles_of_the_second_release():
+    right = ANSWERS["plans"]["score-plan.json"]
+    for score in unpickled(SECOND / "score.pkl"):
+        check_decision(us.keep(score, ROWS), right)
+    for decision in unpickled(SECOND / "decision.pkl"):
+        check_decision(decision, right)
+    for plan in unpickled(SECOND / "plan.pkl"):
+        assert plan.stop_at == right["stop_at"]
+        check_decision(decision_of(setting_of(plan)), right)
+    for protocol in unpickled(SECOND / "protocol.pkl"):
+        check_protocol(protocol, ANSWERS["protocols"]["diagram-protocol.json"])
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_the_classifier_of_the_second_release():
+    rows, right = ROWS[["q1", "q2", "level"]], ANSWERS["pickles"]["classifier.pkl: estimator_.predict of q1, q2, level"]
+    for classifier in unpickled(SECOND / "classifier.pkl"):
+        assert classifier.estimator_.predict(rows).tolist() == right
+        assert (classifier.predict(rows) == right).mean() >= 0.9
 
 
 def modules_named(thing):

@@ -1,4 +1,4 @@
-"""Pickles from release 0.1.0 name the modules of its day. They find their classes here."""
+"""The modules that pickles of the first release name, which lead to the classes of today."""
 
 import sys
 from importlib import import_module
@@ -18,7 +18,7 @@ _MODULES = {
 
 
 class Fields:
-    """Stands for a private class of that release. The public class that held it takes its fields over."""
+    """A stand-in for a private class of that release. The public class that held it takes its fields over."""
 
     def __new__(cls, *_: Any) -> "Fields":
         return super().__new__(cls)
@@ -29,10 +29,12 @@ def _class_called(name: str) -> Any:
         return Fields
     if name.startswith("_"):
         raise AttributeError(name)
-    return getattr(import_module("unswayed.models.networks" if name in ("Discrete", "Gaussian") else "unswayed"), name)
+    return getattr(import_module("unswayed.networks" if name in ("Discrete", "Gaussian") else "unswayed"), name)
 
 
 class _Importer:
+    """Makes up each of those modules when a pickle asks for it."""
+
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         return ModuleSpec(name, self, is_package=True) if name in _MODULES else None  # type: ignore[arg-type]
 
