@@ -54,7 +54,7 @@ if TYPE_CHECKING:
     from unswayed.report.validation import write_validation as write_validation
     from unswayed.tables import read_table as read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Bounded": "core.results",
