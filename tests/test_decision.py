@@ -6,7 +6,7 @@ import pytest
 from enumeration import like_features, naive_network
 
 import unswayed as us
-from unswayed.engines import setting
+from unswayed.networks import arguments
 
 TESTS = {"test": ["swab", "scan", "fever"], "sensitivity": [0.8, 0.95, 0.7], "specificity": [0.9, 0.8, 0.6]}
 
@@ -74,7 +74,7 @@ def test_impossible_evidence_is_refused():
 
 
 def test_too_many_features_are_refused(monkeypatch):
-    monkeypatch.setattr(setting, "MAX_FEATURES", 2)
+    monkeypatch.setattr(arguments, "MAX_FEATURES", 2)
     with pytest.raises(us.TooLarge, match="up to 2 features"):
         decide()
 

@@ -41,7 +41,7 @@ class Decision(Described):
         network: From `fit`, `load` or a converter.
         target: The variable that the decision is about.
         positive: One state of the target, or several.
-        threshold: Between 0 and 1, or a rising list of them.
+        threshold: Between 0 and 1, or a rising list of them. By default 0.5, or what the `stakes` set.
         stakes: The costs of a false positive and of a false negative, in place of a threshold.
         utilities: Action -> state -> utility, or a table with the columns action, state and utility.
         features: The tests. The decision with all of them observed is the one that all others are compared with.
@@ -69,7 +69,7 @@ class Decision(Described):
         target: Any,
         *,
         positive: Any = None,
-        threshold: Any = 0.5,
+        threshold: Any = None,
         stakes: Any = None,
         utilities: Any = None,
         features: Iterable[Any] | None = None,

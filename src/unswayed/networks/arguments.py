@@ -12,13 +12,14 @@ from unswayed.core.costs import Costs
 from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.values import as_number, state_key, state_name
 from unswayed.engines.setting import MAX_FEATURES, as_list, checked_costs, priced
-from unswayed.networks import Discrete, Network, Node
+from unswayed.networks import Network, Node
 from unswayed.networks.choices import Actions, Zones
 from unswayed.networks.findings import state_code
 from unswayed.networks.learning import left_out
 from unswayed.networks.problem import ChoiceProblem, NetworkProblem, ThresholdProblem
 from unswayed.tables.records import read_records
 
+_EVEN = 0.5  # the threshold that favours neither side
 _MOST_OUTCOMES = 1000
 _LARGEST_UTILITY = 1e150  # so that differences, and their products with masses, stay finite
 
@@ -33,22 +34,21 @@ def network_problem(
     features: Any,
     memory_limit: Any,
 ) -> NetworkProblem:
-    thresholds = as_list(threshold)
+    """The problem that the arguments of `Decision` describe."""
     if positive is not None and utilities is not None:
         raise InputError("Give positive states or utilities, not both: the utilities say what each state means.")
-    if positive is not None and len(thresholds) == 1:
-        return threshold_problem(network, target, positive, threshold_of(thresholds[0], stakes), features, memory_limit)
-    position = network.index(target)
+    position, thresholds = network.index(target), as_list(threshold)
     if not (node := network.nodes[position]).states:
         raise InputError(f"The target {node.name!r} is continuous. A decision needs a target with states.")
-    tests, limit = (
-        feature_positions(network, position, features),
-        checked_number("memory_limit", memory_limit, ends="(]"),
-    )
+    tests = _feature_positions(network, position, features)
+    limit = checked_number("memory_limit", memory_limit, ends="(]")
     if positive is not None:
-        zones, states = _zones(thresholds, stakes), positive_states(network, position, positive)
+        states = _positive_states(node, positive)
+        if len(thresholds) == 1:
+            return ThresholdProblem(network, position, states, threshold_of(thresholds[0], stakes), tests, {}, limit)
+        zones = _zones(thresholds, stakes)
         return ChoiceProblem(network, position, states, zones, _few(bin_names(zones.thresholds)), tests, {}, limit)
-    if stakes is not None or [*map(as_number, thresholds)] != [0.5]:
+    if stakes is not None or (threshold is not None and [*map(as_number, thresholds)] != [_EVEN]):
         other = "Utilities take neither." if utilities is not None else f"{node.name!r} has {listed(node.states)}."
         raise InputError(f"A threshold or stakes need the states that count as positive. {other}")
     table = None if utilities is None else _utilities(node, utilities)
@@ -108,10 +108,7 @@ def _utilities(target: Node, source: Any) -> dict[str, np.ndarray]:
     return table
 
 
-def positive_states(network: Network, target: int, positive: Any) -> tuple[int, ...]:
-    node = network.nodes[target]
-    if not isinstance(node, Discrete):
-        raise InputError(f"The target {node.name!r} is continuous. A decision needs a target with states.")
+def _positive_states(node: Node, positive: Any) -> tuple[int, ...]:
     codes = {state_code(node, state) for state in as_list(positive)}
     if not 0 < len(codes) < len(node.states):
         raise InputError(f"Some states of {node.name!r} must be positive and some not. It has {listed(node.states)}.")
@@ -119,9 +116,12 @@ def positive_states(network: Network, target: int, positive: Any) -> tuple[int, 
 
 
 def threshold_of(threshold: Any, stakes: Any) -> float:
-    """Deciding positive is the cheaper bet from the probability false positive / (false positive + false negative)."""
+    """The threshold that is given, or that the stakes set, or else one half.
+
+    Deciding positive is the cheaper bet from the probability false positive / (false positive + false negative).
+    """
     if stakes is not None:
-        if checked_number("The threshold", threshold, 0, 1) != 0.5:
+        if threshold is not None and checked_number("The threshold", threshold, 0, 1) != _EVEN:
             raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
         keys = ("false_positive", "false_negative")
         is_named = isinstance(stakes, Mapping)
@@ -132,10 +132,10 @@ def threshold_of(threshold: Any, stakes: Any) -> float:
             for key, amount in zip(keys, amounts, strict=True)
         )
         threshold = (alarm / 2) / (alarm / 2 + miss / 2)
-    return checked_number("The threshold", threshold, 0, 1, ends="()")
+    return checked_number("The threshold", _EVEN if threshold is None else threshold, 0, 1, ends="()")
 
 
-def feature_positions(network: Network, target: int, features: Any) -> tuple[int, ...]:
+def _feature_positions(network: Network, target: int, features: Any) -> tuple[int, ...]:
     if features is None:
         positions = {*map(network.index, network.default_features)} - {target}
     elif target in (positions := {network.index(name) for name in as_list(features)}):
@@ -147,16 +147,12 @@ def feature_positions(network: Network, target: int, features: Any) -> tuple[int
 
 def threshold_problem(
     network: Network, target: Any, positive: Any, threshold: Any, features: Any, memory_limit: Any
-) -> ThresholdProblem:
-    position = network.index(target)
-    positions = feature_positions(network, position, features)
-    rule = positive_states(network, position, positive), checked_number("The threshold", threshold, 0, 1, ends="()")
-    return ThresholdProblem(
-        network, position, *rule, positions, {}, checked_number("memory_limit", memory_limit, ends="(]")
-    )
+) -> NetworkProblem:
+    return network_problem(network, target, positive, threshold, None, None, features, memory_limit)
 
 
 def costs_of(network: Network, names: list[str], costs: Any) -> Costs:
+    """The costs of these tests: those that are given, or else the network's own, or 1 each."""
     if costs is None:
         saved = network.costs or {}
         if saved and (unpriced := [name for name in names if name not in saved]):
