@@ -70,7 +70,7 @@ def test_training_rows_are_not_held_out(tmp_path, options, columns):
     rows = patients(200, gaps=0.0 if "structure" in options else 0.05)
     us.save(us.fit(rows, "outcome", **options), tmp_path / "model.json")
     decision = us.Decision(us.load(tmp_path / "model.json"), "outcome", positive="ill")
-    with pytest.raises(us.InputError, match="learned from them"):
+    with pytest.raises(us.InputError, match="those that the model was learned from"):
         decision.plan(budget=1, held_out=rows.iloc[::-1, columns])
     with warnings.catch_warnings(action="error"):
         assert decision.plan(budget=1, held_out=patients(200, seed=1).iloc[:, columns]).held_out.rows == 200

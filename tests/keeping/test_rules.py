@@ -282,7 +282,8 @@ def test_a_wrong_rule_is_named(rule, options, message):
 
 def test_a_rule_with_one_outcome_is_warned_of():
     with pytest.warns(us.InputWarning, match="every one of the cases"):
-        assert us.keep(lambda frame: frame.income > -1, X).plan(stop_at=0.99).first_test is None
+        decision = us.keep(lambda frame: frame.income > -1, X)
+    assert decision.plan(stop_at=0.99).first_test == "income"  # nothing says that the other outcome is safe to lose
 
 
 def interacting(rows, seed):

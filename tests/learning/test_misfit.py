@@ -71,7 +71,8 @@ def test_a_model_that_is_far_surer_than_right_is_named(numeric):
     assert us.Decision(network, "ill", positive=True, features=["t0"]).features == ("t0",)
     expected, made = (float(share) / 100 for share in re.findall(r"([\d.]+)%", str(caught[0].message)))
     if numeric == "bins":
-        chances = decision.plan(budget=0).predict(table).probability
+        with pytest.warns(us.InputWarning, match="misses every one"):
+            chances = decision.plan(budget=0).predict(table).probability
         assert expected == pytest.approx(np.minimum(chances, 1 - chances).mean(), abs=6e-4)
         assert made == pytest.approx(((chances > 0.5) != table.ill).mean(), abs=6e-4)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-MOST_AT_ONCE = 2**14  # at a time
+MOST_AT_ONCE = 2**14  # cases in one batch
 
 
 def distinct(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -16,13 +16,15 @@ _QUICK_PIECE = 0.2  # seconds
 
 
 def no_deadline() -> bool:
+    """The `Deadline` of work that has all the time it needs."""
     return False
 
 
 class Clock:
-    """A search also stops once it has done `most_work`, which it does at the same place on any machine.
+    """The time and the work that a search has left.
 
-    Work is counted in steps of the search's kernels, of which a core does about a billion a second.
+    Work is counted in steps of the search's kernels, of which a core does about a billion a second. A search that
+    stops for having done `most_work` does so at the same place on any machine.
     """
 
     def __init__(
@@ -32,6 +34,7 @@ class Clock:
         self.cut_short: str | None = None  # "interrupt"; or "time_limit" or OUT_OF_WORK once some work is given up
 
     def spend(self, work: float) -> None:
+        """Count some work as done."""
         self._work_left -= work
 
     def stopped(self, share: float = 1.0) -> bool:
@@ -46,9 +49,11 @@ class Clock:
         return time.monotonic() - self._start >= self._limit + _GRACE and self.stopped()
 
     def interrupt(self) -> None:
+        """End the search now, as Ctrl-C does."""
         self.cut_short, self._limit = "interrupt", min(self._limit, time.monotonic() - self._start)
 
     def show(self, note: str) -> None:
+        """Move the progress bar, with a note beside it."""
         if self._update is not None:
             self._update((time.monotonic() - self._start) / self._limit if self._limit else 1.0, note)
 

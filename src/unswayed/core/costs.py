@@ -22,7 +22,7 @@ def tidy(amount: float) -> float:
 
 
 def per_price(gains: np.ndarray, prices: np.ndarray) -> np.ndarray:
-    """What ranks tests for their price: free ones come first, and the cheapest where none gains anything."""
+    """Gains for their price, to rank tests by: free ones come first, and the cheapest where none gains anything."""
     return (np.maximum(gains, 0) + _NO_GAIN) / (prices + _NO_PRICE)
 
 
@@ -33,13 +33,14 @@ def allowance(budget: float) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Costs:
-    """Each feature has its `own` cost and belongs to a group, whose `shared` cost is paid once. Group 0 is free."""
+    """The features' costs: each has its `own`, and a group's `shared` cost is paid once. Group 0 is free."""
 
     own: np.ndarray
     groups: np.ndarray
     shared: np.ndarray
 
     def total(self, subset: Iterable[int]) -> float:
+        """The cost of a set of features."""
         members = list(subset)
         return tidy(math.fsum([*self.own[members], *self.shared[list({*self.groups[members]})]]))
 
@@ -51,7 +52,7 @@ class Costs:
         return unpaid
 
     def spent(self, seen: np.ndarray) -> np.ndarray:
-        """`total` for each row of a mask."""
+        """The cost of the features that each row of a mask marks."""
         return seen @ self.own + (self.shared - self.unpaid(seen)).sum(axis=1)
 
     def prices(self, seen: np.ndarray) -> np.ndarray:
@@ -69,7 +70,7 @@ class Costs:
         return Costs(self.own[list(features)], self.groups[list(features)], self.shared)
 
     def alone(self) -> np.ndarray:
-        """`prices` where nothing has been seen."""
+        """What each feature costs if it is the first one."""
         return self.own + self.shared[self.groups]
 
     @cached_property
@@ -88,17 +89,18 @@ class Costs:
 
 @dataclass(frozen=True, eq=False)
 class Menu:
-    """A set is all that is `required` and any of the `optional` features."""
+    """The sets that may be chosen: all that is `required`, with any of the `optional` features."""
 
     costs: Costs
     required: Subset
     optional: Subset
 
     def with_required(self, picks: Iterable[int]) -> Subset:
+        """The set that these options make."""
         return tuple(sorted((*self.required, *picks)))
 
     def limited_to(self, useful: Iterable[int]) -> "Menu":
-        """Without the options that cannot change any score."""
+        """The menu without the options that cannot change any score."""
         return Menu(self.costs, self.required, tuple(sorted({*self.optional} & {*useful})))
 
     @cached_property

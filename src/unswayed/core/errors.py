@@ -55,7 +55,7 @@ def located(place: str) -> Iterator[None]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """For callers of a kernel that returns several arrays. Numba turns a Ctrl-C during one into a SystemError."""
+    """Let Ctrl-C through a kernel that returns several arrays, where Numba turns it into a SystemError."""
     try:
         yield
     except SystemError as error:
@@ -91,20 +91,21 @@ def unknown(kind: str, name: object, choices: Iterable[object], where: str = "")
 
 
 def checked_choice(kind: str, name: object, choices: Collection[str]) -> str:
+    """`name`, if it is one of the choices."""
     if not isinstance(name, str) or name not in choices:
         raise unknown(kind, name, choices)
     return name
 
 
 def checked_text(name: str, value: object) -> str | None:
-    """Of an option that may be left out."""
+    """`value`, if it is a text or None."""
     if not isinstance(value, str | None):
         raise InputError(f"{name} must be a text, not {value!r}.")
     return value
 
 
 def checked_flag(name: str, value: object) -> bool:
-    """Whatever Python takes for true or false."""
+    """`value` as True or False, if Python takes it for either."""
     try:
         return bool(value)
     except (TypeError, ValueError):
@@ -131,6 +132,7 @@ def checked_number(name: str, value: object, low: float = 0.0, high: float = mat
 
 
 def checked_whole(name: str, value: object, least: int = 0) -> int:
+    """`value` as an int, if it is a whole number from `least` up."""
     if isinstance(value, int) and abs(value) > sys.float_info.max:
         raise InputError(f"{name} is too large to be held as a number.")
     if not isinstance(value, int | Integral) or isinstance(value, bool) or int(value) < least:

@@ -12,7 +12,7 @@ from unswayed.core.errors import InputError
 
 @contextmanager
 def file_errors(verb: str, path: object) -> Iterator[None]:
-    """An `OSError` inside becomes an `InputError`, as in "Cannot read cases.csv: Permission denied"."""
+    """Turn an `OSError` inside into an `InputError`, as in "Cannot read cases.csv: Permission denied"."""
     try:
         yield
     except OSError as error:
@@ -37,7 +37,7 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
 
 
 def page_path(path: object) -> str:
-    """The path, if it is that of a page. No table or model can then be overwritten by mistake."""
+    """The path to write a page to. It must end in .html, so that no table or model is overwritten by mistake."""
     if not (isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith((".html", ".htm"))):
         raise InputError(f"Cannot write {path}: the name of a report ends in '.html'.")
     return os.path.expanduser(path)

@@ -22,7 +22,7 @@ def least_reaching(threshold: float) -> float:
 
 
 def weights_of(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
-    """log(positive / negative): infinite where one is zero, and 0 for what cannot happen at all."""
+    """Weights of evidence, log(positive / negative): infinite where one is zero, and 0 for what cannot happen."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(positive == negative, 0.0, np.log(positive) - np.log(negative))
 
@@ -39,13 +39,13 @@ def shares_of(log_odds: float) -> tuple[float, float]:
 
 
 def likeliest(chances: np.ndarray) -> np.ndarray:
-    """Along the last axis, the last of the greatest chances: a tie goes to the later outcome, as on a threshold."""
+    """The outcome with the greatest chance, along the last axis. A tie goes to the later one, as on a threshold."""
     is_greatest = chances[..., ::-1] >= chances.max(axis=-1, keepdims=True) - _TIED_CHANCES
     return chances.shape[-1] - 1 - is_greatest.argmax(axis=-1)
 
 
 def last_least(losses: np.ndarray) -> np.ndarray:
-    """Along the first axis, the last of the least losses, none of which is negative.
+    """The action with the least loss, along the first axis. A tie goes to the later one, and no loss is negative.
 
     Two losses tie when the log of their ratio is within `TIE`. Between two actions, that is the rule at a threshold.
     """

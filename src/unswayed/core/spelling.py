@@ -14,7 +14,7 @@ _STYLE: ContextVar[Style | None] = ContextVar("style", default=None)
 
 
 def options_spelled(style: Style) -> Callable[[Callable[Arguments, Answer]], Callable[Arguments, Answer]]:
-    """Marks an entry point that takes the options for reading a table. The outermost one is what the user called."""
+    """A decorator for an entry point that takes options for reading a table. The outermost is the user's call."""
 
     def decorate(function: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
         @wraps(function)
@@ -31,7 +31,7 @@ def options_spelled(style: Style) -> Callable[[Callable[Arguments, Answer]], Cal
 
 
 def as_typed(python: str, flag: str, value: object) -> str:
-    """On the command line the `flag` with its `value`, and otherwise the `python`."""
+    """An option as the user would type it: the `flag` with its `value` on the command line, or else the `python`."""
     return f"{flag} {shlex.quote(str(value))}" if _STYLE.get() == "flag" else python
 
 

@@ -11,7 +11,7 @@ _MICRO = 1e6
 
 
 def seconds_of(value: Any, kind: str) -> float | None:
-    """Since 1970 for a date, and since midnight for a time of day. None if the value is not of this `kind`."""
+    """A value's seconds: since 1970 for a date, since midnight for a time of day. None if it is not of this `kind`."""
     import pandas as pd
 
     if not isinstance(value, str | datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):

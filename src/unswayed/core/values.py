@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-import numpy as np
-
 from unswayed.core.errors import unknown
 
 MISSING_MARKERS = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "<na>", "nat", "null"})
@@ -83,10 +81,11 @@ def is_error(value: object) -> bool:
 
 def plain_value(value: Any) -> Any:
     """A NumPy scalar as Python's own, and anything else as it is."""
-    return value.item() if isinstance(value, np.generic) else value
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def outcome_code(label: Any, labels: Sequence[Any]) -> int:
+    """The place of an outcome among the `labels`, however it is spelled."""
     for spelling in (str, state_key):
         if len(codes := [code for code, other in enumerate(labels) if spelling(other) == spelling(label)]) == 1:
             return codes[0]

@@ -15,12 +15,12 @@ def amount(cost: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """As in "1 test" and "2 tests"."""
+    """A count with its noun, as in "1 test" and "2 tests"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def joined(names: Iterable[str], word: str = "and") -> str:
-    """As in "a, b and c"."""
+    """A list of names, as in "a, b and c"."""
     *first, last = [*names] or ["no test"]
     return f"{', '.join(first)} {word} {last}" if first else last
 
