@@ -93,7 +93,8 @@ class Bounded(float, Result):
     """A number with its guarantee. It computes, compares and formats as its `value`.
 
     ``"exact"``: right up to floating-point rounding. ``"certified"``: the truth lies between `lower` and `upper`.
-    ``"sampled"``: `lower` and `upper` are a 99% confidence interval.
+    ``"sampled"``: `lower` and `upper` are a confidence interval, of 99% for a figure from drawn cases and of 95% for
+    one that is measured on real rows.
 
     >>> sdp = Bounded(0.75, 0.74, 0.76, "certified")
     >>> f"{sdp:.0%}", sdp > 0.5, sdp
