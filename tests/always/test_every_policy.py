@@ -12,12 +12,14 @@ from hypothesis import strategies as st
 
 import unswayed as us
 from unswayed.api import freezing
+from unswayed.api.protocol import frozen_of
 from unswayed.core.floors import allowed_loss
 from unswayed.policies.freezing import freeze
 
 NAMES, ANSWERS, LABELS = ["a", "b", "c", "d"], [0, 1, 2], ["low", "middle", "high"]
 PARTIAL = pd.DataFrame(itertools.product([*ANSWERS, np.nan], repeat=len(NAMES)), columns=NAMES)
 WHOLE = PARTIAL.dropna()
+LATER = pd.concat([WHOLE[::7].assign(**{name: value}) for name in NAMES for value in (-1, 0.5, 3)], ignore_index=True)
 PERSON = "Ada Example"
 
 
@@ -25,7 +27,8 @@ PERSON = "Ada Example"
 class World:
     """A decision, with its rule worked out here: `full` has the outcome of each row of WHOLE.
 
-    A network also has the rows' `masses`, and a score the outcome that each `forcing` test can give.
+    A network also has the rows' `masses`, and a score the outcome that each `forcing` test can give. A function
+    has its outcome in each row of LATER, which holds a value that no past case had.
     """
 
     decision: us.Decision
@@ -33,6 +36,7 @@ class World:
     forcing: dict = field(default_factory=dict)
     is_sum: bool = False
     masses: np.ndarray | None = None
+    later: np.ndarray | None = None
 
     def settled(self, rows):
         """For each row, the one outcome that all its completions have, or None."""
@@ -69,10 +73,11 @@ def a_function(rng):
     least, needed = rng.integers(1, 3, len(NAMES)), rng.integers(1, 4)
 
     def counting(cases):
-        count = (cases[NAMES].to_numpy() >= least).sum(axis=1)
+        values = cases[NAMES].to_numpy()
+        count = (values >= least).sum(axis=1) + len(NAMES) * ~np.isin(values, ANSWERS).all(axis=1)
         return np.array(LABELS)[(count >= needed) + 1 * (count > needed) * (needed < 3)]
 
-    return World(us.keep(counting, past_cases(rng)), counting(WHOLE))
+    return World(us.keep(counting, past_cases(rng)), counting(WHOLE), later=counting(LATER))
 
 
 def a_network(rng):
@@ -123,6 +128,9 @@ def check_policy(world, policy, goal, holds_rule, rng):
     else:
         assert whole.cost.max() <= goal["budget"]
 
+    if world.later is not None:
+        check_later_values(world, policy, goal, holds_rule)
+
     advice = policy.predict(PARTIAL)
     stops = advice.next_test == "stop"
     due = world.forcing if "budget" in goal else always  # Evidence may have used up the budget.
@@ -137,6 +145,18 @@ def check_policy(world, policy, goal, holds_rule, rng):
     if (logs := held_by(WHOLE, whole.tests)).notna().any(axis=None) and whole.decision.notna().any():
         shown = us.validate(policy, logs).agreement
         assert shown is None or shown <= (world.labels(whole.decision) == world.full).mean() + 1e-9
+
+
+def check_later_values(world, policy, goal, holds_rule):
+    """A case that has shown such a value gets the rule's own decision, or is handed over."""
+    past = policy.apply(LATER)
+    has_shown = (held_by(LATER, past.tests).notna() & ~LATER.isin(ANSWERS)).any(axis=1)
+    assert (past.decision == world.later)[past.sdp == 1].all(), "a certain result is not"
+    if holds_rule:
+        assert past.decision.notna().all() and (policy.predict(LATER).decision == world.later).all()
+    else:
+        assert past.decision[has_shown].isna().all() and policy.predict(LATER).decision.isna().all()
+        assert "budget" in goal or (past.cost[has_shown] == len(NAMES)).all()
 
 
 def check_floors(world, policy, level, decided):
@@ -180,6 +200,9 @@ def test_what_always_holds(kind, tmp_path_factory, seed, goal, require, max_node
         for shape in ("diagram", "ladder")[: 1 + world.is_sum]:
             plan.protocol(shape=shape, max_nodes=max_nodes).save(folder / f"{shape}.json")
             check_policy(world, protocol := us.load_protocol(folder / f"{shape}.json"), goal, world.is_sum, rng)
-            protocol.to_html(folder / f"{shape}.html")
+            if frozen_of(protocol).diagram.ends not in ({0}, {1}, {2}):
+                protocol.to_html(folder / f"{shape}.html")
+        if not world.is_sum:
+            check_policy(world, us.load_protocol(folder / "diagram.json", rule=plan), goal, True, rng)
         check_sets(world, goal)
     assert not [path for path in folder.iterdir() if PERSON in path.read_text()], "a file names a person"

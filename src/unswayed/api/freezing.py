@@ -17,7 +17,7 @@ from unswayed.evaluation.checking import Floors, record_of
 from unswayed.evaluation.held_out import Asked, HeldOut
 from unswayed.policies.following import Follower
 from unswayed.policies.freezing.freeze import SHAPES, freeze
-from unswayed.policies.freezing.pool import Pool, pool_of, profile_of
+from unswayed.policies.freezing.pool import Pool, counted_agreement, pool_of, profile_of
 from unswayed.policies.planner import Planner
 from unswayed.policies.replay import replay
 
@@ -58,8 +58,8 @@ def frozen_plan(
     if (handed_over := (ends.outcome == UNDECIDED).mean()) > _MANY_HANDED_OVER:
         warn(
             f"This protocol hands over {handed_over:.0%} of cases: they have every test and get no decision, since it "
-            "does not hold the rule. To decide more, raise max_nodes, or keep a rule that is a sum, such as a logistic "
-            "model."
+            "does not hold the rule. To decide more, raise max_nodes, keep a rule that is a sum, such as a logistic "
+            "model, or give load_protocol the rule."
         )
     warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol")
     if held_out is not None:
@@ -70,18 +70,15 @@ def frozen_plan(
 
 def _agreement(follower: Follower, setting: Setting, pool: Pool, decided: Codes) -> Agreement:
     """With the full decision, in all cases and in those of each outcome. A case that is handed over agrees."""
-    problem = setting.problem
-    agrees = (decided == pool.outcomes) | (decided == UNDECIDED)
-    parts = [agrees[pool.outcomes == outcome] for outcome in range(len(setting.outcomes))]
-    among = tuple(sampled_share(int(part.sum()), len(part)) if len(part) else None for part in parts)
-    rare = [outcome for outcome, part in enumerate(parts) if len(part) < ENOUGH_OF_AN_OUTCOME]
+    problem, count = setting.problem, len(setting.outcomes)
+    agreement = counted_agreement((decided == pool.outcomes) | (decided == UNDECIDED), pool.outcomes, count)
+    rare = np.flatnonzero(np.bincount(pool.outcomes, minlength=count)[:count] < ENOUGH_OF_AN_OUTCOME).tolist()
 
     def decide(cases: Cases) -> Codes:
         outcomes = replay(follower, cases[:, list(problem.features)]).last.outcome
         return np.where(outcomes == UNDECIDED, problem.decide(cases), outcomes)
 
-    overall = sampled_share(int(agrees.sum()), len(agrees))
-    return with_rare(Agreement(overall, among), rare, problem, decide, _RARE_CASES, setting.sampling.seed)
+    return with_rare(agreement, rare, problem, decide, _RARE_CASES, setting.sampling.seed)
 
 
 def _blanks(setting: Setting) -> list[float | None]:

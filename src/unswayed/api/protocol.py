@@ -11,11 +11,12 @@ from unswayed.core.documents import checked_path, format_of, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import by_outcome
-from unswayed.core.protocols import STOP, UNDECIDED, Steps
+from unswayed.core.protocols import STOP, UNDECIDED, Decider, Steps
 from unswayed.core.results import Bounded, plain
 from unswayed.evaluation.checking import Check, check_in
 from unswayed.exports import protocols as saved
-from unswayed.policies.following import Follower
+from unswayed.policies.following import Follower, FollowerWithRule
+from unswayed.policies.losses import warn_of_lost_outcomes
 from unswayed.policies.runner import Runner
 from unswayed.policies.serving import Served
 
@@ -32,7 +33,7 @@ def _of_frozen(name: str) -> Any:
 
 
 class _ProtocolRunner(Runner):
-    """A protocol says nothing of a case until it stops."""
+    """The runner of a protocol, which says nothing of a case until it stops."""
 
     def shown(self, steps: Steps) -> Steps:
         goes_on = steps.test != STOP
@@ -55,6 +56,7 @@ class Protocol(Served):
     """
 
     _frozen: Frozen
+    _rule: Any = None
     outcomes: tuple[Any, ...] = _of_frozen("outcomes")
     positive: tuple[Any, ...] | None = _of_frozen("positive")
     expected_cost: Bounded = _of_frozen("expected_cost")
@@ -63,8 +65,9 @@ class Protocol(Served):
 
     @cached_property
     def _runner(self) -> Runner:
-        frozen = self._frozen
-        return _ProtocolRunner(Follower(frozen.diagram, frozen.outcomes, frozen.costs), self.target, frozen.as_booleans)
+        follower = Follower(self._frozen.diagram, self.outcomes, self._frozen.costs)
+        policy = follower if self._rule is None else FollowerWithRule(follower, _problem_of(self._rule, self._frozen))
+        return _ProtocolRunner(policy, self.target, self._frozen.as_booleans)
 
     @property
     def among(self) -> dict[Any, Bounded | None]:
@@ -100,10 +103,12 @@ class Protocol(Served):
         return f"Protocol({self.shape} {self.fingerprint}, {figures}, among={by_outcome(self.among)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return saved.record_of(self._frozen)
+        return saved.record_of(self._frozen) | ({} if self._rule is None else {"rule": self._rule})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        self._rule = state.pop("rule", None)
         self._frozen = saved.frozen_in(state)
+        warn_of_lost_outcomes(self._frozen)
 
     def to_dict(self) -> dict[str, Any]:
         """What it decides and promises, as values that JSON can hold."""
@@ -131,16 +136,42 @@ class Protocol(Served):
         write_atomically(_destination(path, "sheet", ".html", ".htm"), sheet(self._frozen, wording, title))
 
 
-def load_protocol(path: Path) -> Protocol:
-    """The protocol that `Protocol.save` wrote."""
+def load_protocol(path: Path, *, rule: Any = None) -> Protocol:
+    """The protocol that `Protocol.save` wrote.
+
+    With a `rule`, the `Plan` or `Decision` that it was frozen from, a case that it hands over gets the rule's decision.
+    """
     document = read_document(source := checked_path(path, "protocol"), "protocol")
     with located(source):
-        return protocol_of(saved.frozen_in(document))
+        frozen = saved.frozen_in(document)
+    if rule is not None:
+        _problem_of(rule, frozen)
+    warn_of_lost_outcomes(frozen)
+    return protocol_of(frozen, rule)
 
 
-def protocol_of(frozen: Frozen) -> Protocol:
+def _problem_of(rule: Any, frozen: Frozen) -> Decider:
+    """The problem of a plan or a decision, which must have the protocol's tests and outcomes."""
+    from unswayed.api.described import Described, setting_of
+
+    if not isinstance(rule, Described):
+        raise InputError(
+            "A protocol knows neither your model's threshold nor the types of its columns, so its rule is the plan or "
+            "the decision that it was frozen from: load_plan(path, rule=model), or keep(model, cases, ...)."
+        )
+    own, given = (
+        [(test.name, test.states, test.cutoffs) for test in questions.nodes]
+        for questions in (frozen.diagram.questions, setting_of(rule).problem.questions)
+    )
+    if own != given or frozen.outcomes != tuple(rule.outcomes):
+        raise InputError("The protocol was not frozen from this rule: their tests, answers or outcomes differ.")
+    return setting_of(rule).problem
+
+
+def protocol_of(frozen: Frozen, rule: Any = None) -> Protocol:
+    """The protocol that holds this."""
     protocol = Protocol()
-    vars(protocol).update(_frozen=frozen)
+    vars(protocol).update(_frozen=frozen, _rule=rule)
     return protocol
 
 

@@ -2,24 +2,24 @@
 
 import math
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unswayed.api.score import Score
 from unswayed.core.bins import bin_names
-from unswayed.core.diagrams import UNFORCED, Question, Term
+from unswayed.core.diagrams import UNFORCED, Term
 from unswayed.core.errors import InputError
 from unswayed.core.floors import allowed_loss, warn_of_outcomes_given_up
+from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
 from unswayed.core.values import state_name
 from unswayed.engines.problem import Problem
 from unswayed.engines.setting import Setting
-from unswayed.engines.shares import sampled_share
 from unswayed.evaluation.past_cases import rows_given
-from unswayed.policies.freezing.pool import Pool, cuts_of, pool_of
-from unswayed.policies.freezing.short_forms import short_form
+from unswayed.policies.freezing.pool import Pool, counted_agreement, cuts_of, pool_of
+from unswayed.policies.freezing.short_forms import DECIMALS, Form, cutoffs_on, whole_form
 from unswayed.policies.runner import labelled
 
 _CASES, _CHECKED_CASES = 40_000, 20_000
@@ -35,9 +35,9 @@ class ShortForm(NamedTuple):
 
 
 class _Item(NamedTuple):
-    """A test's groups of answers begin at the `starts`. They are listed `answers`, or else ranges of a number.
+    """A test's answers in groups, which begin at the `starts`. They are listed `answers`, or else ranges of a number.
 
-    A score has its `own` points for each group, or for a value in it.
+    A score has its `own` points for each group, or else a `slope` for the number itself.
     """
 
     name: str
@@ -45,22 +45,27 @@ class _Item(NamedTuple):
     answers: tuple[str, ...] | None
     forces: np.ndarray
     own: np.ndarray
+    slope: float
 
     def groups(self, values: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.starts[1:], values, side="right")
 
     def rows(self, points: np.ndarray, labels: tuple[Any, ...]) -> list[dict[str, Any]]:
-        """Neighbouring ranges with the same points are one."""
+        """Its rows of a key, in which neighbouring ranges with the same points are one."""
         entries, answers = list(zip(points.tolist(), self.forces.tolist(), strict=True)), self.answers
         if answers is None:
             firsts = [next(places) for _, places in groupby(range(len(entries)), entries.__getitem__)]
             entries = [entries[place] for place in firsts]
             if len(firsts) == 1:
                 entries, firsts = entries * 2, [0, len(self.starts) // 2]  # a key has no word for every number
-            answers = _range_names(np.nan_to_num(self.starts[firsts[1:]], neginf=0.0).tolist())
+            answers = _range_names(np.nan_to_num(self.starts[firsts[1:]], neginf=0.0).tolist(), bool(self.slope))
+        lines: list[Any] = [(answer, *entry) for answer, entry in zip(answers, entries, strict=True)]
+        if self.slope:
+            forcing = [(answer, None, force) for answer, _, force in lines if force != UNFORCED]
+            lines = [(None, self.slope, UNFORCED), *forcing]
         return [
             {"feature": self.name, "answer": answer, "points": amount, "forces": [*labels, None][force]}
-            for answer, (amount, force) in zip(answers, entries, strict=True)
+            for answer, amount, force in lines
         ]
 
 
@@ -75,37 +80,52 @@ def short_form_of(setting: Setting, features: Any, level: float | None = None) -
         raise InputError("A short form needs at least one feature.")
     if len(labels) < 2:
         raise InputError("This rule has a single outcome, so there is nothing for a short form to tell apart.")
-    questions, pool = problem.questions.nodes, _answered(problem, tests, _CASES, (seed, 10))
-    columns = (Pool(values, pool.outcomes) for values in pool.values.T)
-    items = [_item(problem, test, questions[test], cases) for test, cases in zip(tests, columns, strict=True)]
-    groups, forced = _grouped(items, pool)
-    is_free = forced == UNFORCED if (forced == UNFORCED).any() else forced != UNFORCED
-    own = [item.own for item in items] if problem.points else None
-    sizes = [len(item.starts) for item in items]
-    most_loss, limits = allowed_loss(level or 0.0), partial(_limits, problem, tests, items)
-    form = short_form(groups[is_free], sizes, pool.outcomes[is_free], len(labels), most_loss, own, limits)
+    pool = _answered(problem, tests, _CASES, (seed, 10))
+    items = [_item(problem, test, values, pool.outcomes) for test, values in zip(tests, pool.values.T, strict=True)]
+    form = _fitted(problem, tests, items, pool, allowed_loss(level or 0.0))
     rows = [row for item, points in zip(items, form.points, strict=True) for row in item.rows(points, labels)]
 
     pool = _answered(problem, tests, _CHECKED_CASES, (seed, 11))
-    groups, forced = _grouped(items, pool)
-    totals = sum(points[column] for points, column in zip(form.points, groups.T, strict=True))
-    decided = np.where(forced == UNFORCED, np.searchsorted(form.cutoffs, totals, side="right"), forced)
-    agreement = sampled_share(int((decided == pool.outcomes).sum()), len(decided))
-    parts = (decided[pool.outcomes == code] == code for code in range(len(labels)))
-    among = setting.by_outcome(sampled_share(int(part.sum()), len(part)) if len(part) else None for part in parts)
-    warn_of_outcomes_given_up(among, "short form")
-    return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement, among)
+    totals, forced = _totals(items, form.points, pool.values), _grouped(items, pool.values)[1]
+    agrees = pool.outcomes == np.where(forced == UNFORCED, np.searchsorted(form.cutoffs, totals, side="right"), forced)
+    agreement = counted_agreement(agrees, pool.outcomes, len(labels))
+    warn_of_outcomes_given_up(among := setting.by_outcome(agreement.among), "short form")
+    return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement.overall, among)
 
 
-def _limits(problem: Problem, tests: list[int], items: list[_Item], points: list[np.ndarray]) -> np.ndarray:
-    """The least and the greatest value of each cut-off at which answers that settle a score get the band that they do.
+def _fitted(problem: Problem, tests: list[int], items: list[_Item], pool: Pool, most_loss: float) -> Form:
+    """Whole points. A score keeps its own where none can give every answer that settles it the band that it does.
 
-    Other rules, and the ranges of a measurement, set no limits.
+    None can if an item is open-ended, since its last range would have to stand for ever more points.
     """
-    limits = np.repeat([[-math.inf], [math.inf]], len(problem.outcomes) - 1, axis=1)
-    if (own_total := problem.points) is None or any(item.answers is None for item in items):
-        return limits
-    ends = {0: (own_total.start,) * 2}  # for each total of the form, the least and the most of the score's own
+    (groups, forced), count, own = _grouped(items, pool.values), len(problem.outcomes), [item.own for item in items]
+    is_free = forced == UNFORCED if (forced == UNFORCED).any() else forced != UNFORCED
+    outcomes, settling = pool.outcomes[is_free], _settling(problem, tests)
+    if not any(item.slope for item in items):
+        sizes, limits = [len(item.starts) for item in items], partial(_limits, items, settling)
+        if form := whole_form(groups[is_free], sizes, outcomes, count, most_loss, problem.points and own, limits):
+            return form
+    cutoffs = cutoffs_on(_totals(items, own, pool.values[is_free]), outcomes, count, most_loss)
+    return Form(own, np.clip(cutoffs, *settling.round(DECIMALS)).tolist())
+
+
+def _settling(problem: Problem, tests: list[int]) -> np.ndarray:
+    """For each cut-off of a score, the total of these tests below which it is not reached, and that from which it is.
+
+    The other tests may give any answer on their scale or, where they are open-ended, in the range of the past cases.
+    """
+    if (total := problem.points) is None:
+        return np.repeat([[-math.inf], [math.inf]], len(problem.outcomes) - 1, axis=1)
+    reach = total.reach(problem.questions)
+    for test in np.flatnonzero(np.isinf(reach).any(axis=1)).tolist():
+        if span := problem.questions.nodes[test].facts.span:
+            reach[test] = np.sort(total.terms[test].of(np.array(span))[0])
+    return np.array(total.cutoffs) - total.intercept - np.delete(reach, tests, axis=0).sum(axis=0)[::-1, None]
+
+
+def _limits(items: list[_Item], settling: np.ndarray, points: list[np.ndarray]) -> np.ndarray:
+    """The least and the greatest value of each cut-off on these `points` that keeps to the `settling` totals."""
+    ends = {0: (10.0**-DECIMALS,) * 2}  # for each total of the form, the least and the most of the score's own
     for item, amounts in zip(items, points, strict=True):
         is_free, later = item.forces == UNFORCED, dict[int, tuple[float, float]]()
         for (total, (low, high)), (amount, own) in product(
@@ -114,10 +134,10 @@ def _limits(problem: Problem, tests: list[int], items: list[_Item], points: list
             least, most = later.get(total + amount, (math.inf, -math.inf))
             later[total + amount] = min(least, low + own), max(most, high + own)
         ends = later
-    least, most = np.delete(own_total.reach(problem.questions), tests, axis=0).sum(axis=0)
-    for cut, edge in enumerate(own_total.cutoffs):
-        limits[0, cut] = max((total + 1 for total, (low, _) in ends.items() if low + most < edge), default=-math.inf)
-        limits[1, cut] = min((total for total, (_, high) in ends.items() if high + least >= edge), default=math.inf)
+    limits = np.empty(settling.shape)
+    for cut, (below, above) in enumerate(settling.T):
+        limits[0, cut] = max((total + 1 for total, (low, _) in ends.items() if low < below), default=-math.inf)
+        limits[1, cut] = min((total for total, (_, high) in ends.items() if high >= above), default=math.inf)
     return limits
 
 
@@ -135,40 +155,49 @@ def _answered(problem: Problem, tests: list[int], count: int, seed: tuple[int, i
     return Pool(values[is_kept][:, tests], outcomes[is_kept])
 
 
-def _grouped(items: list[_Item], pool: Pool) -> tuple[np.ndarray, np.ndarray]:
+def _grouped(items: list[_Item], values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each case's group in each item, and the outcome that those force."""
-    groups = [item.groups(values) for item, values in zip(items, pool.values.T, strict=True)]
+    groups = [item.groups(column) for item, column in zip(items, values.T, strict=True)]
     return np.column_stack(groups), np.max([item.forces[own] for item, own in zip(items, groups, strict=True)], axis=0)
 
 
-def _item(problem: Problem, test: int, question: Question, cases: Pool) -> _Item:
+def _totals(items: list[_Item], points: list[np.ndarray], values: np.ndarray) -> np.ndarray:
+    """Each case's total, with these `points` for the groups."""
+    parts = zip(items, points, values.T, strict=True)
+    return np.sum([own[item.groups(column)] + item.slope * column for item, own, column in parts], 0).round(DECIMALS)
+
+
+def _item(problem: Problem, test: int, values: np.ndarray, outcomes: Codes) -> _Item:
     """One test's groups of answers. A score's own ranges are kept, but for those that it has no points for."""
     term = problem.points.terms[test] if problem.points else Term((), (0.0,), (0.0,), (UNFORCED,))
-    starts, answers = np.array(question.codes), None
-    if question.cutoffs:
-        answers = bin_names(question.cutoffs)
-    elif question.states or question.is_scale:
-        answers = question.states or tuple(map(state_name, question.choices))
-    elif not question.choices:
-        is_sloped = problem.points is None or any(term.slopes)
-        starts = np.array([-math.inf, *sorted({*term.cuts, *(cuts_of(*cases, _CUTS).tolist() if is_sloped else ())})])
-        starts = starts[~np.isnan(np.take(term.points, np.searchsorted(term.cuts, starts, side="right")))]
-    places, values = (
-        np.searchsorted(term.cuts, starts, side="right"),
-        np.where(np.isinf(starts), cases.values.min(), starts),
+    question = problem.questions.nodes[test]
+    starts = np.array(question.codes)
+    if question.states or question.is_scale:
+        answers = bin_names(question.cutoffs) if question.cutoffs else question.states
+        own, forces = term.of(starts)
+        return _Item(question.name, starts, answers or tuple(map(state_name, starts)), forces, np.nan_to_num(own), 0.0)
+    if not question.choices:
+        starts = np.array([-math.inf, *(term.cuts if problem.points else cuts_of(values, outcomes, _CUTS))])
+    places = np.searchsorted(term.cuts, starts, side="right")
+    points, forces = np.take(term.points, places), np.take(term.forces, places)
+    is_scored = ~np.isnan(points)
+    return _Item(
+        question.name, starts[is_scored], None, forces[is_scored], points[is_scored], max(term.slopes, key=abs)
     )
-    own = np.nan_to_num(np.take(term.points, places)) + np.take(term.slopes, places) * values
-    return _Item(question.name, starts, answers, np.take(term.forces, places), own)
 
 
-def _range_names(cuts: list[float]) -> tuple[str, ...]:
-    """As a key writes them, where the last range may begin just above a round number.
+def _range_names(cuts: list[float], stand_alone: bool = False) -> tuple[str, ...]:
+    """The ranges between some cuts, as a key writes them. The last may begin just above a round number.
+
+    In a key, a range holds its upper end unless the next begins there. So those that `stand_alone` end before that.
 
     >>> _range_names([45, math.nextafter(65, 99)]), _range_names([math.nextafter(65, 99)])
     (('<45', '45..65', '>65'), ('<=65', '>65'))
     """
-    before = math.nextafter(cuts[-1], -math.inf)
-    if len(repr(before)) >= len(repr(float(cuts[-1]))) or before in cuts:
-        return bin_names(cuts)
-    *others, last, above = bin_names([*cuts[:-1], before])
-    return (*others, last.replace("<", "<="), above.replace(">=", ">"))
+    before, names = math.nextafter(cuts[-1], -math.inf), [*bin_names(cuts)]
+    if len(repr(before)) < len(repr(float(cuts[-1]))) and before not in cuts:
+        *others, last, above = bin_names([*cuts[:-1], before])
+        names = [*others, last.replace("<", "<="), above.replace(">=", ">")]
+    if stand_alone:
+        names[1:-1] = (bin_names([low, math.nextafter(high, -math.inf)])[1] for low, high in pairwise(cuts))
+    return tuple(names)

@@ -7,8 +7,10 @@ is where every case starts.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +46,12 @@ class Question(Variable):
     def codes(self) -> tuple[float, ...]:
         """The values that it is known to take; none for a measurement."""
         return tuple(map(float, range(len(self.states)))) or self.choices
+
+    @property
+    def other(self) -> float | None:
+        """The code of a text that is no state. If a user's own rule may go by that text, it is one past the states."""
+        code = super().other
+        return len(self.states) if self.states and self.facts.holds and (code is None or math.isnan(code)) else code
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,8 +204,7 @@ class Limits(NamedTuple):
 class Diagram:
     """The nodes of a protocol, with the questions that they ask and the rule's `total`, where it has one.
 
-    The `common_ladder` serves any case, and so takes one whose number is none of its test's choices. Without it, such
-    a number counts as the nearest choice.
+    The `common_ladder` serves any case, and so takes one whose number is none of its test's choices.
     """
 
     questions: Questionnaire
@@ -215,6 +222,55 @@ class Diagram:
     def reach(self) -> np.ndarray:
         """The total's `reach`."""
         return np.empty((0, 2)) if self.total is None else self.total.reach(self.questions)
+
+    @property
+    def holds_rule(self) -> bool:
+        """Whether its total is the rule itself, for any number."""
+        return self.total is not None and self.total.is_exact
+
+    @cached_property
+    def domains(self) -> np.ndarray:
+        """For each test, the least and the greatest code that it can decide on.
+
+        Unless it holds the rule, those are the ends of the past cases, or of the pieces that follow a curve.
+        """
+        domains = np.tile([-np.inf, np.inf], (len(self.questions.nodes), 1))
+        for test, question in enumerate(self.questions.nodes):
+            if question.states or not self.holds_rule:
+                known = question.codes or (self.terms and self.terms[test].cuts) or question.facts.span or domains[test]
+                domains[test] = min(known), max(known)
+        return domains
+
+    def is_unlisted(self, cases: np.ndarray) -> np.ndarray:
+        """A mask of the results that are none of their test's choices, where it has any."""
+        is_unlisted = np.zeros(cases.shape, bool)
+        for test in np.flatnonzero((is_had := np.isfinite(cases)).any(axis=0)).tolist():
+            if choices := self.questions.nodes[test].choices:
+                is_unlisted[:, test] = is_had[:, test] & (cases[:, test, None] != choices).all(axis=1)
+        return is_unlisted
+
+    def is_foreign(self, cases: np.ndarray) -> np.ndarray:
+        """A mask of the cases with a result that the nodes never saw, and that only the rule can decide on."""
+        is_outside = np.isfinite(cases) & ((cases < self.domains[:, 0]) | (cases > self.domains[:, 1]))
+        return (is_outside if self.holds_rule else is_outside | self.is_unlisted(cases)).any(axis=1)
+
+    @cached_property
+    def ends(self) -> set[int]:
+        """The outcomes of the stops that its questions lead to, and those that an answer forces."""
+        is_reached = reachable(self.nodes, [len(self.nodes) - 1])
+        stops = {node.outcome for node in compress(self.nodes, is_reached) if isinstance(node, Stop)}
+        return stops | {force for term in self.terms for force in term.forces if force != UNFORCED}
+
+
+def reachable(nodes: Sequence[Node], starts: Sequence[int]) -> np.ndarray:
+    """A mask of the nodes that a case can come to from these `starts`."""
+    is_reached = np.isin(range(len(nodes)), starts)
+    for place in reversed(range(len(nodes))):
+        if is_reached[place] and isinstance(node := nodes[place], Ask):
+            is_reached[[*node.then, node.blank]] = True
+        elif is_reached[place] and isinstance(node, Ladder):
+            is_reached[[band.stop for bands in node.bands for band in bands]] = True
+    return is_reached
 
 
 class Profile(NamedTuple):

@@ -2,6 +2,7 @@
 
 A stop that is not certain was judged on the results along its path. So it holds only for a case with no other result,
 or none that could speak against it. Any other case goes on: by a ladder, which counts every result, or to all tests.
+A case with a result that the diagram was never shown is handed over, unless the diagram holds the rule.
 """
 
 import math
@@ -71,7 +72,7 @@ class FrozenRule(Decider):
         outcomes, codes = np.where(forced == UNFORCED, low, forced), np.arange(len(self.labels))
         overturning = np.where((forced == UNFORCED)[:, None], codes != outcomes[:, None], codes > outcomes[:, None])
         is_settled = ((low == high) | (forced != UNFORCED)) & ~((unseen @ self.forces) & overturning).any(axis=1)
-        return np.where(is_settled, outcomes, UNDECIDED)
+        return np.where(is_settled & ~self.diagram.is_foreign(partial), outcomes, UNDECIDED)
 
     def decide(self, partial: Cases) -> Codes:
         """The likeliest outcome, from what each unseen test is expected to add."""
@@ -135,15 +136,15 @@ class Follower(Policy):
         stops = [node if isinstance(node, Stop) else Stop(UNDECIDED, None, False) for node in diagram.nodes]
         self._outcomes, self._sdps, self._reached = map(np.array, zip(*stops, strict=True))
         self._sdps = self._sdps.astype(float)
-        self._choices = _padded([question.choices for question in diagram.questions.nodes], np.nan)
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         diagram, steps = self._diagram, Steps.blank(len(cases), len(self.problem.outcomes))
-        node, is_read = self._descended(cases, available)
-        steps.test[:], is_unread = self._tests[node], np.isfinite(cases) & ~is_read
+        (node, is_read), is_foreign = self._descended(cases, available), diagram.is_foreign(cases)
+        is_unread = np.isfinite(cases) & ~is_read
         is_judged = (self._outcomes[node] != UNDECIDED) & (self._sdps[node] != 1)  # on the results along its path
         if diagram.total is None:
-            self._stop(steps, ~(is_judged & is_unread.any(axis=1)), node)
+            steps.test[:] = np.where(is_foreign, STOP, self._tests[node])
+            self._stop(steps, ~(is_foreign | is_judged & is_unread.any(axis=1)), node)
             return steps
         points, forced = self.problem.scored(cases)
         least, most, *_ = diagram.total.blanks
@@ -152,15 +153,19 @@ class Follower(Policy):
             ((is_unread & (above > 0)).any(axis=1) & (self._outcomes[node] < len(diagram.total.cutoffs)))
             | ((is_unread & (below > 0)).any(axis=1) & (self._outcomes[node] > 0))
         )
+        is_astray = (diagram.is_unlisted(cases) & is_read).any(axis=1)  # It has followed the nearest choice.
         if diagram.common_ladder is not None:
-            node[is_guess], is_guess = diagram.common_ladder, np.zeros(len(cases), bool)
+            node[is_guess | is_astray], is_guess = diagram.common_ladder, np.zeros(len(cases), bool)
+        is_guess |= is_astray & (self._outcomes[node] != UNDECIDED)
+        steps.test[:] = self._tests[node]
         if (rows := np.flatnonzero(self._ladders.numbers[node] >= 0)).size:
             is_blank = ~np.isfinite(cases[rows])
             lows, highs = (points[rows] + np.where(is_blank, ends, 0.0) for ends in (least, most))
             climbed = self._climbed(node[rows], available[rows], (lows, -below[rows]), (highs, above[rows]))
             node[rows], steps.test[rows], is_guess[rows] = climbed
-        self._stop(steps, ~(is_guess := is_guess | (forced != UNFORCED)), node)
-        steps.outcome[is_guess], steps.test[is_guess] = self.problem.decide(cases[is_guess]), STOP
+        is_guess = (is_guess | (forced != UNFORCED)) & ~is_foreign
+        self._stop(steps, ~(is_guess | is_foreign), node)
+        steps.outcome[is_guess], steps.test[is_guess | is_foreign] = self.problem.decide(cases[is_guess]), STOP
         steps.sdp[rows] = steps.sdp[rows].clip(0, ALMOST_CERTAIN)  # A ladder takes a blank to hold a usual result.
         return steps
 
@@ -173,14 +178,12 @@ class Follower(Policy):
     def _descended(self, cases: Cases, available: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The node at which each case waits or leaves the questions, and the tests that its way there has read."""
         node, rows = np.full(len(cases), len(self._tests) - 1), np.arange(len(cases))
-        is_read, common = np.zeros(cases.shape, bool), self._diagram.common_ladder
+        is_read = np.zeros(cases.shape, bool)
         while (rows := rows[self._tests[node[rows]] != STOP]).size:
             rows = rows[~available[rows, self._tests[node[rows]]]]
             at, tests = node[rows], self._tests[node[rows]]
             values, is_read[rows, tests] = cases[rows, tests, None], True
             then = self._then[at, (self._cuts[at] <= values).sum(axis=1)]
-            if common is not None:
-                then[~np.isnan(self._choices[tests, 0]) & ~(self._choices[tests] == values).any(axis=1)] = common
             node[rows] = np.where(np.isfinite(values[:, 0]), then, self._blanks[at])
         return node, is_read
 
@@ -209,3 +212,16 @@ class Follower(Policy):
         node = np.where(has_stopped, stops.reshape(len(node), -1)[rows, fits.argmax(axis=1)], node).astype(np.intp)
         tests = np.where(has_stopped | is_over, STOP, order[rows, np.minimum(climbed, length - 1)])
         return node, tests, is_over & ~has_stopped
+
+
+class FollowerWithRule(Policy):
+    """Takes cases through a diagram, and leaves those that it hands over to the rule of a `problem`."""
+
+    def __init__(self, follower: Follower, problem: Decider) -> None:
+        self._follower, self.problem, self.objective, self.batch = follower, problem, follower.objective, follower.batch
+
+    def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        steps = self._follower.steps(cases[:, self.columns], ~available)
+        if (is_handed_over := (steps.outcome == UNDECIDED) & (steps.test == STOP)).any():
+            steps.outcome[is_handed_over] = self.problem.decide(cases[is_handed_over])
+        return steps

@@ -13,7 +13,7 @@ from unswayed.core.batches import distinct
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, listed, public, unknown, warn
 from unswayed.core.names import matching
-from unswayed.core.protocols import IMPOSSIBLE, POSITIVE, STOP, Steps
+from unswayed.core.protocols import IMPOSSIBLE, POSITIVE, STOP, UNDECIDED, Steps
 from unswayed.core.results import Result
 from unswayed.core.schema import Cases
 from unswayed.policies.policy import Policy
@@ -212,6 +212,13 @@ class Runner:
         nodes = policy.problem.schema.nodes
         context = [at for at, node in enumerate(nodes) if at in policy.columns or node.name != self.target]
         steps = self.shown(advise(policy, cases := self._cases(frame, context, "not yet run")))
+        if handed_over := np.count_nonzero((steps.outcome == UNDECIDED) & (steps.test == STOP)):
+            warn(
+                f"{handed_over:,} of {len(frame):,} rows are handed over and get no decision. The protocol does not "
+                "hold its rule, so it cannot count a result that it did not ask for, or that no past case had. To "
+                "replay past cases, use apply. To have every row decided, use the plan, or give that to load_protocol "
+                "as its rule."
+            )
         while stop in self.features:
             stop = f"({stop})"
         tests = np.where(steps.outcome == IMPOSSIBLE, None, np.array([*self.features, stop], object)[steps.test])

@@ -55,7 +55,10 @@ def screener(frozen: Frozen, table: Any, title: Any) -> bytes:
     return rendered(
         "screener",
         wording,
-        data={"protocol": content | {"reach": plain(frozen.diagram.reach)}, "words": words},
+        data={
+            "protocol": content | plain({"reach": frozen.diagram.reach, "domains": frozen.diagram.domains}),
+            "words": words,
+        },
         fingerprint=record_of(frozen)["fingerprint"],
         script=Markup(script),
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.diagrams import UNFORCED, Band, Frozen, Ladder, Question, Stop, Term
+from unswayed.core.diagrams import UNFORCED, Band, Frozen, Ladder, Stop
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
 from unswayed.exports.pages.screener import rendered
-from unswayed.exports.pages.wording import Wording, Words, wording_of
+from unswayed.exports.pages.wording import Wording, wording_of
 from unswayed.exports.protocols import record_of
 
 _MOST_RANGES = 16  # of one test's points, that a sheet has room for
@@ -45,6 +45,7 @@ def sheet(frozen: Frozen, table: Any, title: Any) -> bytes:
         *["forces", "forces_several"][: len({entry.forces for line in lines for entry in line.entries} - {""})],
         *(["required"] if any(line.is_required for line in lines) else []),
         *(["short"] if writer.has_unsettled else []),
+        *([] if diagram.holds_rule else ["outside"]),
         "blank",
     ]
     everything = frozen.costs.total(range(len(diagram.questions.nodes)))
@@ -93,16 +94,21 @@ class _Writer:
         ladder, lines = self._ladder, []
         least = most = self._total.intercept
         for step, (test, bands) in enumerate(zip(ladder.tests, ladder.bands, strict=True)):
-            words, term, amounts = self._wording.questions[test], self._total.terms[test], self._amounts(test)
+            words, amounts = self._wording.questions[test], self._amounts(test)
             least, most = least + amounts.min(), most + amounts.max()
-            entries = self._entries(term, self._diagram.questions.nodes[test], words)
             bands = bands if step + 1 >= ladder.least else ()
             stops = [self._stops(bands, outcome, least, most) for outcome in range(len(self._wording.outcomes))]
             text = f"{words.text} ({words.unit})" if words.unit else words.text
-            lines.append(SheetLine(text, ladder.least > 1 and step < ladder.least, entries, stops))
+            lines.append(SheetLine(text, ladder.least > 1 and step < ladder.least, self._entries(test), stops))
         return lines
 
-    def _entries(self, term: Term, question: Question, words: Words) -> list[SheetEntry]:
+    def _entries(self, test: int) -> list[SheetEntry]:
+        term, question, words = (
+            self._total.terms[test],
+            self._diagram.questions.nodes[test],
+            self._wording.questions[test],
+        )
+
         def forces(code: int) -> str:
             return "" if code == UNFORCED else self._wording.outcomes[code]
 
@@ -111,7 +117,8 @@ class _Writer:
             return [SheetEntry(answer, self._number(points), forces(force)) for answer, points, force in scored]
         if len(term.points) > _MOST_RANGES:
             raise InputError(f"The points of {question.name!r} follow a curve, which no sheet holds. Fit it with bins.")
-        edges, entries = [-math.inf, *term.cuts, math.inf], []
+        least, greatest = self._diagram.domains[test].tolist()
+        edges, entries = [least, *term.cuts, math.nextafter(greatest, math.inf)], []
         for place, (points, slope, force) in enumerate(zip(term.points, term.slopes, term.forces, strict=True)):
             if not math.isnan(points):
                 product = f"{slope:.{_SLOPE_DIGITS}g} × {self._wording.say('value')}".replace("-", "−")

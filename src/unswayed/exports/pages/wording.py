@@ -8,6 +8,7 @@ from typing import Any
 from unswayed.core.diagrams import Frozen, Question
 from unswayed.core.errors import InputError, listed, located, unknown, warn
 from unswayed.core.names import loose, matching
+from unswayed.core.protocols import UNDECIDED
 from unswayed.core.schema import OTHER
 from unswayed.core.times import TIMES
 from unswayed.core.values import as_number, state_key, state_name
@@ -31,7 +32,7 @@ PHRASES = {
     "far": "Past cases ran from {low} to {high}. Check the value and its unit, then press Next again to use it.",
     "result": "Result",
     "certain": "No other answer could change this result.",
-    "sure": "With all questions answered, about {share} of such cases would have this result.",
+    "sure": "With all questions answered, about {share} of such cases would have this outcome.",
     "no_result": "No result",
     "unsettled": "These answers do not settle the result. The case needs a closer look.",
     "likeliest": "These answers do not settle the result. The likeliest outcome is: {outcome}",
@@ -59,6 +60,7 @@ PHRASES = {
     "any": "any total",
     "value": "value",
     "blank": "If an answer cannot be had, the ranges after it do not hold: use the full set of questions.",
+    "outside": "This sheet cannot decide a case with a number outside the ranges shown: use the full rule.",
     "forces": "An answer marked ▸ gives that result whatever the total: stop there.",
     "forces_several": "But go on while a later answer could give a result further to the right, which then counts.",
     "required": "Always ask the lines marked * before you stop.",
@@ -101,6 +103,11 @@ def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
     questions, target = frozen.diagram.questions.nodes, frozen.truth and frozen.truth.name
     if dates := [question.name for question in questions if question.facts.holds in TIMES]:
         raise InputError(f"A page or a sheet cannot ask for a date or a time span, which {listed(dates)} holds.")
+    if len(ends := frozen.diagram.ends) == 1 and UNDECIDED not in ends:
+        raise InputError(
+            f"This protocol gives {str(frozen.outcomes[min(ends)])!r} whatever the answers, so it makes no page or "
+            "sheet. Freeze a plan that tells the outcomes apart."
+        )
     wording = Wording(
         [Words(one.facts.label or one.name, _answers(one)) for one in questions],
         [f"{target}: {label}" if target else str(label) for label in frozen.outcomes],

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Band, Diagram, Ladder, Limits, Node, Questionnaire, Stop, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Diagram, Ladder, Limits, Node, Stop, Total, reachable
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
 from unswayed.policies.freezing.growing import Branch, Tree, is_sure_enough
@@ -32,7 +32,7 @@ _SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that sam
 
 def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
     problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
-    questions, pool = problem.questions, pool_of(problem, _SMALL_POOL, (seed, 7))
+    pool = pool_of(problem, _SMALL_POOL, (seed, 7))
     is_strict = bool(objective.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
     total = total_with_blanks(problem, pool, is_strict)
     if total is None and shape == "ladder":
@@ -40,10 +40,10 @@ def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
             "A ladder adds up points, and this rule is no sum. It takes a score, or two outcomes decided by a linear "
             "logistic model or by naive Bayes. Make a diagram, or a short form."
         )
-    builder = _Builder(planner, questions, total, pool if total is None else pool_of(problem, _POOL, (seed, 7)))
+    builder = _Builder(planner, total, pool if total is None else pool_of(problem, _POOL, (seed, 7)))
     if shape == "ladder" and builder.common is not None:
         return builder.diagram(builder.common)
-    tree, most = Tree(planner, questions, builder.pool, doubts=total is None), _affordable(planner, max_nodes)
+    tree, most = Tree(planner, builder.pool, doubts=total is None), _affordable(planner, max_nodes)
     least_share = 0.0 if builder.common is None or math.isfinite(objective.budget) else _TRUNK
     tree.grow(most, least_share)
     if least_share and not tree.is_rough:
@@ -62,8 +62,9 @@ def _affordable(planner: Planner, max_nodes: int) -> int:
 
 
 class _Builder:
-    def __init__(self, planner: Planner, questions: Questionnaire, total: Total | None, pool: Pool) -> None:
-        self._objective, self._questions, self._total, self.pool = planner.objective, questions, total, pool
+    def __init__(self, planner: Planner, total: Total | None, pool: Pool) -> None:
+        self._objective, self._total, self.pool = planner.objective, total, pool
+        self._questions = questions = planner.problem.questions
         self._count = len(planner.problem.outcomes)
         self._places: dict[tuple[type, Node], int] = {}
         self._ladders = None if total is None else LadderFitter(total, questions, planner.objective, pool, self._place)
@@ -137,13 +138,8 @@ class _Builder:
         """With only the nodes that a case can come to."""
         nodes, objective = [node for _, node in self._places], self._objective
         common = None if isinstance(nodes[root], Ladder) or math.isfinite(objective.budget) else self.common
-        nodes, root, is_used = [*nodes, nodes[root]], len(nodes), np.zeros(len(nodes) + 1, bool)  # Cases start last.
-        is_used[[root, root if common is None else common]] = True
-        for place in range(root, -1, -1):
-            if is_used[place] and isinstance(node := nodes[place], Ask):
-                is_used[[*node.then, node.blank]] = True
-            elif is_used[place] and isinstance(node, Ladder):
-                is_used[[band.stop for bands in node.bands for band in bands]] = True
+        nodes.append(nodes[root])  # Cases start at the last node.
+        is_used = reachable(nodes, [len(nodes) - 1, *([] if common is None else [common])])
         new = (np.cumsum(is_used) - 1).tolist()
         kept = tuple(_renumbered(node, new) for node, used in zip(nodes, is_used, strict=True) if used)
         required, excluded = (tuple(np.flatnonzero(mask).tolist()) for mask in (objective.required, ~objective.allowed))
@@ -168,6 +164,6 @@ def _renumbered(node: Node, new: list[int]) -> Node:
     if isinstance(node, Ask):
         return node._replace(then=tuple(new[place] for place in node.then), blank=new[node.blank])
     if isinstance(node, Ladder):
-        steps = tuple(tuple(Band(low, high, new[stop]) for low, high, stop in bands) for bands in node.bands)
+        steps = tuple(tuple(band._replace(stop=new[band.stop]) for band in bands) for bands in node.bands)
         return node._replace(bands=steps)
     return node

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from unswayed.core.diagrams import Questionnaire
 from unswayed.core.objective import Objective
 from unswayed.core.protocols import BLANK, IMPOSSIBLE, STOP, Steps
 from unswayed.policies.freezing.pool import Pool, cuts_of, outcomes_of
@@ -52,9 +51,14 @@ def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bo
 class Tree:
     """Unless it `doubts` them, rough stops are left as the plan gives them, for a ladder to take their place."""
 
-    def __init__(self, planner: Planner, questions: Questionnaire, pool: Pool, doubts: bool) -> None:
-        self._planner, self._questions, self._pool, self._doubts = planner, questions.nodes, pool, doubts
-        self._rng, count = np.random.default_rng([planner.sampling.seed, 9]), len(questions.nodes)
+    def __init__(self, planner: Planner, pool: Pool, doubts: bool) -> None:
+        self._planner, self._questions, self._pool, self._doubts = (
+            planner,
+            planner.problem.questions.nodes,
+            pool,
+            doubts,
+        )
+        self._rng, count = np.random.default_rng([planner.sampling.seed, 9]), len(self._questions)
         self.root = Branch(np.full(count, np.nan), np.zeros(count, bool), np.arange(len(pool.values)), 1.0)
         self.size, self.is_rough = 0, False
         self._pending: list[tuple[float, int, Branch]] = []

@@ -9,6 +9,7 @@ from unswayed.core.diagrams import QUANTILES, Profile, Question
 from unswayed.core.entropy import doubt
 from unswayed.core.protocols import Codes
 from unswayed.engines.problem import Problem
+from unswayed.engines.shares import Agreement, sampled_share
 
 _MOST_CELLS, _FEWEST_CASES = 6_000_000, 2000
 _AT_ONCE = 2**14
@@ -37,6 +38,14 @@ def pool_of(problem: Problem, count: int, seed: tuple[int, ...]) -> Pool:
 def outcomes_of(problem: Problem, values: np.ndarray) -> Codes:
     """The full decisions of made-up cases, from a column for each feature."""
     return problem.decide_drawn(problem.cases(tuple(range(values.shape[1])), values))
+
+
+def counted_agreement(agrees: np.ndarray, outcomes: Codes, count: int) -> Agreement:
+    """The share of made-up cases that `agrees` marks: of all, and of those with each of the `count` full decisions."""
+    parts = (agrees, *(agrees[outcomes == outcome] for outcome in range(count)))
+    overall, *among = (sampled_share(int(part.sum()), len(part)) if len(part) else None for part in parts)
+    assert overall is not None
+    return Agreement(overall, tuple(among))
 
 
 def profile_of(question: Question, values: np.ndarray, blanks: float | None) -> Profile:

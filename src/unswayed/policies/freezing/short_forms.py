@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.core.batches import distinct
+from unswayed.core.bins import round_between
 
 MOST_POINTS = (1, 2, 3, 4, 5, 7, 10, 15, 20)  # that one answer may give, tried in turn
 _WORTH = 0.001  # the agreement that larger points must add
 _STEP_WORTH = 0.0003  # and that one changed point must, well above what chance gives
 _ROUNDS = 4
+DECIMALS = 9  # totals that differ only past these are one
 _RAISE, _RAISES = 1.25, 80  # of the weight of an outcome that loses too many cases: each step, and their most
 _HAIR = 1e-9  # keeps equal weights in order, and counts an answer that no case has
 
@@ -24,7 +26,7 @@ class Form(NamedTuple):
     """`points` has an array for each test, with an entry for each group of its answers."""
 
     points: list[np.ndarray]
-    cutoffs: list[int]
+    cutoffs: list[float]
 
 
 class _Cases:
@@ -118,7 +120,7 @@ class _Cases:
         return points
 
 
-def short_form(
+def whole_form(
     groups: np.ndarray,
     sizes: list[int],
     outcomes: np.ndarray,
@@ -126,12 +128,12 @@ def short_form(
     most_loss: float,
     own: list[np.ndarray] | None,
     limits: Callable[[list[np.ndarray]], np.ndarray],
-) -> Form:
+) -> Form | None:
     """The form for made-up cases, in which ``groups[case, test]`` is one of ``sizes[test]``.
 
-    A score's `own` small points stay unless others gain. `limits` gives, for some points, the least and the greatest
-    value of each cut-off. Points that can keep to those come first, and then those that lose no more than `most_loss`
-    of any outcome.
+    `limits` gives, for some points, the least and the greatest value of each cut-off. There is no form if no points
+    can keep to those. Points that lose no more than `most_loss` of any outcome come first, and a score's `own` small
+    points stay unless others gain.
     """
     cases = _Cases(groups, sizes, outcomes, count)
     weights = cases.weights(own)
@@ -143,8 +145,17 @@ def short_form(
     for points in trials:
         totals, parts = points[cases.places].sum(axis=1), np.split(points, cases.starts[1:-1])
         (keeps_floors, cutoffs), (least, greatest) = cases.careful_cutoffs(totals, most_loss), limits(parts)
-        held = np.minimum(np.maximum(cutoffs, least), greatest).astype(int).tolist()
-        is_sound = (least <= greatest).all() and (np.diff(held) > 0).all()
-        forms.append(Form(parts, held if is_sound else cutoffs))
-        merits.append(4 * is_sound + 2 * keeps_floors + cases.kept(totals, forms[-1].cutoffs).sum())
-    return forms[int((np.array(merits) >= max(merits) - _WORTH).argmax())]
+        held = np.clip(cutoffs, least, greatest).astype(int).tolist()
+        if (least <= greatest).all() and (np.diff(held) > 0).all():
+            forms.append(Form(parts, held))
+            merits.append(2 * keeps_floors + cases.kept(totals, held).sum())
+    return forms[int((np.array(merits) >= max(merits) - _WORTH).argmax())] if forms else None
+
+
+def cutoffs_on(totals: np.ndarray, outcomes: np.ndarray, count: int, most_loss: float) -> list[float]:
+    """The best round cut-offs on totals that need not be whole."""
+    levels, ranks = np.unique(totals, return_inverse=True)
+    cases = _Cases(ranks[:, None], [len(levels)], outcomes, count)
+    cuts = cases.careful_cutoffs(cases.places[:, 0], most_loss)[1]
+    levels = np.concatenate([levels[0] + np.arange(-count, 0), levels, levels[-1] + 1 + np.arange(count)])
+    return [round_between(levels[count + cut - 1], levels[count + cut]) for cut in cuts]

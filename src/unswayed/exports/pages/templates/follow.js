@@ -21,6 +21,17 @@ function codeOf(test, number) {
   return test.cutoffs === null ? number : rangeOf(test.cutoffs, number);
 }
 
+// Whether a result is none of its test's choices, where that has any.
+function isUnlisted({ choices }, value) {
+  return value !== null && choices.length > 0 && !choices.includes(value);
+}
+
+// Whether the nodes never saw such a result, and only the rule can decide on it.
+function isForeign({ tests, total, domains }, test, value) {
+  const isOutside = value !== null && (value < (domains[test][0] ?? -Infinity) || value > (domains[test][1] ?? Infinity));
+  return isOutside || (!total?.is_exact && isUnlisted(tests[test], value));
+}
+
 function sum(items, amount) {
   return items.reduce((total, item) => total + amount(item), 0);
 }
@@ -94,6 +105,7 @@ function move(protocol, answers, tally) {
 
   function stop(end) {
     const unread = [...answers.keys()].filter((test) => answers.get(test) !== null && !read.has(test));
+    if ([...read].some((test) => isUnlisted(protocol.tests[test], answers.get(test)))) return tally.guess;
     if (end.sdp === 1 || unread.length === 0) return end;
     if (tally === null) return HANDED_OVER;
     const speaksAgainst = ({ above, below }) => (above > 0 && end.outcome < protocol.outcomes.length - 1) || (below > 0 && end.outcome > 0);
@@ -108,12 +120,13 @@ function move(protocol, answers, tally) {
     if (kind === "ladder") return climb(...parts);
     const [test, cuts, then, blank] = parts;
     if (!answers.has(test)) return { test };
-    const value = answers.get(test), { choices } = protocol.tests[test];
+    const value = answers.get(test);
     read.add(test);
     if (value === null) return walk(blank);
-    return walk(choices.length > 0 && common !== null && !choices.includes(value) ? common : then[rangeOf(cuts, value)]);
+    return walk(common !== null && isUnlisted(protocol.tests[test], value) ? common : then[rangeOf(cuts, value)]);
   }
 
+  if ([...answers].some(([test, value]) => isForeign(protocol, test, value))) return HANDED_OVER;
   return tally !== null && tally.forced !== UNFORCED ? tally.guess : walk(nodes.length - 1);
 }
 

@@ -1,0 +1,148 @@
+"""Values that no past case had, the cases that a protocol hands over, and protocols that give up an outcome."""
+
+import itertools
+import json
+import pickle
+import warnings
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+from frozen import answers, decision_and_rows, protocol_of
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import unswayed as us
+from unswayed.api import short_form
+from unswayed.exports.protocols import fingerprint_of
+
+pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+FOLLOW = """rows => rows.map(row => {
+  const answers = new Map();
+  for (let end; ; answers.set(end.test, row[end.test])) {
+    end = follow(protocol, answers);
+    if (!("test" in end)) return [end.outcome === null ? "none" : protocol.outcomes[end.outcome], end.reached, answers.size];
+  }
+})"""
+
+
+def assert_the_page_agrees(opened, protocol, rows):
+    result = protocol.apply(rows)
+    expected = zip(result.decision.fillna("none"), result.reached, result.tests.map(len), strict=True)
+    assert opened(protocol.to_html).evaluate(FOLLOW, rows.to_numpy(float).tolist()) == [*map(list, expected)]
+
+
+def as_released(protocol, path):
+    protocol.save(path)
+    record = {key: value for key, value in json.loads(path.read_text()).items() if key not in ("limits", "among")}
+    path.write_text(json.dumps(record | {"version": 1, "fingerprint": fingerprint_of(record)}))
+    return us.load_protocol(path)
+
+
+def vitals(count, seed=0):
+    rng = np.random.default_rng(seed)
+    pulse = rng.normal(80, 12, count).round().clip(40, 120)
+    return pd.DataFrame({"pain": 0, "falls": rng.integers(0, 4, count), "pulse": pulse})
+
+
+def triage(rows):
+    return np.where((rows.pain > 0) | (rows.pulse >= 125) | (rows.falls + (rows.pulse > 90) >= 4), "admit", "home")
+
+
+@cache
+def triage_plan():
+    return us.keep(triage, vitals(600)).plan(stop_at=0.99, require="pain")
+
+
+UNUSUAL = pd.DataFrame({"pain": [1, 0, 0, 0], "falls": [0, 4, 3, 3], "pulse": [80, 80, 170, 20]})
+
+
+def test_a_value_that_the_nodes_never_saw_is_handed_over(opened, tmp_path):
+    protocol, usual = triage_plan().protocol(), vitals(500, seed=1)
+    for frozen in (protocol, as_released(protocol, tmp_path / "released.json")):
+        result = frozen.apply(UNUSUAL)
+        assert result.decision.isna().all() and (result.cost == 3).all() and not result.reached.any()
+    assert (protocol.apply(usual).decision == triage(usual)).mean() >= 0.99
+    assert_the_page_agrees(opened, protocol, pd.concat([UNUSUAL, usual[:20]]))
+
+
+def test_a_new_text_is_handed_over_and_the_rule_decides_on_it(tmp_path):
+    def rule(rows):
+        return np.where(rows.ward.isin(["b", "c"]), "stop", "go")
+
+    rows = pd.DataFrame({"ward": ["a", "b", None] * 30})
+    (plan := us.keep(rule, rows).plan(stop_at=1)).protocol().save(path := tmp_path / "wards.json")
+    for given_rule, decision in ((None, None), (plan, "stop")):
+        protocol = us.load_protocol(path, rule=given_rule)
+        assert protocol.run({"ward": "c"}.get).decision == decision
+        assert protocol.apply({"ward": ["c", "a"]}).decision.fillna("none").tolist() == [decision or "none", "go"]
+
+
+def test_with_its_rule_a_protocol_decides_every_case(tmp_path):
+    triage_plan().protocol().save(path := tmp_path / "triage.json")
+    rows, alone = pd.concat([UNUSUAL, vitals(100, seed=1)], ignore_index=True), us.load_protocol(path)
+    with pytest.warns(us.InputWarning, match="rows are handed over.*use apply") as caught:
+        count = alone.predict(rows).decision.isna().sum()
+    assert sum(f"{count} of 104 rows are handed over" in str(warning.message) for warning in caught) == 1
+    protocol = us.load_protocol(path, rule=triage_plan())
+    for served in (protocol, pickle.loads(pickle.dumps(protocol))):
+        assert (served.predict(rows).decision == triage(rows)).all() and served.fingerprint == alone.fingerprint
+        assert (served.apply(UNUSUAL).decision == triage(UNUSUAL)).all()
+    assert protocol.apply(rows).tests.tolist() == alone.apply(rows).tests.tolist()
+    run = protocol.run(UNUSUAL.iloc[0].get)
+    assert (run.decision, run.sdp, run.reached) == ("admit", 1, True)
+    assert not protocol.run({"pain": 1}.get).reached
+    for rule, message in ((triage, "load_plan"), (decision_and_rows("tree")[0], "not frozen from this rule")):
+        with pytest.raises(us.InputError, match=message):
+            us.load_protocol(path, rule=rule)
+
+
+def test_a_curve_is_followed_beyond_the_past_cases_but_not_for_ever():
+    protocol, rows = protocol_of("gaussian"), decision_and_rows("gaussian")[1]
+    name = rows.select_dtypes(float).columns[0]
+    near, far = (protocol.predict(rows[:20].assign(**{name: rows[name].max() * times})) for times in (1.2, 100))
+    assert near.decision.notna().all() and far.decision.isna().all()
+
+
+@settings(max_examples=8)
+@given(
+    weights=st.lists(st.sampled_from([0.3, 1, 2, -1.5]), min_size=2, max_size=2),
+    points=st.lists(st.sampled_from([0, 0.4, 1.1, 25]), min_size=3, max_size=3),
+    kept=st.sampled_from(["abc", "ab", "ac", "c"]),
+    forces=st.sampled_from([None, {"a": {"<1": "high", "<2": "middle", ">10": "low"}}]),
+)
+def test_a_short_form_gives_the_band_that_its_answers_settle(weights, points, kept, forces):
+    items = {"a": weights[0], "b": weights[1], "c": dict(zip(["<1", "1..2", ">2"], points, strict=True))}
+    score = us.Score(items, cutoffs=[1.5, 4], labels=["low", "middle", "high"], forces=forces)
+    rows = pd.DataFrame(np.random.default_rng(0).integers(0, 4, (200, 3)), columns=[*"abc"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(short_form, "_CASES", 3000)
+        form = us.keep(score, rows).short_form([*kept])
+    values = [range(-3, 13) if name in form.features else range(4) for name in "abc"]
+    later = pd.DataFrame(itertools.product(*values), columns=[*"abc"])
+    later["full"] = score.predict(later)
+    settled = later[later.groupby([*form.features]).full.transform("nunique") == 1]
+    assert (form.predict(settled) == settled.full).all()
+
+
+@pytest.mark.parametrize(("cutoff", "level", "is_lost"), [(10, 0.95, False), (19, 0.99, False), (19, 0.87, True)])
+def test_a_released_protocol_warns_of_an_outcome_that_it_gives_up(tmp_path, cutoff, level, is_lost):
+    score = us.Score([*answers(items=9)], cutoffs=[cutoff], labels=["clear", "refer"])
+    plan = us.keep(score, answers(items=9)).plan(stop_at={"clear": level, "refer": level}, require="q9")
+    protocol = plan.protocol(shape="ladder")
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        as_released(protocol, tmp_path / "released.json")
+    assert (protocol.among["refer"] < 0.5) == is_lost
+    assert ["gives 'refer' to few or none" in str(warning.message) for warning in caught] == [True] * is_lost
+
+
+def test_a_page_with_one_result_is_refused(tmp_path):
+    score = us.Score([*answers(items=9)], cutoffs=[25], labels=["clear", "refer"])
+    protocol = us.keep(score, answers(items=9)).plan(stop_at={"clear": 0.95, "refer": 0.95}).protocol()
+    with pytest.warns(us.InputWarning, match="gives 'refer' to few or none"):
+        released = as_released(protocol, tmp_path / "released.json")
+    for frozen in (protocol, released):
+        with pytest.raises(us.InputError, match="'clear' whatever the answers"):
+            frozen.to_html(tmp_path / "page.html")
+    assert not (tmp_path / "page.html").exists()
