@@ -150,10 +150,10 @@ def test_a_plan_survives_saving_and_pickling(tmp_path, goal):
     [
         ({"version": 2}, "Upgrade unswayed"),
         ({"format": "unswayed-network"}, "not a plan"),
-        ({"stop_at": "high"}, '"stop_at" must be a number'),
-        ({"stopat": 1}, "Did you mean 'stop_at'"),
+        ({"stop_at": "high"}, "stop_at`: Expected `float"),
+        ({"stopat": 1}, "unknown field `stopat`"),
         ({"tests": [["swab", -1, 0]]}, "cost must be a number at least 0"),
-        ({"tests": [["swab", 1, 5]]}, "A test is"),
+        ({"tests": [["swab", 1, 5]]}, "no place in"),
         ({"tests": [["swab", 1, 0]] * 2}, "twice"),
         ({"positive": ["dead"]}, "Unknown state"),
         ({"network": {}}, "not a model"),

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from unswayed import InputError, InputWarning
-from unswayed.core.schema import ColumnFacts, PlainVariable, Schema
+from unswayed.core.documents import declared
+from unswayed.core.schema import ColumnFacts, PlainVariable, SavedVariable, Schema
 from unswayed.tables import encode_cases, read_cases
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -58,12 +59,12 @@ def test_a_column_that_gives_the_target_away():
 def test_records():
     variable = PlainVariable("sex", ("m", "f"), ("9",), ColumnFacts("Sex", codes=(1.0, 2.0)))
     record = json.loads(json.dumps(variable.to_record()))
-    assert PlainVariable.from_record(record) == variable
+    assert declared(record, SavedVariable).variable() == variable
     columns = [{"codes": [1]}, {"span": [2, 1]}, {"span": [0, float("inf")]}, {"count": True}, {"label": 1}, []]
     changes = [{"name": 3}, {"states": ["m", "m"]}, {"missing": [9]}, {"more": 1}, *({"column": c} for c in columns)]
     for damaged in [None, {}, *(record | change for change in changes)]:
         with pytest.raises(InputError):
-            PlainVariable.from_record(damaged)
+            declared(damaged, SavedVariable)
 
 
 def test_nhanes(shared):

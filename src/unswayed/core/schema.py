@@ -9,13 +9,14 @@ from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from msgspec import Meta, field, structs
 
 from unswayed.core.answers import binary_number, is_no_answer, scale_name
+from unswayed.core.documents import Finite, Record, Share, declared, require
 from unswayed.core.errors import InputError, unknown, warn
-from unswayed.core.fields import NUMBER, check_kinds, items_of
 from unswayed.core.names import matching
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of
@@ -69,12 +70,12 @@ class ColumnFacts:
 
     @property
     def far_note(self) -> str:
-        """The end of a sentence about such a number."""
+        """The end of a sentence about a number that `is_far`."""
         low, high = self.span or (-math.inf, math.inf)
         return f"far outside the {low:g} to {high:g} of the past cases. It is used as it is: check it and its unit."
 
     def to_record(self) -> dict[str, Any]:
-        """Plain JSON data, without what is empty."""
+        """The facts as plain data, without what is empty."""
         record = {"label": self.label, "span": list(self.span or ()), "codes": list(self.codes), "count": self.is_count}
         record |= {"copies": list(self.copies), "errors": list(self.errors)}
         record |= {"scored_by": self.scored_by, "scale": list(self.scale), "holds": self.holds}
@@ -82,37 +83,8 @@ class ColumnFacts:
 
     @classmethod
     def from_record(cls, record: Any, states: tuple[str, ...]) -> "ColumnFacts":
-        """The facts in `record`, checked against the variable's `states`."""
-        lists: dict[str, Any] = {key: [] for key in ("span", "codes", "copies", "errors", "scale")}
-        given = _fields(record, {"label": "", "count": False, "scored_by": "", "holds": "", **lists})
-        span, codes, scale = (items_of(given, key, NUMBER, "numbers") or () for key in ("span", "codes", "scale"))
-        if any(isinstance(number, bool) or as_number(number) is None for number in (*span, *codes, *scale)):
-            raise InputError('"scale", "span" and "codes" must hold finite numbers.')
-        if given["scored_by"] not in ("", "code", "label") or (scale and (states or not given["scored_by"])):
-            raise InputError('"scored_by" is "code" or "label", and only such a variable without states has a "scale".')
-        if span and (len(span) != 2 or span[0] > span[1]):
-            raise InputError('"span" must be the least and the greatest number.')
-        if codes and not len(codes) == len(set(codes)) == len(states):
-            raise InputError('"codes" must hold a different number for each state.')
-        if given["count"] and (not states or None in map(as_number, states)):
-            raise InputError('The states of a "count" must be numbers.')
-        ends = (float(span[0]), float(span[1])) if span else None
-        copies = items_of(given, "copies", str, "texts") or ()
-        errors = items_of(given, "errors", NUMBER, "numbers") or ()
-        if len(errors) not in (0, 2) or not all(0 <= share <= 1 for share in errors):
-            raise InputError('"errors" must be two shares.')
-        codes, scale = (tuple(map(float, numbers)) for numbers in (codes, scale))
-        return cls(
-            given["label"], ends, codes, given["count"], copies, errors, given["scored_by"], scale, given["holds"]
-        )
-
-
-def _fields(record: Any, defaults: dict[str, Any]) -> dict[str, Any]:
-    """`record` with the `defaults` filled in, if it has no other keys and its values are of their types."""
-    if not isinstance(record, dict):
-        raise InputError(f"Expected an object with the keys {', '.join(defaults)}, not {str(record)[:40]}.")
-    check_kinds(given := defaults | record, {key: type(value) for key, value in defaults.items()})
-    return given
+        """The facts that `to_record` gave, checked against the variable's `states`."""
+        return declared({"name": "?", "states": states, "column": record}, SavedVariable).variable().facts
 
 
 class Variable:
@@ -188,7 +160,7 @@ class Variable:
         return min(range(len(known)), key=lambda code: abs(known[code] - number))
 
     def exact_code(self, value: object) -> float:
-        """`code` without its allowances and warnings."""
+        """The `code` of a value, with no allowance for one that is new, and no warning."""
         if isinstance(value, str) and value in self.states and not (self.facts.scored_by and value in self.missing):
             return self.states.index(value)
         if type(value) is float and math.isfinite(value) and not (self.states or self.missing or self.facts.scale):
@@ -259,18 +231,49 @@ class PlainVariable(Variable):
     facts: ColumnFacts = ColumnFacts()
 
     def to_record(self) -> dict[str, Any]:
-        """Plain JSON data."""
+        """The variable as plain data."""
         lists = {"states": list(self.states), "missing": list(self.missing)}
         return {"name": self.name, **lists, "column": self.facts.to_record()}
 
-    @classmethod
-    def from_record(cls, record: Any) -> "PlainVariable":
-        """The variable that `to_record` gave. A damaged record raises `InputError`."""
-        given = _fields(record, {"name": "", "states": [], "missing": [], "column": {}})
-        states, missing = (items_of(given, key, str, "texts") or () for key in ("states", "missing"))
-        if not given["name"] or len(set(states)) < len(states):
-            raise InputError('A variable needs a "name", and "states" that are all different.')
-        return cls(given["name"], states, missing, ColumnFacts.from_record(given["column"], states))
+
+class SavedColumn(Record):
+    """What `ColumnFacts.to_record` gave."""
+
+    label: str = ""
+    span: tuple[Finite, ...] = ()
+    codes: tuple[Finite, ...] = ()
+    count: bool = False
+    copies: tuple[str, ...] = ()
+    errors: tuple[Share, ...] = ()
+    scored_by: Literal["", "code", "label"] = ""
+    scale: tuple[Finite, ...] = ()
+    holds: str = ""
+
+    def __post_init__(self) -> None:
+        require({len(self.span), len(self.errors)} <= {0, 2}, '"span" and "errors" must each be two numbers')
+        require(self.span[:1] <= self.span[1:], '"span" must be the least and the greatest number')
+
+
+class SavedVariable(Record):
+    """What `PlainVariable.to_record` gave."""
+
+    name: Annotated[str, Meta(min_length=1)]
+    states: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    column: SavedColumn = field(default_factory=SavedColumn)
+
+    def __post_init__(self) -> None:
+        states, column = self.states, self.column
+        require(len({*states}) == len(states), "the states must all be different")
+        has_codes = len(column.codes) == len({*column.codes}) == len(states)
+        require(has_codes or not column.codes, '"codes" must hold a different number for each state')
+        require(not column.count or (states and None not in map(as_number, states)), "a count's states must be numbers")
+        require(not column.scale or (column.scored_by and not states), 'only a scored number has a "scale"')
+
+    def variable(self) -> PlainVariable:
+        """The variable that was saved."""
+        facts: dict[str, Any] = structs.asdict(self.column) | {"span": self.column.span or None}
+        return PlainVariable(self.name, self.states, self.missing, ColumnFacts(is_count=facts.pop("count"), **facts))
 
 
 class Schema:

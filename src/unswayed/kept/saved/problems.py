@@ -1,39 +1,45 @@
-"""A kept rule and its population as plain data, which holds no code and no row. docs/plans.md is the reference."""
+"""The saved plan of a kept rule, which holds no code and no row. docs/plans.md describes the file."""
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Annotated, Any
 
 import numpy as np
+from msgspec import Meta, structs
 
 from unswayed.core.diagrams import UNFORCED
-from unswayed.core.errors import InputError, checked_number
-from unswayed.core.fields import NUMBER, check_kinds
-from unswayed.core.schema import Columns, PlainVariable
+from unswayed.core.documents import DAMAGED, Finite, Label, Place, PlaceOrNone, Record, Share, require
+from unswayed.core.errors import InputError, located
+from unswayed.core.protocols import TruthColumn
+from unswayed.core.schema import Columns, SavedVariable
 from unswayed.engines.linear import Linear
+from unswayed.engines.problem import Problem
+from unswayed.engines.saved import SavedPlan
+from unswayed.kept.arrays import SavedArray, array_group, packed, packed_fields
 from unswayed.kept.looks import DRAWS
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import LatentClasses
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas
 from unswayed.kept.populations.mixture import Mixture
 from unswayed.kept.populations.support import Support
-from unswayed.kept.problem import KeptProblem
+from unswayed.kept.problem import KeptProblem, Origin
 from unswayed.kept.rules.boosted import LEAVES, Boosted
 from unswayed.kept.rules.external import ColumnType, Layout, UserRule, sklearn_settings
 from unswayed.kept.rules.fitted import FittedRule
 from unswayed.kept.rules.points import PointsRule, Span
-from unswayed.kept.saved.arrays import packed, packed_fields, unpacked, unpacked_fields
+from unswayed.kept.rules.rule import Rule
 from unswayed.kept.saved.released_scores import with_items
 from unswayed.kept.scores.problem import ScoreProblem, convolution_size
 
-KINDS = {"variables": list, "takes_blank": list, "outcomes": list, "rule": dict, "population": dict}
 # The axes: f features, k outcomes, g factors, a atoms, b bins, c and m components, q causes, t terms or trees, n nodes.
-_CLASSES = {"weights": "c:+", "outcomes": "c:k", "is_pure": "c:2", "shares": "bc:+", "bins": "a:b", "within": "ka:+"}
-_COPULAS = {"weights": "m:+", "outcomes": "m:k", "means": "mg", "loadings": "mgq", "deviations": "mg:+"}
-_LINEAR = {"columns": "t:f", "states": "t", "centres": "t", "slopes": "tk", "intercepts": "k"}
-_BOOSTED = {"starts": "s", "ranks": "r", "columns": "tn:f", "cutoffs": "tn", "blanks_rise": "tn:2", "leaves": "tn"}
-_BOOSTED |= {"adds_to": "t:k", "intercepts": "k"}
+_Support: Any = array_group(factors="f:f", masses="a:+")
+_Classes: Any = array_group(weights="c:+", outcomes="c:k", is_pure="c:2", shares="bc:+", bins="a:b", within="ka:+")
+_Copulas: Any = array_group(weights="m:+", outcomes="m:k", means="mg", loadings="mgq", deviations="mg:+")
+_Terms: Any = array_group(columns="t:f", states="t", centres="t", slopes="tk", intercepts="k")
+_Trees: Any = array_group(
+    starts="s", ranks="r", columns="tn:f", cutoffs="tn", blanks_rise="tn:2", leaves="tn", adds_to="t:k", intercepts="k"
+)
 _MOST_ATOMS = 2**15 - 1  # of a factor, since an atom is held in 16 bits
 
 
@@ -82,119 +88,194 @@ def _rule_record(problem: KeptProblem) -> dict[str, Any]:
     }
 
 
-def needs_rule(record: Mapping[str, Any]) -> bool:
-    return record["rule"].get("kind") == "own"
+class _Population(Record):
+    support: _Support
+    tables: tuple[SavedArray, ...]
+    classes: _Classes
+    copulas: _Copulas | None = None
 
-
-def problem_in(record: Mapping[str, Any], seed: int, model: Any) -> KeptProblem:
-    """`model` is the user's own rule, where the record needs one."""
-    try:
-        columns, labels = Columns(tuple(map(PlainVariable.from_record, record["variables"]))), tuple(record["outcomes"])
-        sizes = {"f": len(columns.nodes), "k": len(labels), "n": LEAVES, "2": 2}
-        if not all(isinstance(label, str | NUMBER) for label in labels) or len(columns.variables) < sizes["f"]:
-            raise InputError("The outcomes must be texts or numbers, and no two variables may have one name.")
-        population = _population(record["population"], columns, dict(sizes))
-        rule, takes_blank = _rule(record["rule"], columns, labels, sizes, model), np.array(record["takes_blank"], bool)
-        if isinstance(rule, PointsRule) and population.copulas is None:
-            is_additive = (population.support.factors == np.arange(sizes["f"])).all()
-            if not is_additive or math.isinf(convolution_size(rule, list(population.support.tables))):
-                raise InputError("The score is too fine for a population without copulas.")
-        if isinstance(rule, PointsRule):
-            columns, rule = with_items(columns, rule)
-        kind = ScoreProblem if isinstance(rule, PointsRule) else KeptProblem
-        problem = kind(columns, rule, population, takes_blank.reshape(sizes["f"]), seed, tuple(range(sizes["f"])), {})
-        return with_own_variables(problem, tuple(record["rule"].get("exposed", ()))) if needs_rule(record) else problem
-    except InputError:
-        raise
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"The rule or its population is damaged ({type(error).__name__}: {error}).") from None
-
-
-def _population(record: Mapping[str, Any], columns: Columns, sizes: dict[str, int]) -> Mixture:
-    check_kinds(record, {"support": dict, "tables": list, "classes": dict, "copulas": dict}, optional=["copulas"])
-    tables = tuple(unpacked(table).astype(float).reshape(-1) for table in record["tables"])
-    arrays = unpacked_fields(record["support"], {"factors": "f:f", "masses": "a:+"}, sizes)
-    support = Support(tables=tables, is_nominal=tuple(map(bool, columns.sizes)), **arrays)
-    sizes["g"], lengths = len(support.members), np.diff(support.starts)
-    classes = LatentClasses(support, **unpacked_fields(record["classes"], _CLASSES, sizes))
-    opens = np.diff(classes.bins, prepend=-1, append=sizes["b"])
-    states = [table[np.isfinite(table)] for table in tables]
-    if not (
-        [*map(len, tables)] == lengths[support.factors].tolist()
-        and 0 < lengths.min() <= lengths.max() <= _MOST_ATOMS
-        and support.starts[-1] == sizes["a"]
-        and np.isin(opens, (0, 1)).all()
-        and opens[support.starts].all()
-        and classes.is_pure.any()
-        and (np.diff(classes.outcomes) >= 0).all()
-        and all(not size or np.isin(own, range(size)).all() for size, own in zip(columns.sizes, states, strict=True))
-        and not any(np.isnan(table).any() for table in tables)
-    ):
-        raise InputError("The population's tables do not fit each other.")
-    copulas = record.get("copulas") and Copulas(support, **unpacked_fields(record["copulas"], _COPULAS, sizes))
-    if not all(sizes.get(axis, 1) for axis in "cm"):
-        raise InputError("The population has no components.")
-    if sizes.get("q", 0) > MOST_CAUSES:
-        raise InputError(f"A copula has {MOST_CAUSES} causes at most.")
-    return Mixture(support, classes, copulas or None)
-
-
-def _rule(
-    record: Mapping[str, Any], columns: Columns, labels: tuple[Any, ...], sizes: dict[str, int], model: Any
-) -> Any:
-    threshold = record.get("threshold")
-    if threshold is not None and (checked_number("The threshold", threshold, 0, 1, ends="()") and len(labels) != 2):
-        raise InputError("A threshold goes with two outcomes.")
-    if record["kind"] == "logistic":
-        return FittedRule(Linear(**unpacked_fields(record["model"], _LINEAR, sizes)), labels, threshold)
-    if record["kind"] == "boosted":
-        trees = Boosted(**unpacked_fields(record["model"], _BOOSTED, sizes))
-        if trees.starts.tolist() != np.cumsum([0, *columns.sizes]).tolist() or trees.starts[-1] != sizes["r"]:
-            raise InputError("The ranks of the trees do not fit the variables.")
-        return FittedRule(trees, labels, threshold)
-    if record["kind"] == "score":
-        items = tuple(
-            tuple(Span._make([*row[:4], int(row[4])]) for row in unpacked(spans).tolist()) for spans in record["items"]
+    def mixture(self, columns: Columns, sizes: dict[str, int]) -> Mixture:
+        tables = tuple(table.array.astype(float).reshape(-1) for table in self.tables)
+        support = Support(tables=tables, is_nominal=tuple(map(bool, columns.sizes)), **self.support.unpacked(sizes))
+        sizes["g"], lengths = len(support.members), np.diff(support.starts)
+        classes = LatentClasses(support, **self.classes.unpacked(sizes))
+        opens = np.diff(classes.bins, prepend=-1, append=sizes["b"])
+        states = zip(columns.sizes, (table[np.isfinite(table)] for table in tables), strict=True)
+        fits = (
+            [*map(len, tables)] == lengths[support.factors].tolist()
+            and 0 < lengths.min() <= lengths.max() <= _MOST_ATOMS
+            and support.starts[-1] == sizes["a"]
+            and np.isin(opens, (0, 1)).all()
+            and opens[support.starts].all()
+            and classes.is_pure.any()
+            and (np.diff(classes.outcomes) >= 0).all()
+            and all(not size or np.isin(own, range(size)).all() for size, own in states)
+            and not any(np.isnan(table).any() for table in tables)
         )
-        answers = tuple(known and tuple(map(float, known)) for known in record["answers"])
-        cutoffs, intercept = tuple(map(float, record["cutoffs"])), float(record["intercept"])
-        fits = all(
-            UNFORCED <= span.force < len(labels) and math.isfinite(span.points + span.slope)
-            for spans in items
-            for span in spans
-        )
-        if not (
-            fits and all(items) and len(items) == len(answers) == sizes["f"] and len(cutoffs) + 1 == len(labels)
-        ) or [*cutoffs] != sorted(cutoffs):
-            raise InputError("The score does not fit its variables and outcomes.")
-        return PointsRule(tuple(columns.variables), items, answers, intercept, cutoffs, labels)
-    if record["kind"] != "own":
-        raise InputError(f"Unknown kind of rule {record['kind']!r}.")
-    types = tuple(
-        ColumnType(
-            **column | {key: tuple(column[key]) for key in ("levels", "stand_ins") if column.get(key) is not None}
-        )
-        for column in record["columns"]
-    )
-    layout = Layout(types, record["table"], tuple((at, label) for at, label in record.get("unread", ())))
-    own = record["follows_probabilities"], record.get("own_threshold"), record.get("settings") or sklearn_settings()
-    order = record["order"] and tuple(map(tuple, record["order"]))
-    return UserRule(model, layout, labels, order, threshold, *own)
+        require(fits, "the population's tables do not fit each other")
+        copulas = self.copulas and Copulas(support, **self.copulas.unpacked(sizes))
+        require(all(sizes.get(axis, 1) for axis in "cm"), "the population has no components")
+        require(sizes.get("q", 0) <= MOST_CAUSES, f"a copula has {MOST_CAUSES} causes at most")
+        return Mixture(support, classes, copulas)
 
 
-def check_own_rule(problem: KeptProblem, record: Mapping[str, Any]) -> None:
-    """Refuse a rule that is not the one that the plan was saved with."""
-    rule, saved = problem.rule, record["rule"]
-    assert isinstance(rule, UserRule)
-    if rule.order is not None and not hasattr(rule.model, "predict_proba"):
-        raise InputError("This is not the rule that the plan was saved with, which had predict_proba.")
-    try:
-        probes, decisions = unpacked(saved["probes"]).reshape(-1, len(problem.features)), np.array(saved["decisions"])
-        differences = int((rule.decide(probes).outcomes != decisions).sum())
-    except (IndexError, KeyError, TypeError, ValueError) as error:
-        raise InputError(f"The rule cannot be checked against the plan: {error}") from None
-    if differences:
-        raise InputError(
-            f"This is not the rule that the plan was saved with: it decides {differences} of {len(probes)} made-up "
-            "cases differently. Give that rule, or keep this one and make a new plan."
+class _Rule(Record, tag_field="kind", kw_only=True):
+    """What a `Rule.record` gave. Each kind makes the problem of its rule, from the plan and the user's own `model`."""
+
+    threshold: Annotated[float, Meta(gt=0, lt=1)] | None = None
+
+
+class _Logistic(_Rule, tag="logistic"):
+    model: _Terms
+
+    def problem(self, plan: "KeptPlan", model: Any) -> KeptProblem:
+        return plan.keeping(FittedRule(Linear(**self.model.unpacked(plan.sizes)), plan.outcomes, self.threshold))
+
+
+class _Boosted(_Rule, tag="boosted"):
+    model: _Trees
+
+    def problem(self, plan: "KeptPlan", model: Any) -> KeptProblem:
+        trees, starts = Boosted(**self.model.unpacked(plan.sizes)), np.cumsum([0, *plan.columns.sizes])
+        fits = np.array_equal(trees.starts, starts) and starts[-1] == len(trees.ranks)
+        require(fits, "the ranks of the trees do not fit the variables")
+        return plan.keeping(FittedRule(trees, plan.outcomes, self.threshold))
+
+
+class _Score(_Rule, tag="score"):
+    cutoffs: tuple[Finite, ...]
+    intercept: Finite
+    items: tuple[SavedArray, ...]
+    answers: tuple[tuple[Finite, ...] | None, ...]
+
+    def problem(self, plan: "KeptPlan", model: Any) -> KeptProblem:
+        items = tuple(tuple(Span._make([*row[:4], int(row[4])]) for row in item.array.tolist()) for item in self.items)
+        spans, labels = [span for item in items for span in item], plan.outcomes
+        fits = (
+            all(UNFORCED <= span.force < len(labels) and math.isfinite(span.points + span.slope) for span in spans)
+            and all(items)
+            and len(items) == len(self.answers) == len(plan.variables)
+            and len(self.cutoffs) + 1 == len(labels)
+            and [*self.cutoffs] == sorted(self.cutoffs)
         )
+        require(fits, "the score does not fit its variables and outcomes")
+        rule = PointsRule(tuple(plan.columns.variables), items, self.answers, self.intercept, self.cutoffs, labels)
+        problem = plan.keeping(rule, ScoreProblem)
+        if problem.population.copulas is None:
+            support = problem.population.support
+            is_additive = (support.factors == np.arange(len(items))).all()
+            is_summable = is_additive and math.isfinite(convolution_size(rule, list(support.tables)))
+            require(is_summable, "the score is too fine for a population without copulas")
+        columns, rule = with_items(problem.columns, rule)
+        return replace(problem, columns=columns, rule=rule)
+
+
+class _ColumnType(Record):
+    label: Any
+    dtype: str
+    levels: tuple[Any, ...] | None = None
+    is_ordered: bool = False
+    holds: str = ""
+    blank: str = "nan"
+    stand_ins: tuple[PlaceOrNone, ...] = ()
+    filler: Any = None
+
+
+class _Own(_Rule, tag="own"):
+    table: str
+    columns: tuple[_ColumnType, ...]
+    order: tuple[tuple[Place, ...], ...] | None
+    follows_probabilities: bool
+    probes: SavedArray
+    decisions: tuple[int, ...]
+    unread: tuple[tuple[Place, Any], ...] = ()
+    exposed: tuple[str, ...] = ()
+    own_threshold: float | None = None
+    settings: dict[str, Any] | None = None
+
+    def problem(self, plan: "KeptPlan", model: Any) -> KeptProblem:
+        layout = Layout(tuple(ColumnType(**structs.asdict(column)) for column in self.columns), self.table, self.unread)
+        habits = self.follows_probabilities, self.own_threshold, self.settings or sklearn_settings()
+        rule = UserRule(model, layout, plan.outcomes, self.order, self.threshold, *habits)
+        return with_own_variables(plan.keeping(rule), self.exposed)
+
+    def check(self, problem: Problem, model: Any) -> None:
+        """Refuse a model that does not decide the saved made-up cases as the plan's own did."""
+        if self.order is not None and not hasattr(model, "predict_proba"):
+            raise InputError("This is not the rule that the plan was saved with, which had predict_proba.")
+        try:
+            probes = self.probes.array.reshape(-1, len(problem.features))
+            differences = int((problem.decide_drawn(probes) != np.array(self.decisions)).sum())
+        except (IndexError, KeyError, TypeError, ValueError) as error:
+            raise InputError(f"The rule cannot be checked against the plan: {error}") from None
+        if differences:
+            raise InputError(
+                f"This is not the rule that the plan was saved with: it decides {differences} of {len(probes)} made-up "
+                "cases differently. Give that rule, or keep this one and make a new plan."
+            )
+
+
+class _Truth(Record):
+    variable: SavedVariable
+    outcomes: tuple[PlaceOrNone, ...]
+
+
+class _Origin(Record, kw_only=True):
+    truth: _Truth | None = None
+    rows: int
+    digest: str
+    blanks: tuple[Share, ...]
+
+    def origin(self, features: int, outcomes: int) -> Origin:
+        truth = TruthColumn(self.truth.variable.variable(), self.truth.outcomes) if self.truth else None
+        fits = not truth or [code < outcomes for code in truth.outcomes] == [True] * len(truth.variable.states)
+        require(fits and len(self.blanks) == features, '"origin" does not fit the variables and the outcomes')
+        return Origin(truth, self.rows, self.digest, self.blanks)
+
+
+class KeptPlan(SavedPlan, kw_only=True):
+    """The saved plan of a kept rule."""
+
+    origin: _Origin
+    variables: tuple[SavedVariable, ...]
+    takes_blank: tuple[bool, ...]
+    outcomes: tuple[Label, ...]
+    rule: _Logistic | _Boosted | _Score | _Own
+    population: _Population
+
+    @property
+    def columns(self) -> Columns:
+        """The variables."""
+        return Columns(tuple(variable.variable() for variable in self.variables))
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """The sizes of the axes that are known before any array is read."""
+        return {"f": len(self.variables), "k": len(self.outcomes), "n": LEAVES, "2": 2}
+
+    @property
+    def needs_rule(self) -> bool:
+        return isinstance(self.rule, _Own)
+
+    def check_rule(self, problem: Problem, model: Any) -> None:
+        if isinstance(self.rule, _Own):
+            self.rule.check(problem, model)
+
+    def problem(self, given: Mapping[str, Any]) -> Problem:
+        with located(DAMAGED):
+            require(len(self.columns.variables) == len(self.variables), "two variables have one name")
+            require(len(self.takes_blank) == len(self.variables), '"takes_blank" does not fit the variables')
+            require(self.rule.threshold is None or len(self.outcomes) == 2, "a threshold goes with two outcomes")
+            try:
+                return self.rule.problem(self, given.get("model"))
+            except InputError:
+                raise
+            except (IndexError, OverflowError, TypeError, ValueError) as error:
+                raise InputError(f"the rule and its population do not fit each other ({error}).") from None
+
+    def keeping(self, rule: Rule, kind: type[KeptProblem] = KeptProblem) -> KeptProblem:
+        """The problem of this rule with the plan's variables and population."""
+        columns, features = self.columns, tuple(range(len(self.variables)))
+        population = self.population.mixture(columns, self.sizes)
+        origin = self.origin.origin(len(features), len(self.outcomes))
+        return kind(columns, rule, population, np.array(self.takes_blank, bool), self.seed, features, {}, origin=origin)

@@ -2,23 +2,18 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from unswayed.core.documents import PROTOCOL_FORMAT, check_head, format_of, parsed
+from unswayed.core import documents
+from unswayed.core.documents import NETWORK_FORMAT, PLAN_FORMATS, PROTOCOL_FORMAT, Record
 from unswayed.core.errors import InputError, located, unknown
-from unswayed.core.fields import check_keys, items_of
 from unswayed.core.limits import check_limit
 from unswayed.core.schema import ColumnFacts
 from unswayed.networks import Discrete, Gaussian, Network, Node
 from unswayed.networks.formats.export import check_network
 
-FORMAT = "unswayed-network"
-PLAN_FORMAT, KEPT_PLAN_FORMAT = "unswayed-plan", "unswayed-kept-plan"
-CHOICE_PLAN_FORMAT = "unswayed-choice-plan"
-BY_OUTCOME_PLAN_FORMAT = "unswayed-plan-by-outcome"  # a PLAN_FORMAT whose "stop_at" has a level for each outcome
-PLAN_FORMATS = (PLAN_FORMAT, KEPT_PLAN_FORMAT, CHOICE_PLAN_FORMAT, BY_OUTCOME_PLAN_FORMAT)
 IS_A_PROTOCOL = (
     "This is a frozen protocol, not a model. The commands `export`, `predict` and `interview` take one, and so does "
     "`load_protocol` in Python."
@@ -29,27 +24,71 @@ IS_A_PLAN = (
 )
 VERSION = 2  # which adds "faults" and "column"; a model that has neither is still written as version 1
 
-_NETWORK_KEYS = ("format", "version", "target", "features", "costs", "notes", "faults", "variables")
-_NODE_KEYS = {
-    "discrete": ("name", "kind", "states", "parents", "table", "counts", "cutoffs", "missing"),
-    "gaussian": ("name", "kind", "parents", "regressors", "coefficients", "spread", "variance", "dof", "missing"),
-}
+_Texts = tuple[str, ...] | None  # null is as good as an empty list
+
+
+class _SavedDiscrete(Record, tag_field="kind", tag="discrete", kw_only=True):
+    name: str
+    states: tuple[str, ...]
+    parents: _Texts = None
+    table: list[float]
+    counts: list[float | None] | None = None
+    cutoffs: tuple[float, ...] | None = None
+    missing: _Texts = None
+    column: dict[str, Any] | None = None
+
+    def node(self, rows: tuple[int, ...]) -> Node:
+        table = _array(self, "table", (*rows, len(self.states)))
+        counts = None if self.counts is None else _array(self, "counts", rows)
+        about = self.cutoffs, self.missing or (), ColumnFacts.from_record(self.column or {}, self.states)
+        return Discrete(self.name, self.states, self.parents or (), table, counts, *about)
+
+
+class _SavedGaussian(Record, tag_field="kind", tag="gaussian", kw_only=True):
+    name: str
+    parents: _Texts = None
+    regressors: _Texts = None
+    coefficients: list[float]
+    spread: list[float]
+    variance: list[float]
+    dof: list[float | None]
+    missing: _Texts = None
+    column: dict[str, Any] | None = None
+    states: ClassVar[tuple[str, ...]] = ()
+
+    def node(self, rows: tuple[int, ...]) -> Node:
+        width = len(regressors := self.regressors or ()) + 1
+        shapes = {"coefficients": (*rows, width), "spread": (*rows, width, width), "variance": rows, "dof": rows}
+        arrays = {key: _array(self, key, shape) for key, shape in shapes.items()}
+        facts = ColumnFacts.from_record(self.column or {}, ())
+        return Gaussian(self.name, self.parents or (), regressors, missing=self.missing or (), facts=facts, **arrays)
+
+
+class _SavedNetwork(Record):
+    format: str
+    version: float
+    variables: tuple[_SavedDiscrete | _SavedGaussian, ...]
+    target: str | None = None
+    features: _Texts = None
+    costs: dict[str, float] | None = None
+    notes: _Texts = None
+    faults: dict[str, tuple[str, ...]] | None = None
 
 
 def write(network: Network) -> str:
-    """Strict JSON with a key on each line. Arrays are flat, and null in one stands for infinity."""
+    """The network as strict JSON, with a key on each line. Arrays are flat, and null in one is infinity."""
     check_network(network)
     costs = None if network.costs is None else {name: float(cost) for name, cost in network.costs.items()}
     version = VERSION if network.faults or any(node.facts.to_record() for node in network.nodes) else 1
-    head = {"format": FORMAT, "version": version, "target": network.target, "features": network.features}
+    head = {"format": NETWORK_FORMAT, "version": version, "target": network.target, "features": network.features}
     head |= {"costs": costs, "notes": network.notes} | ({"faults": dict(network.faults)} if network.faults else {})
     variables = ",\n".join(f"    {{\n{_lines(_record(node), ' ' * 6)}\n    }}" for node in network.nodes)
     return f'{{\n{_lines(head, "  ")},\n  "variables": [\n{variables}\n  ]\n}}\n'
 
 
 def _record(node: Node) -> dict[str, Any]:
-    kind = "discrete" if isinstance(node, Discrete) else "gaussian"
-    record = {key: kind if key == "kind" else getattr(node, key) for key in _NODE_KEYS[kind]}
+    kind, shape = ("discrete", _SavedDiscrete) if isinstance(node, Discrete) else ("gaussian", _SavedGaussian)
+    record = {"name": node.name, "kind": kind} | {key: getattr(node, key) for key in shape.__struct_fields__[1:-1]}
     return record | ({"column": facts} if (facts := node.facts.to_record()) else {})
 
 
@@ -63,71 +102,38 @@ def _lines(record: dict[str, Any], indent: str) -> str:
 
 def read(text: str, source: str) -> Network:
     """The network in `text`, of this version or an earlier one."""
-    document = parsed(text, source, "model", parse_int=float)
+    return network_in(documents.parsed(text, source, "model"), source)
+
+
+def network_in(document: Any, source: str) -> Network:
+    """The network in parsed JSON."""
     with located(source):
-        if format_of(document) in PLAN_FORMATS:
+        if documents.format_of(document) in PLAN_FORMATS:
             raise InputError(IS_A_PLAN)
-        if format_of(document) == PROTOCOL_FORMAT:
+        if documents.format_of(document) == PROTOCOL_FORMAT:
             raise InputError(IS_A_PROTOCOL)
-        check_head(document, FORMAT, VERSION, "model")
-        check_keys(document, _NETWORK_KEYS)
-        records = items_of(document, "variables", dict, "objects") or ()
-        check_limit(source, "variables", len(records))
-        sizes = {}
-        for number, record in enumerate(records, 1):
-            with located(f"Variable {number}"):
-                if not isinstance(record.get("name"), str):
-                    raise InputError('"name" must be a text.')
-                if record["name"] in sizes:
-                    raise InputError(f"Two variables are called {record['name']!r}.")
-                if record.get("kind") not in tuple(_NODE_KEYS):
-                    raise unknown("kind", record.get("kind"), _NODE_KEYS)
-                sizes[record["name"]] = len(_texts(record, "states"))
-        target, costs = document.get("target"), document.get("costs")
-        if not (isinstance(target, str | None) and isinstance(costs, dict | None)):
-            raise InputError('"target" must be a text or null, and "costs" an object or null.')
-        with np.errstate(over="ignore"):
-            nodes = tuple(_node(record, sizes, source) for record in records)
-        features, notes = items_of(document, "features", str, "texts"), _texts(document, "notes")
-        return Network(nodes, target, features, costs, notes, faults=_faults(document.get("faults")))
+        documents.check_head(document, NETWORK_FORMAT, VERSION, "model")
+        saved, sizes = documents.declared(document, _SavedNetwork), {}
+        check_limit(source, "variables", len(saved.variables))
+        for number, variable in enumerate(saved.variables, 1):
+            if variable.name in sizes:
+                raise InputError(f"Variable {number}: Two variables are called {variable.name!r}.")
+            sizes[variable.name] = len(variable.states)
+        nodes = tuple(_node(variable, sizes, source) for variable in saved.variables)
+        return Network(nodes, saved.target, saved.features, saved.costs, saved.notes or (), saved.faults)
 
 
-def _faults(record: Any) -> dict[str, tuple[str, ...]] | None:
-    if not isinstance(record, dict | None):
-        raise InputError('"faults" must be an object or null.')
-    return None if record is None else {name: _texts(record, name) for name in record}
-
-
-def _node(record: dict[str, Any], sizes: dict[str, int], source: str) -> Node:
-    name = record["name"]
-    with located(f"Variable {name!r}"):
-        check_keys(record, (*_NODE_KEYS[record["kind"]], "column"))
-        facts = ColumnFacts.from_record(record.get("column", {}), _texts(record, "states"))
-        parents, missing = _texts(record, "parents"), _texts(record, "missing")
-        check_limit(source, "parents of a variable", len(parents))
+def _node(saved: _SavedDiscrete | _SavedGaussian, sizes: dict[str, int], source: str) -> Node:
+    with located(f"Variable {saved.name!r}"), np.errstate(over="ignore"):
+        check_limit(source, "parents of a variable", len(parents := saved.parents or ()))
         for parent in parents:
             if not sizes.get(parent):
                 raise unknown("discrete parent", parent, (name for name, size in sizes.items() if size))
-        rows = tuple(sizes[parent] for parent in parents)
-        if record["kind"] == "discrete":
-            table = _array(record, "table", (*rows, sizes[name]))
-            counts = None if record.get("counts") is None else _array(record, "counts", rows)
-            cutoffs = items_of(record, "cutoffs", float, "numbers")
-            return Discrete(name, _texts(record, "states"), parents, table, counts, cutoffs, missing, facts)
-        regressors = _texts(record, "regressors")
-        width = len(regressors) + 1
-        shapes = {"coefficients": (*rows, width), "spread": (*rows, width, width), "variance": rows, "dof": rows}
-        arrays = {key: _array(record, key, shape) for key, shape in shapes.items()}
-        return Gaussian(name, parents, regressors, missing=missing, facts=facts, **arrays)
+        return saved.node(tuple(sizes[parent] for parent in parents))
 
 
-def _texts(record: dict[str, Any], key: str) -> tuple[str, ...]:
-    return items_of(record, key, str, "texts") or ()
-
-
-def _array(record: dict[str, Any], key: str, shape: tuple[int, ...]) -> np.ndarray:
-    values = items_of(record, key, float | None if key in ("counts", "dof") else float, "numbers") or ()
-    if not values or len(values) != math.prod(shape):
+def _array(saved: Record, key: str, shape: tuple[int, ...]) -> np.ndarray:
+    if not (values := getattr(saved, key)) or len(values) != math.prod(shape):
         raise InputError(f'"{key}" has {len(values)} numbers, but needs {math.prod(shape) or "states and a table"}.')
     array = np.array(values, dtype=float).reshape(shape)
     return np.where(np.isnan(array), np.inf, array)

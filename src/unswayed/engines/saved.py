@@ -1,0 +1,62 @@
+"""What the saved forms of all plans share. docs/plans.md describes the files."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from unswayed.core.documents import Place, Record, require
+from unswayed.core.errors import InputError
+from unswayed.engines.problem import Problem
+from unswayed.engines.setting import Setting, checked_costs, checked_sampling
+
+
+class _Test(NamedTuple):
+    name: str
+    cost: float
+    group: Place
+
+
+class SavedPlan(Record, kw_only=True):
+    """A plan's tests, costs and goal. A subclass adds the keys that a `Problem.record` gives, and reads them back.
+
+    Its methods are `given` what a file leaves to whoever opens it, and a pickle holds: "n_jobs", "memory_limit", and
+    the "model" that is a user's own rule.
+    """
+
+    tests: tuple[_Test, ...]
+    group_costs: tuple[float, ...]
+    budget: float | None = None
+    stop_at: float | dict[str, float] | None = None
+    require: list[str]
+    exclude: list[str]
+    seed: int
+    precision: float
+
+    def __post_init__(self) -> None:
+        groups = len(self.group_costs) or 1
+        require(all(test.group < groups for test in self.tests), 'a group is no place in "group_costs"')
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the tests."""
+        return [test.name for test in self.tests]
+
+    @property
+    def needs_rule(self) -> bool:
+        """Whether its rule is the user's own, which no file holds."""
+        return False
+
+    def problem(self, given: Mapping[str, Any]) -> Problem:
+        """The problem whose record this holds."""
+        raise NotImplementedError
+
+    def check_rule(self, problem: Problem, model: Any) -> None:
+        """Refuse a user's `model` that is not the one that the plan was saved with."""
+
+    def setting(self, given: Mapping[str, Any]) -> Setting:
+        """The problem with its costs and its sampling."""
+        sampling, problem = checked_sampling(self.precision, self.seed, given.get("n_jobs")), self.problem(given)
+        tests = sorted(self.tests, key=lambda test: problem.schema.index(test.name))
+        if tuple(problem.schema.index(test.name) for test in tests) != problem.features:
+            raise InputError("A test is listed twice, or not at all.")
+        costs = checked_costs([test.cost for test in tests], [test.group for test in tests], self.group_costs or [0])
+        return Setting(problem, costs, sampling)

@@ -1,0 +1,264 @@
+"""The declared shape of a protocol's file, and the checks that its parts fit each other."""
+
+import math
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Annotated
+
+import numpy as np
+from msgspec import Meta
+from msgspec.structs import astuple
+
+from unswayed.core.costs import Costs
+from unswayed.core.diagrams import (
+    Ask,
+    Band,
+    Diagram,
+    Frozen,
+    Ladder,
+    Limits,
+    Node,
+    Profile,
+    Question,
+    Questionnaire,
+    Stop,
+    Term,
+    Total,
+)
+from unswayed.core.documents import Finite, Label, Place, PlaceOrNone, Record, Share, require
+from unswayed.core.errors import located
+from unswayed.core.protocols import UNDECIDED
+from unswayed.core.results import Bounded, Guarantee
+from unswayed.core.schema import SavedVariable
+
+_Numbers = tuple[Finite, ...]
+_Places = tuple[Place, ...]
+
+
+def _check_rising(*lists: Iterable[float]) -> None:
+    require(all(low < high for numbers in lists for low, high in pairwise(numbers)), "cuts must rise")
+
+
+def _check_places(places: Iterable[int], count: int, noun: str) -> None:
+    require((last := max(places, default=-1)) < count, f"there is no {noun} {last}")
+
+
+def _range(low: float | None, high: float | None) -> tuple[float, float]:
+    """The ends of a range, of which null is no limit."""
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+class _Question(SavedVariable, kw_only=True):
+    cutoffs: _Numbers | None
+    choices: _Numbers
+    scale: bool
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.cutoffs is None or len(self.cutoffs) + 1 == len(self.states), "the cut-offs do not fit the states")
+        _check_rising(self.cutoffs or (), self.choices)
+
+    def question(self) -> Question:
+        facts = self.variable().facts
+        return Question(self.name, self.states, self.cutoffs, self.missing, facts, self.choices, self.scale)
+
+
+class _Term(Record):
+    cuts: _Numbers
+    points: tuple[Finite | None, ...]
+    slopes: _Numbers
+    forces: tuple[PlaceOrNone, ...]
+    least: Finite | None
+    most: Finite | None
+    guess: Finite
+    pull: Finite
+
+    def __post_init__(self) -> None:
+        _check_rising(self.cuts)
+        lengths = {*map(len, (self.points, self.slopes, self.forces))}
+        require(lengths == {len(self.cuts) + 1}, "points do not fit their ranges")
+
+    def term(self) -> Term:
+        points = tuple(math.nan if value is None else value for value in self.points)
+        return Term(self.cuts, points, self.slopes, self.forces, *_range(self.least, self.most), self.guess, self.pull)
+
+
+class _Total(Record):
+    terms: tuple[_Term, ...]
+    intercept: Finite
+    cutoffs: _Numbers
+    slack: Finite
+    is_exact: bool
+
+    def total(self, tests: int, outcomes: int) -> Total:
+        fits = len(self.terms) == tests and len(self.cutoffs) + 1 == outcomes
+        require(fits, "the total does not fit the tests and outcomes")
+        _check_rising(self.cutoffs)
+        _check_places((max(term.forces) for term in self.terms), outcomes, "outcome")
+        return Total(tuple(term.term() for term in self.terms), *astuple(self)[1:])
+
+
+class _HandOver(Record, array_like=True, tag="hand over"):
+    def node(self, before: list[Node], tests: int, outcomes: int) -> Node:
+        return Stop(UNDECIDED, None, False)
+
+
+class _Stop(Record, array_like=True, tag="stop"):
+    outcome: Place
+    sdp: Share | None
+    reached: bool
+
+    def node(self, before: list[Node], tests: int, outcomes: int) -> Node:
+        _check_places([self.outcome], outcomes, "outcome")
+        return Stop(*astuple(self))
+
+
+class _Ask(Record, array_like=True, tag="ask"):
+    test: Place
+    cuts: _Numbers
+    then: _Places
+    blank: Place
+
+    def node(self, before: list[Node], tests: int, outcomes: int) -> Node:
+        require(len(self.cuts) + 1 == len(self.then), "each range needs a node to go to")
+        require(max(*self.then, self.blank) < len(before), "it must lead to earlier nodes only, or there is a cycle")
+        _check_places([self.test], tests, "test")
+        _check_rising(self.cuts)
+        return Ask(*astuple(self))
+
+
+class _Ladder(Record, array_like=True, tag="ladder"):
+    tests: _Places
+    bands: tuple[tuple[tuple[Finite | None, Finite | None, Place], ...], ...]
+    least: Place
+
+    def node(self, before: list[Node], tests: int, outcomes: int) -> Node:
+        steps = tuple(tuple(Band(*_range(low, high), stop) for low, high, stop in bands) for bands in self.bands)
+        fits = len({*self.tests}) == len(self.tests) == len(steps) >= max(self.least, 1)
+        require(fits, "a ladder needs different tests, each with its bands, and no fewer than it must ask")
+        _check_places(self.tests, tests, "test")
+        stops = {band.stop for bands in steps for band in bands}
+        are_stops = all(stop < len(before) and isinstance(before[stop], Stop) for stop in stops)
+        require(are_stops, "a band must lead to an earlier stop, or there may be a cycle")
+        covered = -math.inf
+        for band in sorted(steps[-1]):
+            covered = max(covered, band.high) if band.low <= covered else covered
+        require(covered == math.inf, "a ladder's last step leaves some totals without a decision")
+        return Ladder(self.tests, steps, self.least)
+
+
+class _Limits(Record):
+    required: _Places
+    excluded: _Places
+    has_budget: bool
+
+
+class _Costs(Record):
+    own: _Numbers
+    groups: _Places
+    shared: _Numbers
+
+
+class _Profile(Record):
+    blanks: Finite | None
+    shares: _Numbers
+    quantiles: _Numbers
+
+
+class _Figure(Record):
+    value: Finite
+    lower: Finite
+    upper: Finite
+    guarantee: Guarantee
+
+    def bounded(self) -> Bounded:
+        return Bounded(*astuple(self))
+
+
+class _PartOfCheck(Record):
+    lower: float
+    rows: int
+    observed: float | None = None
+    asked: float | None = None
+    rows_needed: int | None = None
+    positive: str | None = None
+    threshold: float | None = None
+    accuracy: float | None = None
+    sensitivity: "_PartOfCheck | None" = None
+    specificity: float | None = None
+    full_accuracy: float | None = None
+    full_sensitivity: float | None = None
+
+
+class _Check(_PartOfCheck):
+    among: tuple[_PartOfCheck, ...] | None = None
+
+
+class SavedProtocol(Record):
+    """A protocol's file. Version 1 has no `limits` and no `among`."""
+
+    format: str
+    version: int
+    fingerprint: str
+    outcomes: tuple[Label, ...]
+    tests: tuple[_Question, ...]
+    nodes: Annotated[tuple[_HandOver | _Stop | _Ask | _Ladder, ...], Meta(min_length=1)]
+    costs: _Costs
+    right: tuple[PlaceOrNone, ...]
+    says_true: bool
+    profiles: tuple[_Profile, ...]
+    expected_cost: _Figure
+    expected_sdp: _Figure
+    share_reached: _Figure
+    total: _Total | None = None
+    common_ladder: Place | None = None
+    limits: _Limits | None = None
+    truth: _Question | None = None
+    positive: tuple[Label, ...] | None = None
+    among: tuple[_Figure | None, ...] | None = None
+    held_out: _Check | None = None
+
+    def __post_init__(self) -> None:
+        tests, outcomes, costs = len(self.tests), len(self.outcomes), self.costs
+        require(self.version == 1 or None not in (self.limits, self.among), '"limits" or "among" is missing')
+        require(len({test.name for test in self.tests}) == tests, "two tests have one name")
+        require(
+            {*map(len, (costs.own, costs.groups, self.profiles))} == {tests}, "each test needs a cost and a profile"
+        )
+        _check_places(costs.groups, len(costs.shared), "group of costs")
+        _check_places(self.right, outcomes, "outcome")
+        require(len(self.right) == len(self.truth.states if self.truth else ()), '"right" does not fit "truth"')
+        for among in (self.among, self.held_out.among if self.held_out else None):
+            require(among is None or len(among) == outcomes, '"among" must have a figure for each outcome')
+
+    def _diagram(self) -> Diagram:
+        sizes, nodes = (len(self.tests), len(self.outcomes)), list[Node]()
+        for place, saved in enumerate(self.nodes):
+            with located(f"Node {place}"):
+                nodes.append(saved.node(nodes, *sizes))
+        require(self.total or not any(isinstance(node, Ladder) for node in nodes), "a ladder needs a total")
+        if (common := self.common_ladder) is not None:
+            _check_places([common], len(nodes), "node")
+            is_first = isinstance(nodes[common], Ladder) and not any(isinstance(node, Ask) for node in nodes[:common])
+            require(is_first, "the common ladder must come before every question")
+        limits = Limits(*astuple(self.limits)) if self.limits else Limits()
+        _check_places(limits.required + limits.excluded, len(self.tests), "test")
+        questions = Questionnaire(tuple(test.question() for test in self.tests))
+        return Diagram(questions, tuple(nodes), self.total.total(*sizes) if self.total else None, common, limits)
+
+    def frozen(self) -> Frozen:
+        """The protocol, without its check on held-out rows."""
+        return Frozen(
+            diagram=self._diagram(),
+            outcomes=self.outcomes,
+            costs=Costs(np.array(self.costs.own), np.array(self.costs.groups, int), np.array(self.costs.shared)),
+            truth=self.truth.question() if self.truth else None,
+            right=self.right,
+            positive=self.positive,
+            as_booleans=self.says_true,
+            profiles=tuple(Profile(*astuple(profile)) for profile in self.profiles),
+            expected_cost=self.expected_cost.bounded(),
+            expected_sdp=self.expected_sdp.bounded(),
+            share_reached=self.share_reached.bounded(),
+            among=tuple(share.bounded() if share else None for share in self.among or [None] * len(self.outcomes)),
+        )
