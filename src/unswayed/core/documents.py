@@ -9,9 +9,10 @@ import os
 import sys
 from collections import Counter
 from contextlib import suppress
+from dataclasses import MISSING, fields
 from typing import Annotated, Any, TypeVar
 
-from msgspec import Meta, Struct, ValidationError, convert
+from msgspec import NODEFAULT, Meta, Struct, ValidationError, convert, defstruct
 
 from unswayed.core.errors import InputError, located
 from unswayed.core.files import file_errors
@@ -34,6 +35,12 @@ DAMAGED = "The content is damaged"
 
 class Record(Struct, forbid_unknown_fields=True):
     """The declared shape of a saved object, which has these keys and no others."""
+
+
+def record_type(kind: type) -> Any:
+    """The `Record` that has the fields of a dataclass, with their types and defaults."""
+    keys = [(key.name, key.type, NODEFAULT if key.default is MISSING else key.default) for key in fields(kind)]
+    return defstruct(kind.__name__, keys, bases=(Record,))
 
 
 def declared(data: Any, shape: type[Shape]) -> Shape:

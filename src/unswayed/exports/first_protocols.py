@@ -21,7 +21,10 @@ def _is_guess(node: Node) -> bool:
 
 
 def _limits(diagram: Diagram) -> Limits:
-    """Only a budget left a diagram without a common ladder, or ended a ladder early with every total decided."""
+    """The limits that a diagram's shape shows.
+
+    Only a budget left a diagram without a common ladder, or ended a ladder early with every total decided.
+    """
     root, tests = diagram.nodes[-1], range(len(diagram.terms))
     ladder = root if diagram.common_ladder is None else diagram.nodes[diagram.common_ladder]
     if not isinstance(ladder, Ladder):
@@ -33,8 +36,10 @@ def _limits(diagram: Diagram) -> Limits:
 
 
 def _with_open_ends(diagram: Diagram) -> Diagram:
-    """A plain sum's scale is enforced. The values that a coefficient's column had shown are no scale: it can take any,
-    so no stop before it is certain."""
+    """The diagram with a plain sum's scale enforced, and each coefficient's column open-ended.
+
+    The values that such a column had shown are no scale: it can take any, so no stop before it is certain.
+    """
     assert diagram.total is not None
     questions, terms, opened = list(diagram.questions.nodes), list(diagram.terms), set()
     is_plain = {abs(slope) for term in terms for slope in term.slopes} <= {0, 1}
@@ -66,7 +71,10 @@ def _with_open_ends(diagram: Diagram) -> Diagram:
 
 
 def _careful(node: Node, diagram: Diagram) -> Node:
-    """Under a budget only a certain stop has reached its goal, and no ladder stops before its forcing tests."""
+    """The node as it is frozen today.
+
+    Under a budget only a certain stop has reached its goal, and no ladder stops before its forcing tests.
+    """
     if isinstance(node, Stop) and diagram.limits.has_budget:
         return node._replace(reached=node.sdp == 1)
     if isinstance(node, Ladder) and node is diagram.nodes[-1]:

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Meta, structs
 
 from unswayed.core.diagrams import UNFORCED
-from unswayed.core.documents import DAMAGED, Finite, Label, Place, PlaceOrNone, Record, Share, require
+from unswayed.core.documents import DAMAGED, Finite, Label, Place, PlaceOrNone, Record, Share, record_type, require
 from unswayed.core.errors import InputError, located
 from unswayed.core.protocols import TruthColumn
 from unswayed.core.schema import Columns, SavedVariable
@@ -40,6 +40,7 @@ _Terms: Any = array_group(columns="t:f", states="t", centres="t", slopes="tk", i
 _Trees: Any = array_group(
     starts="s", ranks="r", columns="tn:f", cutoffs="tn", blanks_rise="tn:2", leaves="tn", adds_to="t:k", intercepts="k"
 )
+_ColumnType: Any = record_type(ColumnType)
 _MOST_ATOMS = 2**15 - 1  # of a factor, since an atom is held in 16 bits
 
 
@@ -168,17 +169,6 @@ class _Score(_Rule, tag="score"):
             require(is_summable, "the score is too fine for a population without copulas")
         columns, rule = with_items(problem.columns, rule)
         return replace(problem, columns=columns, rule=rule)
-
-
-class _ColumnType(Record):
-    label: Any
-    dtype: str
-    levels: tuple[Any, ...] | None = None
-    is_ordered: bool = False
-    holds: str = ""
-    blank: str = "nan"
-    stand_ins: tuple[PlaceOrNone, ...] = ()
-    filler: Any = None
 
 
 class _Own(_Rule, tag="own"):

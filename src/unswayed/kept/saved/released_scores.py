@@ -12,7 +12,10 @@ from unswayed.kept.rules.points import PointsRule
 
 
 def with_items(columns: Columns, rule: PointsRule) -> tuple[Columns, PointsRule]:
-    """Such a file took the numbers that its rows had for all that are possible. Only a plain sum's scale stays so."""
+    """The variables and the rule of a saved score, with each item's answers as they are known today.
+
+    An early file took the numbers that its rows had for all that are possible. Only a plain sum's scale stays so.
+    """
     if any(node.facts.scored_by for node in columns.nodes):
         return columns, rule
     numeric = [at for at, node in enumerate(columns.nodes) if not node.states]
@@ -41,7 +44,10 @@ def _is_in_span(node: PlainVariable, number: float) -> bool:
 
 
 def _with_states(node: PlainVariable, rule: PointsRule, item: int) -> PlainVariable:
-    """A label that is a numeral gives way to its code, and a code that was added up for "Don't know" is no answer."""
+    """An item with states, as it is kept today.
+
+    A label that is a numeral gives way to its code, and a code that was added up for "Don't know" is no answer.
+    """
     codes, states, missing = node.facts.codes, node.states, node.missing
     points, forces = rule.points_of(item, np.arange(len(states)))
     is_by_code = points.tolist() == [*codes]

@@ -53,7 +53,7 @@ def read(text: str, source: str) -> Network:
 
 
 def write(network: Network) -> str:
-    """`network` in bnlearn's dialect, with JavaBayes's quotation marks around any name that needs them."""
+    """The network in bnlearn's dialect, with JavaBayes's quotation marks around any name that needs them."""
     nodes = discrete_nodes(network, "BIF")
     check_names(nodes, "BIF", refused='"')
     labels = {node.name: [_quoted(state) for state in node.states] for node in nodes}

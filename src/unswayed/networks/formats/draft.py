@@ -45,7 +45,7 @@ def interval_names(levels: Sequence[float]) -> list[str]:
 
 @dataclass
 class Draft:
-    """Declare every variable, then define each one's table, then ask for the `network`."""
+    """A network that is being read. Declare every variable, define each table, and then ask for the `network`."""
 
     source: str
     states: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class Draft:
         return shape
 
     def sized(self, place: str, name: str, parents: Sequence[str], values: np.ndarray) -> np.ndarray:
-        """`values` in the shape of the table of `name`: the first parent changes slowest, its own state fastest."""
+        """The values in the shape of the table of `name`: the first parent changes slowest, its own state fastest."""
         shape = self.shape(place, name, parents)
         if values.size != math.prod(shape):
             raise InputError(
@@ -120,7 +120,7 @@ class Draft:
         return tuple(self.code(place, parent, label) for parent, label in zip(parents, labels, strict=True))
 
     def row_name(self, name: str, parents: Sequence[str], row: Sequence[int]) -> str:
-        """A row of a table, for a message."""
+        """The name of a table's row, for a message."""
         given = ", ".join(
             f"{parent!r} = {self.states[parent][code]!r}" for parent, code in zip(parents, row, strict=True)
         )

@@ -14,7 +14,7 @@ from unswayed.networks.formats.draft import parse_numbers
 
 @dataclass(slots=True)
 class Element:
-    """Tags and the names of attributes are in lower case."""
+    """An XML element that knows its line. Tags and the names of attributes are in lower case."""
 
     tag: str
     attributes: dict[str, str]
@@ -46,19 +46,20 @@ class Element:
 
     def words(self, tag: str) -> list[str]:
         """The words in the child called `tag`; none where it is absent."""
-        return list(self.one(tag).split("words")) if self.all(tag) else []
+        return list(self.one(tag).tokens("words")) if self.all(tag) else []
 
     def numbers(self) -> np.ndarray:
         """The numbers in the element's text."""
-        return parse_numbers(self.place, self.split("probabilities"))
+        return parse_numbers(self.place, self.tokens("probabilities"))
 
-    def split(self, what: str) -> Iterator[str]:
+    def tokens(self, what: str) -> Iterator[str]:
+        """The parts of its text between spaces, held to the limit on `what`."""
         for count, word in enumerate(re.finditer(r"\S+", self.text), 1):
             check_limit(self.source, what, count)
             yield word[0]
 
 
-def parse(content: str | bytes, source: str, root: str) -> Element:
+def parse_xml(content: str | bytes, source: str, root: str) -> Element:
     """The tree of a document whose outer element is `root`. Bytes are decoded as the document itself declares."""
     marks = sum(content.count(mark) if isinstance(content, str) else content.count(mark.encode()) for mark in "<=")
     check_limit(source, "XML tags and attributes", marks)

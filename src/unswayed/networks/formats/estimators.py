@@ -56,7 +56,7 @@ def _categorical(estimator: Any, target: str, features: tuple[str, ...]) -> Iter
 
 
 def _bernoulli(estimator: Any, target: str, features: tuple[str, ...]) -> Iterator[Node]:
-    """A value counts as 1 when it is above `binarize`, so the cut-off is the next float up."""
+    """The nodes of a `BernoulliNB`. A value counts as 1 above `binarize`, so the cut-off is the next float up."""
     yield _counted_classes(estimator, target)
     limit = estimator.binarize
     cutoffs = None if limit is None else (math.nextafter(limit, math.inf),)
@@ -68,7 +68,7 @@ def _bernoulli(estimator: Any, target: str, features: tuple[str, ...]) -> Iterat
 
 
 def _gaussian(estimator: Any, target: str, features: tuple[str, ...]) -> Iterator[Node]:
-    """Every row is fixed. With counts, a Gaussian would predict a t density, and so other probabilities."""
+    """The nodes of a `GaussianNB`, with every row fixed: counts would give t densities, and so other probabilities."""
     yield _classes(estimator, target, np.asarray(estimator.class_prior_, dtype=float), math.inf)
     size = len(estimator.classes_)
     for name, means, variances in zip(features, estimator.theta_.T, estimator.var_.T, strict=True):

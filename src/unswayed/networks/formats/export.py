@@ -1,4 +1,4 @@
-"""What every writer of another program's format must settle: what it cannot hold is refused, or named in a warning."""
+"""The checks that the writers of other programs' formats share. What a format cannot hold is refused, or warned of."""
 
 import re
 from collections.abc import Iterable, Sequence

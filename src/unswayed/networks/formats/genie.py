@@ -7,7 +7,7 @@ import numpy as np
 from unswayed.core.errors import InputError, checked_number, listed, located, unknown, warn
 from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, unsupported
-from unswayed.networks.formats.elements import Element, parse
+from unswayed.networks.formats.elements import Element, parse_xml
 from unswayed.networks.formats.rows import first_mistake, without_rounding
 
 _DEFINITIONS = {
@@ -20,7 +20,7 @@ _KINDS = {"mau": "utility", "noisyadder": "noisy-adder"}
 
 def read(content: str | bytes, source: str) -> Network:
     """The network in `content`. In a table the first parent changes slowest, and the node's own state fastest."""
-    document, draft = parse(content, source, "smile"), Draft(source)
+    document, draft = parse_xml(content, source, "smile"), Draft(source)
     for dynamic in document.all("dynamic"):
         raise InputError(f"{dynamic.place}: Dynamic networks are not supported. Unroll it in GeNIe first.")
     nodes = document.one("nodes").children
@@ -55,7 +55,7 @@ def read(content: str | bytes, source: str) -> Network:
 
 
 def _with_roles(network: Network, nodes: list[Element]) -> Network:
-    """GeNIe's observation nodes are the default tests, and the marked states of its target nodes are the faults."""
+    """The network with GeNIe's observation nodes as its tests, and the marked states of target nodes as its faults."""
     roles = {node.attributes["id"]: node.attributes.get("diagtype") for node in nodes}
     faults = {
         node.attributes["id"]: states

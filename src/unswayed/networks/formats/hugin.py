@@ -10,7 +10,7 @@ from unswayed.core.limits import check_limit
 from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, interval_names, parse_numbers, unsupported
 from unswayed.networks.formats.export import check_names, discrete_nodes, spelled, warn_of_odd_names
-from unswayed.networks.formats.rows import is_off, row_sums, without_rounding
+from unswayed.networks.formats.rows import misses_one, row_sums, without_rounding
 from unswayed.networks.formats.scanner import Scanner, shown
 
 _FULL_NAME = "unswayed_name"  # holds a name that is not an identifier
@@ -99,7 +99,7 @@ def read(text: str, source: str) -> Network:
 def _holds_weights(table: np.ndarray) -> np.ndarray:
     """Which rows are in proportion to a distribution without being one. Hugin's editor saves rows as typed."""
     sums = row_sums(table)
-    return is_off(table) & (sums > 0) & np.isfinite(sums) & (table >= 0).all(axis=-1, keepdims=True)
+    return misses_one(table) & (sums > 0) & np.isfinite(sums) & (table >= 0).all(axis=-1, keepdims=True)
 
 
 def _read_attributes(scanner: Scanner) -> _Attributes:
@@ -130,7 +130,7 @@ def _read_attribute(scanner: Scanner, attributes: _Attributes) -> None:
 
 
 def _declare(place: str, name: str, attributes: _Attributes, draft: Draft) -> None:
-    """A numbered, interval or Boolean node may leave its labels blank."""
+    """Add a node to the draft. A numbered, interval or Boolean one may leave its labels blank."""
     states, values = attributes.get("states", []), attributes.get("state_values", [])
     subtype = "".join(attributes.get("subtype", ()))
     levels = parse_numbers(place, values).tolist() if subtype == "interval" else []
@@ -141,7 +141,7 @@ def _declare(place: str, name: str, attributes: _Attributes, draft: Draft) -> No
 
 
 def write(network: Network) -> str:
-    """`network` in the NET language, with its counts as experience tables, in which -1 marks a fixed row."""
+    """The network in the NET language, with its counts as experience tables, in which -1 marks a fixed row."""
     nodes = discrete_nodes(network, "Hugin's format")
     check_names(nodes, "Hugin's format", refused=r'["\\]')
     identifiers = _identifiers([node.name for node in nodes])

@@ -1,4 +1,4 @@
-"""To and from the networks of pgmpy and pyAgrum. Neither library is imported until one of its objects is asked for."""
+"""Converters to and from pgmpy and pyAgrum. Neither library is imported until one of its objects is asked for."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ def from_pgmpy(model: Any) -> Network:
 
 
 def to_pgmpy(network: Network) -> Any:
-    """`network` as a pgmpy `DiscreteBayesianNetwork`."""
+    """The network as a pgmpy `DiscreteBayesianNetwork`."""
     nodes = discrete_nodes(network, "A pgmpy network")
     from pgmpy.factors.discrete import TabularCPD
     from pgmpy.models import DiscreteBayesianNetwork
@@ -71,7 +71,7 @@ def from_pyagrum(model: Any) -> Network:
 
 
 def to_pyagrum(network: Network) -> Any:
-    """`network` as a pyAgrum `BayesNet` of labelled variables."""
+    """The network as a pyAgrum `BayesNet` of labelled variables."""
     nodes = discrete_nodes(network, "A pyAgrum network")
     import pyagrum
 
@@ -87,5 +87,5 @@ def to_pyagrum(network: Network) -> Any:
 
 
 def _is_a(value: object, library: str, *classes: str) -> bool:
-    """`isinstance`, without importing the library."""
+    """Whether the value is of one of these classes of a library, which is not imported for that."""
     return any(kind.__module__.startswith(library) and kind.__name__ in classes for kind in type(value).__mro__)

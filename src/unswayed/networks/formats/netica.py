@@ -139,7 +139,7 @@ def _skip_statement(scanner: Scanner) -> None:
 
 
 def _declare(place: str, name: str, fields: _Fields, draft: Draft) -> None:
-    """A continuous node's levels are the ends of its intervals; a discrete node's are its states' values."""
+    """Add a node to the draft. Its levels are the ends of its intervals or, if it is discrete, its states' values."""
     plain, ends = fields.get("levels", []), []
     if fields.get("discrete") == ["FALSE"]:
         if not plain:

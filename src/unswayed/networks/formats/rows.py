@@ -15,13 +15,13 @@ def row_sums(table: np.ndarray) -> np.ndarray:
         return table.sum(axis=-1, keepdims=True)
 
 
-def is_off(table: np.ndarray) -> np.ndarray:
+def misses_one(table: np.ndarray) -> np.ndarray:
     """Which rows do not sum to 1, with the last axis kept."""
     return ~(np.abs(row_sums(table) - 1) <= ROW_TOLERANCE)
 
 
 def without_rounding(table: np.ndarray) -> np.ndarray:
-    """`table` with 0 for an entry just below it, and with each row rescaled that rounding alone keeps from 1.
+    """The table with 0 for an entry just below it, and with each row rescaled that rounding alone keeps from 1.
 
     Each entry of a rounded row may be off by half a unit of its last decimal, so the allowance grows with the states.
 
@@ -30,7 +30,7 @@ def without_rounding(table: np.ndarray) -> np.ndarray:
     """
     table = np.where((table < 0) & (table >= -_SINGLE_PRECISION), 0.0, table)
     for decimals in _DECIMALS:
-        if (off := is_off(table)).any():
+        if (off := misses_one(table)).any():
             allowance = min(table.shape[-1] * 0.5 * 10**-decimals, _MOST_ROUNDING) + _SINGLE_PRECISION
             with np.errstate(all="ignore"):
                 is_round = (np.abs(table.round(decimals) - table) <= _SINGLE_PRECISION).all(axis=-1, keepdims=True)
@@ -41,7 +41,7 @@ def without_rounding(table: np.ndarray) -> np.ndarray:
 
 def first_mistake(table: np.ndarray) -> tuple[tuple[int, ...], str] | None:
     """The first row that is not a distribution, and what is wrong with it."""
-    wrong = is_off(table)[..., 0] | (table < 0).any(axis=-1)
+    wrong = misses_one(table)[..., 0] | (table < 0).any(axis=-1)
     if not wrong.any():
         return None
     row = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))

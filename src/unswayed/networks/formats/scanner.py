@@ -20,7 +20,7 @@ _ESCAPED = {"n": "\n", "t": "\t", "\n": ""}
 
 
 def shown(word: str) -> str:
-    """A word from a file, for a message."""
+    """A word from a file, quoted and cut short for a message."""
     return repr(word if len(word) <= 40 else f"{word[:40]}...")
 
 

@@ -1,4 +1,4 @@
-"""`load` and `save`: the end of a file's name picks its format."""
+"""Loading and saving networks. The end of a file's name picks its format."""
 
 import gzip
 import io
@@ -22,6 +22,8 @@ from unswayed.networks.formats.export import warn_of_losses
 
 @dataclass(frozen=True)
 class _Format:
+    """A file format's reader, and its writer if it has one. A reader of XML takes bytes too."""
+
     read: Callable[[Any, str], Network]
     write: Callable[[Network], str] | None = None
     is_xml: bool = False

@@ -6,13 +6,13 @@ from html import escape
 from unswayed.core.errors import InputError
 from unswayed.networks import Network
 from unswayed.networks.formats.draft import Draft, parse_numbers, unsupported
-from unswayed.networks.formats.elements import Element, parse
+from unswayed.networks.formats.elements import Element, parse_xml
 from unswayed.networks.formats.export import check_names, discrete_nodes, spelled
 
 
 def read(content: str | bytes, source: str) -> Network:
     """The network in `content`."""
-    document, draft = parse(content, source, "bif"), Draft(source)
+    document, draft = parse_xml(content, source, "bif"), Draft(source)
     if (version := document.attributes.get("version", "0.3")) != "0.3":
         raise InputError(f"{document.place}: XMLBIF version {version!r} is not supported; only 0.3 is.")
     network = document.one("network")
@@ -32,7 +32,7 @@ def read(content: str | bytes, source: str) -> Network:
 
 
 def write(network: Network) -> str:
-    """`network` as XMLBIF 0.3, a row of a table on each line."""
+    """The network as XMLBIF 0.3, a row of a table on each line."""
     nodes = discrete_nodes(network, "XMLBIF")
     check_names(nodes, "XMLBIF", refused=r"^\s|\s$")
     lines = ['<?xml version="1.0" encoding="UTF-8"?>', '<BIF VERSION="0.3">', "<NETWORK>", "<NAME>unnamed</NAME>"]
