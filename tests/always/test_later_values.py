@@ -22,7 +22,7 @@ FOLLOW = """rows => rows.map(row => {
   const answers = new Map();
   for (let end; ; answers.set(end.test, row[end.test])) {
     end = follow(protocol, answers);
-    if (!("test" in end)) return [end.outcome === null ? "none" : protocol.outcomes[end.outcome], end.reached, answers.size];
+    if (!("test" in end)) return [protocol.outcomes[end.outcome] ?? "none", end.reached, answers.size];
   }
 })"""
 

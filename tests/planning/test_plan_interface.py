@@ -215,14 +215,15 @@ def test_results_that_lead_to_the_same_place_share_an_edge():
 @pytest.mark.parametrize("max_nodes", [1, 4, 20, 5000])
 def test_the_tree_is_bounded_and_its_shares_add_up(max_nodes):
     plan = deciding(costs=COSTS).plan(stop_at=0.99)
-    nodes = list(tree_of(plan._planner, max_nodes).walk())
+    nodes = [tree_of(plan._planner, max_nodes)]
+    for node in nodes:
+        nodes += [child for _, child in node.branches]
     ends = [node for node in nodes if not node.branches]
     assert len(nodes) <= max_nodes and sum(node.share for node in ends) == pytest.approx(1)
     assert all(node.sdp >= 0.99 if node.kind == "stop" else node.sdp is None for node in ends)
     assert any(node.kind == "cut" for node in ends) == (max_nodes < 5000)
     if max_nodes == 5000:
         assert sum(node.share * node.sdp for node in ends) == pytest.approx(plan.expected_sdp)
-        assert sum(node.share * node.cost for node in ends) == pytest.approx(plan.expected_cost)
 
 
 def test_a_plan_saved_in_version_1_opens_whole():

@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.api.described import setting_of
 from unswayed.api.short_form import observed_agreement, short_form_of
-from unswayed.policies.freezing.short_forms import _Cases
+from unswayed.policies.freezing.short_forms import _Tally
 
 
 @settings(max_examples=40)
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2)), min_size=1, max_size=20))
 def test_cutoffs_match_enumeration(cases):
     totals, outcomes = np.array(cases).T
-    kinds = _Cases(totals[:, None], [5], outcomes, 3)
+    kinds = _Tally(totals[:, None], [5], outcomes, 3)
     agreement, cutoffs = kinds.best_cutoffs(kinds.places[:, 0])
 
     def share(cuts):

@@ -29,7 +29,7 @@ _MANY_HANDED_OVER = 0.05
 def frozen_plan(
     setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors
 ) -> Protocol:
-    """The `floors` are what held-out rows are to show, if there are any."""
+    """The protocol of a plan. The `floors` are what held-out rows are to show, if there are any."""
     setting.problem.check_private()
     shape, max_nodes = checked_choice("shape", shape, SHAPES), checked_whole("max_nodes", max_nodes, 1)
     if not all(isinstance(label, str | int | float) for label in setting.outcomes):
@@ -37,6 +37,7 @@ def frozen_plan(
     asked.refuse_without_rows()
     held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
     diagram, truth = freeze(planner, shape, max_nodes), setting.truth
+    blanks = [usual.blank and round(usual.blank, 3) for usual in setting.problem.coverage()]
     pool = pool_of(setting.problem, _CASES, (setting.sampling.seed, 8))
     follower = Follower(diagram, tuple(setting.outcomes), setting.costs)
     ends, turns = replay(follower, pool.values)
@@ -49,7 +50,7 @@ def frozen_plan(
         right=tuple(truth.outcomes) if truth else (),
         positive=setting.positive,
         as_booleans=setting.problem.tags.has_log_odds,
-        profiles=tuple(map(profile_of, diagram.questions.nodes, pool.values.T, _blanks(setting))),
+        profiles=tuple(map(profile_of, diagram.questions.nodes, pool.values.T, blanks)),
         expected_cost=sampled_mean(setting.costs.spent(turns > 0)),
         expected_sdp=agreement.overall,
         among=agreement.among,
@@ -69,17 +70,13 @@ def frozen_plan(
 
 
 def _agreement(follower: Follower, setting: Setting, pool: Pool, decided: Codes) -> Agreement:
-    """With the full decision, in all cases and in those of each outcome. A case that is handed over agrees."""
+    """The protocol's agreement, in all cases and in those of each outcome. A case that is handed over agrees."""
     problem, count = setting.problem, len(setting.outcomes)
     agreement = counted_agreement((decided == pool.outcomes) | (decided == UNDECIDED), pool.outcomes, count)
-    rare = np.flatnonzero(np.bincount(pool.outcomes, minlength=count)[:count] < ENOUGH_OF_AN_OUTCOME).tolist()
+    rare = np.flatnonzero(pool.counts(slice(None), count) < ENOUGH_OF_AN_OUTCOME).tolist()
 
     def decide(cases: Cases) -> Codes:
         outcomes = replay(follower, cases[:, list(problem.features)]).last.outcome
         return np.where(outcomes == UNDECIDED, problem.decide(cases), outcomes)
 
     return with_rare(agreement, rare, problem, decide, _RARE_CASES, setting.sampling.seed)
-
-
-def _blanks(setting: Setting) -> list[float | None]:
-    return [None if usual.blank is None else round(usual.blank, 3) for usual in setting.problem.coverage()]

@@ -1,4 +1,4 @@
-"""The facade of adaptive plans: names in, names out."""
+"""`Plan`: which test to run next in each case, and when to stop."""
 
 import math
 import os
@@ -12,7 +12,6 @@ from unswayed.api import records
 from unswayed.api.described import Described, setting_of
 from unswayed.api.freezing import frozen_plan
 from unswayed.api.protocol import Protocol
-from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.costs import allowance
 from unswayed.core.documents import checked_path, read_document
 from unswayed.core.errors import InputError, checked_number, located, public
@@ -74,11 +73,9 @@ class Plan(Result, Described, Served):
         return Planner(self._setting.problem, self._objective(), self._setting.sampling)
 
     def _objective(self) -> Objective:
-        """One level for all has the floors with it. Under a budget, the forcing tests are paid for first."""
+        """The plan's goal. One level for all brings the floors with it, and a budget pays for forcing tests first."""
         setting, stop_at, count = self._setting, self.stop_at, len(self.outcomes)
-        required, excluded = (
-            np.array([name in names for name in self.features], bool) for names in ({*self.require}, {*self.exclude})
-        )
+        required, excluded = (np.isin(self.features, names) for names in (self.require, self.exclude))
         required[list(setting.problem.forcing)] |= self.budget is not None
         budget = math.inf if self.budget is None else allowance(self.budget)
         levels = (
@@ -87,9 +84,8 @@ class Plan(Result, Described, Served):
         objective = Objective(setting.costs, required, ~excluded, budget, levels, setting.problem.tags.is_learned)
         if isinstance(stop_at, float) and stop_at < 1:
             shares = EngineCascade(setting.problem, setting.sampling).outcome_shares()
-            return objective.with_floors(
-                stop_at, [least_share(share, setting.problem.training_rows) for share in shares]
-            )
+            rows = setting.problem.training_rows
+            return objective.with_floors(stop_at, [least_share(share, rows) for share in shares])
         return objective
 
     @cached_property
@@ -227,7 +223,7 @@ def load_plan(path: str | os.PathLike[str], *, rule: Any = None) -> Plan:
 
 
 def planner_of(plan: Plan) -> Planner:
-    """For the package's own use, as are the functions below."""
+    """The policy of a plan, for the package's own use."""
     return plan._planner  # noqa: SLF001 (its own module)
 
 
@@ -243,6 +239,7 @@ def warned(plan: Plan) -> Plan:
     return plan
 
 
-def flowchart_of(plan: Plan, max_nodes: int, is_late: Deadline = no_deadline) -> flowcharts.Box:
+def flowchart_of(plan: Plan, max_nodes: int) -> flowcharts.Box:
+    """The top of the plan's tree, in words."""
     limit = int(checked_number("max_nodes", max_nodes, 1, MAX_NODES))
-    return flowcharts.boxes_of(tree_of(planner_of(plan), limit, is_late), setting_of(plan))
+    return flowcharts.boxes_of(tree_of(planner_of(plan), limit), setting_of(plan))

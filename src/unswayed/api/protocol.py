@@ -24,7 +24,7 @@ Path = str | os.PathLike[str]
 
 
 def frozen_of(protocol: "Protocol") -> Frozen:
-    """For the package's own use, as are the other functions here but `load_protocol`."""
+    """All that a protocol holds, for the package's own use."""
     return vars(protocol)["_frozen"]
 
 
@@ -185,7 +185,7 @@ def is_protocol_file(path: str) -> bool:
 
 
 def _destination(path: object, noun: str, *endings: str) -> str:
-    """No table can then be overwritten by mistake."""
+    """The path to write to. It must have one of the `endings`, so that no table is overwritten by mistake."""
     if not (destination := checked_path(path, noun)).lower().endswith(endings):
         raise InputError(f"Cannot write {destination}: the name of a {noun} ends in {endings[0]!r}.")
     return destination

@@ -26,7 +26,7 @@ QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 
 @dataclass(frozen=True)
 class Question(Variable):
-    """A test. `choices` are the values of a number that has only a few; on a scale (`is_scale`) they are all."""
+    """A test as a protocol asks it. `choices` are the few values of a number; on a scale it can take no others."""
 
     name: str
     states: tuple[str, ...] = ()
@@ -56,6 +56,8 @@ class Question(Variable):
 
 @dataclass(frozen=True, eq=False)
 class Questionnaire(Schema):
+    """The tests of a protocol."""
+
     nodes: tuple[Question, ...]
 
 
@@ -71,7 +73,7 @@ class Stop(NamedTuple):
 
 
 class Ask(NamedTuple):
-    """A value from ``cuts[i - 1]`` up to below ``cuts[i]`` leads to the node ``then[i]``, and none to `blank`."""
+    """A question. A value from ``cuts[i - 1]`` to below ``cuts[i]`` leads to node ``then[i]``, and none to `blank`."""
 
     test: int
     cuts: tuple[float, ...]
@@ -80,7 +82,7 @@ class Ask(NamedTuple):
 
 
 class Band(NamedTuple):
-    """A running total from `low` up to below `high` leads to the node `stop`."""
+    """The running totals from `low` up to below `high`, which lead to the node `stop`."""
 
     low: float
     high: float
@@ -88,8 +90,8 @@ class Band(NamedTuple):
 
 
 class Ladder(NamedTuple):
-    """Each of the `tests` adds its points, and is asked for unless it has been. Then the first of its `bands` that
-    holds the total ends the case. Nothing ends before `least` tests, and the last test's bands hold every total."""
+    """Tests in a fixed order, each of which adds its points. Then the first of its `bands` that holds the total ends
+    the case. Nothing ends before `least` tests, and the last test's bands hold every total."""
 
     tests: tuple[int, ...]
     bands: tuple[tuple[Band, ...], ...]
@@ -100,8 +102,10 @@ Node = Stop | Ask | Ladder
 
 
 class Term(NamedTuple):
-    """What a test adds. In the range i of its `cuts`, that is ``points[i] + slopes[i] * value``, or NaN for a value
-    that the rule refuses, and the outcome ``forces[i]`` is forced.
+    """What a test adds to a total.
+
+    In the range i of its `cuts`, that is ``points[i] + slopes[i] * value``, or NaN for a value that the rule
+    refuses, and the outcome ``forces[i]`` is forced.
 
     Where the test cannot be had, it adds something from `least` to `most`. If that leaves the decision open to the
     end, it counts as ``guess + pull * total``, of the total of the others.
@@ -130,7 +134,7 @@ class Term(NamedTuple):
     def reach(self, question: Question) -> tuple[float, float]:
         """The least and the most that an answer can add without forcing an outcome."""
         if question.states or question.is_scale:
-            points, forces = self.of(np.array(question.codes))
+            points, forces = self.scored(np.array(question.codes))
             ends = points[forces == UNFORCED].tolist()
         else:
             edges = [-math.inf, *self.cuts, math.inf]
@@ -142,7 +146,7 @@ class Term(NamedTuple):
             ]
         return min(ends, default=0.0), max(ends, default=0.0)
 
-    def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points of finite values, and the outcomes that they force."""
         places = np.searchsorted(self.cuts, values, side="right")
         return np.take(self.points, places) + np.take(self.slopes, places) * values, np.take(self.forces, places)
@@ -172,11 +176,11 @@ class Total(NamedTuple):
 
     def points(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each case's points for each test, and the outcome that each answer forces. A blank has its `guess`."""
-        points, forces = np.empty(values.shape, order="F"), np.empty(values.shape, np.int16, order="F")
-        for test, term in enumerate(self.terms):
-            is_had = np.isfinite(values[:, test])
-            own, forced = term.of(np.where(is_had, values[:, test], 0.0))
-            points[:, test], forces[:, test] = np.where(is_had, own, term.guess), np.where(is_had, forced, UNFORCED)
+        is_had, forces = np.isfinite(values), np.full(values.shape, UNFORCED, np.int16, order="F")
+        points = np.full(values.shape, self.blanks[2], order="F")
+        for test in np.flatnonzero(is_had.any(axis=0)).tolist():
+            rows = is_had[:, test]
+            points[rows, test], forces[rows, test] = self.terms[test].scored(values[rows, test])
         return points, forces
 
     def band(self, totals: np.ndarray) -> np.ndarray:
@@ -220,7 +224,7 @@ class Diagram:
 
     @cached_property
     def reach(self) -> np.ndarray:
-        """The total's `reach`."""
+        """For each test, the least and the most that it can add to the total."""
         return np.empty((0, 2)) if self.total is None else self.total.reach(self.questions)
 
     @property

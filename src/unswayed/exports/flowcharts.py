@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -19,7 +19,7 @@ _MARKUP = re.compile(r"""["#$&*<>\[\\\]`{|}~]|%(?=%)|:(?! )|(?<![^\W_])_|_(?![^\
 
 
 def results_words(test: Variable, codes: Sequence[float]) -> str:
-    """Adjacent bins of a number are joined into one range."""
+    """The words for some results of a test, in which adjacent bins of a number are one range."""
     if BLANK in codes:
         return " or ".join(filter(None, [results_words(test, [code for code in codes if code != BLANK]), "(blank)"]))
     if not test.states:
@@ -44,72 +44,58 @@ class Box:
 
 
 def boxes_of(node: TreeNode, setting: Setting) -> Box:
-    outcomes, share = setting.problem.outcomes, f"{percent(node.share)} of cases"
+    """The tree below a node, in words."""
+    problem, share = setting.problem, f"{percent(node.share)} of cases"
     if node.test is None:
         assert node.sdp is not None and node.outcome is not None
         about = "about " if node.sdp.guarantee == "sampled" else ""
-        lines = (
-            f"Stop: {setting.problem.words_for(outcomes[node.outcome])}",
-            *([] if math.isnan(node.probability) else [f"Pr({setting.problem.event}) {percent(node.probability)}"]),
-            f"SDP {about}{percent(node.sdp)}{'' if node.reached else ', short of the goal'}",
-            share,
-        )
-        return Box(node, lines, ())
-    test = setting.problem.schema.nodes[setting.problem.features[node.test]]
+        probability = [] if math.isnan(node.probability) else [f"Pr({problem.event}) {percent(node.probability)}"]
+        sdp = f"SDP {about}{percent(node.sdp)}{'' if node.reached else ', short of the goal'}"
+        return Box(node, (f"Stop: {problem.words_for(problem.outcomes[node.outcome])}", *probability, sdp, share), ())
+    test = problem.schema.nodes[problem.features[node.test]]
     if node.kind == "cut":
-        return Box(
-            node,
-            (
-                f"Go on with {test.name}",
-                "(not shown)" if test.states or setting.problem.tags.is_learned else "(depends on its value)",
-                share,
-            ),
-            (),
-        )
+        reason = "(not shown)" if test.states or problem.tags.is_learned else "(depends on its value)"
+        return Box(node, (f"Go on with {test.name}", reason, share), ())
     branches = tuple((results_words(test, states), boxes_of(child, setting)) for states, child in node.branches)
     return Box(node, (test.name,), branches)
 
 
-def _numbered(root: Box) -> Iterator[tuple[int, Box, int | None, str]]:
-    """Each box with its number, that of its parent, and the label between them."""
-    numbers = count()
-
-    def walk(box: Box, parent: int | None, label: str) -> Iterator[tuple[int, Box, int | None, str]]:
-        yield (number := next(numbers)), box, parent, label
-        for states, child in box.branches:
-            yield from walk(child, number, states)
-
-    return walk(root, None, "")
+def _statements(root: Box, boxes: dict[str, str], arrow: str, quoted: Callable[..., str]) -> list[str]:
+    """A line for each box and each arrow, from a language's patterns for them and its way to quote text."""
+    lines, pending = [], [(root, -1, "")]
+    for number in count():
+        if not pending:
+            break
+        box, parent, label = pending.pop()
+        lines.append(f"n{number}{boxes[box.node.kind].format(quoted(*box.lines))}")
+        if parent >= 0:
+            lines.append(arrow.format(parent=parent, child=number, label=quoted(label)))
+        pending += [(child, number, results) for results, child in reversed(box.branches)]
+    return lines
 
 
 def _mermaid_text(*lines: str) -> str:
-    """Mermaid reads HTML, Markdown, KaTeX and icon names in a label, so all that could begin one is an entity code."""
+    """A quoted label. All that could begin HTML, Markdown, KaTeX or an icon's name becomes an entity code."""
     texts = (_CONTROL.sub(" ", line) or " " for line in lines)
     coded = (_MARKUP.sub(lambda match: f"{match[0][:-1]}#{ord(match[0][-1])};", text) for text in texts)
     return '"' + "<br>".join(coded) + '"'
 
 
 def mermaid(root: Box) -> str:
-    shapes = {"test": "[{}]", "stop": "([{}])", "cut": "[/{}/]:::cut"}
-    lines = []
-    for number, box, parent, label in _numbered(root):
-        lines.append(f"n{number}{shapes[box.node.kind].format(_mermaid_text(*box.lines))}")
-        if parent is not None:
-            lines.append(f"n{parent} -->|{_mermaid_text(label)}| n{number}")
+    """The flowchart as Mermaid text."""
+    boxes = {"test": "[{}]", "stop": "([{}])", "cut": "[/{}/]:::cut"}
+    lines = _statements(root, boxes, "n{parent} -->|{label}| n{child}", _mermaid_text)
     return "\n    ".join(["flowchart TD", *lines, "classDef cut stroke-dasharray: 5 5"]) + "\n"
 
 
 def _dot_text(*lines: str) -> str:
-    """Graphviz reads backslash escapes and HTML entities in a quoted label."""
+    """A quoted label, in which Graphviz finds no backslash escape or HTML entity."""
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return '"' + "\\n".join(_CONTROL.sub(" ", line).translate(escapes) for line in lines) + '"'
 
 
 def dot(root: Box) -> str:
-    styles = {"test": "", "stop": ", style=rounded", "cut": ", style=dashed"}
-    lines = []
-    for number, box, parent, label in _numbered(root):
-        lines.append(f"n{number} [label={_dot_text(*box.lines)}{styles[box.node.kind]}];")
-        if parent is not None:
-            lines.append(f"n{parent} -> n{number} [label={_dot_text(label)}];")
+    """The flowchart in Graphviz's DOT language."""
+    boxes = {"test": " [label={}];", "stop": " [label={}, style=rounded];", "cut": " [label={}, style=dashed];"}
+    lines = _statements(root, boxes, "n{parent} -> n{child} [label={label}];", _dot_text)
     return "\n    ".join(["digraph plan {", "node [shape=box];", *lines]) + "\n}\n"

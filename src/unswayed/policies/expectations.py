@@ -25,7 +25,7 @@ _CHUNK_CELLS = 2**20
 
 
 class Expectations(NamedTuple):
-    """`reached` is the share of cases that stop with an SDP of `stop_at` or more."""
+    """A plan's mean cost, its agreement, and the share of cases that have `reached` its goal when they stop."""
 
     cost: Bounded
     agreement: Agreement
@@ -33,7 +33,7 @@ class Expectations(NamedTuple):
 
 
 def expectations(planner: Planner, is_late: Deadline = no_deadline) -> Expectations:
-    """Once it is `is_late`, from fewer cases."""
+    """The plan's expectations, which come from fewer cases once it `is_late`."""
     nodes, count = _IN_BATCHES if planner.batch > 1 else _CASE_BY_CASE
     most_nodes = math.inf if planner.is_optimal else nodes
     if planner.objective.on_estimate:
@@ -69,7 +69,7 @@ def results_of(
 
 
 def over_tree(planner: Planner, most_nodes: float, is_late: Deadline = no_deadline) -> Expectations | None:
-    """None if the tree has more nodes, a continuous test or a sampled SDP."""
+    """The expectations summed over the tree. None if that has more nodes, a measurement or a sampled SDP."""
     problem, objective = planner.problem, planner.objective
     size = max(_CHUNK_CELLS // len(problem.schema.nodes), 1) if planner.batch > 1 else 1
     cost, missed, nodes, guarantee = 0.0, 0.0, 1, EXACT
@@ -98,7 +98,7 @@ def over_tree(planner: Planner, most_nodes: float, is_late: Deadline = no_deadli
 
 
 def over_sample(planner: Planner, count: int, is_late: Deadline = no_deadline) -> Expectations:
-    """Each case counts with its own SDP at the stop, which varies far less than whether its decision holds."""
+    """The expectations in sampled cases. Each counts with its SDP, which varies far less than whether it holds."""
     problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
     last, turns = replay(planner, problem.draw(count, np.random.default_rng([seed, 1]))[:, planner.columns], is_late)
     cost = sampled_mean(objective.costs.spent(turns > 0))

@@ -1,14 +1,13 @@
 """A plan as a tree of bounded size, to be drawn. The likeliest branches are followed first."""
 
 import heapq
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
-from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.protocols import GUARANTEES, STOP
 from unswayed.core.results import Bounded
 from unswayed.policies.expectations import results_of
@@ -19,16 +18,15 @@ MAX_DEPTH = 60
 
 @dataclass(frozen=True, eq=False)
 class TreeNode:
-    """A "test" with its `branches`, a "stop", or a "cut": the plan goes on with `test`, but that is not shown.
+    """A node of the tree: a "test" with its `branches`, a "stop", or a "cut", where the plan goes on unseen.
 
-    `share` is the share of all cases that come here, and `cost` what they have spent. `probability`, and a stop's
-    `sdp`, are means over those cases. A stop has not `reached` its goal if it falls short of `stop_at`.
+    `share` is the share of all cases that come here. `probability`, and a stop's `sdp`, are means over those cases.
+    A stop has not `reached` its goal if it falls short of `stop_at`.
     """
 
     kind: Literal["test", "stop", "cut"]
     test: int | None
     share: float
-    cost: float
     probability: float
     outcome: int | None = None
     sdp: Bounded | None = None
@@ -37,24 +35,18 @@ class TreeNode:
 
     @cached_property
     def shape(self) -> Hashable:
-        """Equal for nodes that tell their reader to do the same. What follows a cut is unknown, so none is equal."""
+        """A key that nodes share if they tell their reader to do the same. No cut does, as what follows is unknown."""
         if self.kind == "cut":
             return self
         return self.test, self.outcome, self.reached, tuple((states, node.shape) for states, node in self.branches)
 
-    def walk(self) -> Iterator["TreeNode"]:
-        """This node and all below it, parents first."""
-        yield self
-        for _, node in self.branches:
-            yield from node.walk()
 
-
-def tree_of(planner: Planner, max_nodes: int, is_late: Deadline = no_deadline) -> TreeNode:
-    """At most `max_nodes`. A continuous test is cut, since what follows it depends on its very value."""
+def tree_of(planner: Planner, max_nodes: int) -> TreeNode:
+    """The plan's tree, of `max_nodes` at most. A measurement is cut, since what follows depends on its very value."""
     cases = list(planner.problem.untested())
     nodes, results = _nodes(planner, planner.problem.untested(), np.ones(1)), {}
     pending = [(-1.0, 0, 0)]
-    while pending and not is_late():
+    while pending:
         _, index, depth = heapq.heappop(pending)
         node = nodes[index]
         if node.test is None or depth == MAX_DEPTH:
@@ -78,11 +70,10 @@ def tree_of(planner: Planner, max_nodes: int, is_late: Deadline = no_deadline) -
 
 
 def _nodes(planner: Planner, cases: np.ndarray, shares: np.ndarray) -> list[TreeNode]:
-    steps, objective, nodes = planner.steps(cases, reported=False), planner.objective, []
-    costs = objective.costs.spent(~np.isnan(cases[:, planner.columns]))
-    reached = steps.reached | (objective.stop_at is None)
+    steps, nodes = planner.steps(cases, reported=False), []
+    reached = steps.reached | (planner.objective.stop_at is None)
     for row, test in enumerate(steps.test.tolist()):
-        figures = float(shares[row]), float(costs[row]), float(steps.probability[row])
+        figures = float(shares[row]), float(steps.probability[row])
         if test == STOP:
             ending = int(steps.outcome[row]), steps.bounded(row), bool(reached[row])
             nodes.append(TreeNode("stop", None, *figures, *ending))

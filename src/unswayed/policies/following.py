@@ -53,15 +53,11 @@ class FrozenRule(Decider):
 
     def scored(self, cases: Cases) -> tuple[np.ndarray, Codes]:
         """Each result's points, with 0 where there is none, and the last outcome that each case's results force."""
-        points, forced, is_had = np.zeros(cases.shape), np.full(len(cases), UNFORCED), np.isfinite(cases)
-        for test in np.flatnonzero(is_had.any(axis=0)).tolist():
-            values = cases[rows := is_had[:, test], test]
-            own, forces = self.diagram.terms[test].of(values)
-            if np.isnan(own).any():
-                name = self.schema.nodes[test].name
-                raise InputError(f"The score has no points for {values[np.isnan(own)][0]:g} in {name!r}.")
-            points[rows, test], forced[rows] = own, np.maximum(forced[rows], forces)
-        return points, forced
+        assert self.diagram.total is not None
+        points, forces = self.diagram.total.points(cases)
+        for row, test in np.argwhere(np.isnan(points))[:1]:
+            raise InputError(f"The score has no points for {cases[row, test]:g} in {self.schema.nodes[test].name!r}.")
+        return np.where(np.isfinite(cases), points, 0.0), forces.max(axis=1)
 
     def settled(self, partial: Cases) -> Codes:
         if (total := self.diagram.total) is None or not total.is_exact:
@@ -127,9 +123,8 @@ class Follower(Policy):
         self.problem, self._diagram, self._ladders = FrozenRule(diagram, labels), diagram, _LadderTable.of(diagram)
         limits, tests = diagram.limits, range(len(diagram.questions.nodes))
         required, allowed = np.isin(tests, limits.required), ~np.isin(tests, limits.excluded)
-        self.objective = Objective(
-            costs, required, allowed, math.inf, None if limits.has_budget else (1.0,) * len(labels)
-        )
+        stop_at = None if limits.has_budget else (1.0,) * len(labels)
+        self.objective = Objective(costs, required, allowed, math.inf, stop_at)
         asks = [node if isinstance(node, Ask) else Ask(STOP, (), (), 0) for node in diagram.nodes]
         self._tests, self._blanks = np.array([(ask.test, ask.blank) for ask in asks]).T
         self._cuts, self._then = _padded([ask.cuts for ask in asks], np.nan), _padded([ask.then for ask in asks], 0)
@@ -190,7 +185,7 @@ class Follower(Policy):
     def _climbed(
         self, node: np.ndarray, available: np.ndarray, *sides: tuple[np.ndarray, np.ndarray]
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For cases on ladders: the node where each ends, its next test, and whether it came to the end without a stop.
+        """The node where each case on a ladder ends, its next test, and whether it came to the end without a stop.
 
         A case stops at the first rung where one band holds both its lowest and its highest total. For each of these
         two `sides`, a test counts one amount up to its own rung and from there on another. Before its rung, a result

@@ -42,7 +42,7 @@ def _made_up(frozen: Frozen) -> np.ndarray:
     cases, levels = np.empty((size, count)), (np.arange(size) + 0.5) / size
     for test, term in enumerate(diagram.terms):
         values = _at_levels(diagram.questions.nodes[test], frozen.profiles[test], levels)
-        points = term.of(np.nan_to_num(values))[0]
+        points = term.scored(np.nan_to_num(values))[0]
         cases[traits[test].argsort(), test] = np.where(np.isnan(points), np.nan, values)[points.argsort(kind="stable")]
     return cases
 

@@ -17,7 +17,7 @@ from unswayed.policies.runner import GivenEvidence, Runner
 
 @dataclass(frozen=True, eq=False)
 class PlanRunner(Runner):
-    """It also gives each case's probability, and the bounds of its SDP."""
+    """A runner that also gives each case's probability, and the bounds of its SDP."""
 
     policy: Planner
     setting: Setting
@@ -26,11 +26,10 @@ class PlanRunner(Runner):
         return self.setting.frame_of(table)
 
     def case_of(self, evidence: GivenEvidence) -> tuple[Policy, Cases]:
-        """Uncertain findings give a case a network of its own."""
+        """One case as a row, with its policy. Uncertain findings give it a network of its own."""
         problem, codes = self.setting.problem.holding(evidence)
-        return self.policy if problem is self.setting.problem else self.policy.widened(problem), problem.given(
-            codes
-        ).untested()
+        policy = self.policy if problem is self.setting.problem else self.policy.widened(problem)
+        return policy, problem.given(codes).untested()
 
     def refusal(self, evidence: GivenEvidence) -> InputError:
         return self.setting.question(evidence).refusal()

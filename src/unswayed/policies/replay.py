@@ -19,7 +19,7 @@ _UNHURRIED_ROWS = 256  # to begin with, where no clock is watched: each call of 
 
 
 class FixedSet(Policy):
-    """Every case has the same tests at once, and stops. A decision can be far quicker without its probability."""
+    """The policy that gives every case the same tests at once. It can be far quicker without the probability."""
 
     problem: Problem
     batch = MOST_AT_ONCE
@@ -53,7 +53,7 @@ class Replayed(NamedTuple):
 
 
 def replay(policy: Policy, values: np.ndarray, is_late: Deadline = no_deadline) -> Replayed:
-    """`values` has a column for each feature, with NaN for an unavailable test. Once `is_late`, rows are left off."""
+    """Take rows of the features' `values` to their stops. NaN is unavailable. Once `is_late`, rows are left off."""
     last, turns, done = Steps.blank(len(values), len(policy.problem.outcomes)), np.zeros(values.shape, np.int16), 0
     values = policy.problem.as_results(values)
     first = max(policy.batch, _UNHURRIED_ROWS) if is_late is no_deadline and policy.batch > 1 else policy.batch

@@ -116,6 +116,7 @@ class Runner:
         return steps
 
     def _closed(self, names: Iterable[Any]) -> np.ndarray:
+        """A mask of the named tests, for one case."""
         closed = np.zeros((1, len(self.features)), bool)
         for name in filterfalse(self.policy.problem.schema.is_unread, names):
             if (match := matching(name, self.features)) is None:
@@ -166,9 +167,8 @@ class Runner:
         (policy, given, step), tests, unavailable = self.step(evidence, ()), list[int](), list[str]()
         known, case = {} if evidence is None else dict(evidence), given
         while step.test[0] != STOP:
-            for test in np.flatnonzero(
-                policy.orders(step.test, policy.available(case, self._closed(unavailable)))
-            ).tolist():
+            orders = policy.orders(step.test, policy.available(case, self._closed(unavailable)))
+            for test in np.flatnonzero(orders).tolist():
                 value = fetch(name := self.features[test])
                 if math.isnan(policy.problem.schema.nodes[policy.columns[test]].code(value)):
                     unavailable.append(name)
@@ -181,7 +181,7 @@ class Runner:
         return Run(self._decision(step), self.sdp_of(step), names, cost, known, bool(step.reached[0]))
 
     def _cases(self, frame: Any, variables: Sequence[int], absent_are: str) -> Cases:
-        """A table with no column for any test, nor for other evidence, is the wrong table."""
+        """The codes of a table's rows. One with no column for any test, nor for other evidence, is refused."""
         names, columns = self.features, match_columns(self.policy.problem.schema, frame.columns)
         if names and not columns.keys() - ({self.target} - {*names}):
             raise InputError(f"The table has no column for any test ({listed(names)}). It has {listed(frame.columns)}.")
@@ -191,9 +191,8 @@ class Runner:
 
     def replayed(self, frame: Any) -> Replayed:
         """Where each row of past cases ends, and the tests that it had."""
-        return replay(
-            self.policy, self._cases(frame, self.policy.problem.features, "unavailable")[:, self.policy.columns]
-        )
+        cases = self._cases(frame, self.policy.problem.features, "unavailable")
+        return replay(self.policy, cases[:, self.policy.columns])
 
     def applied(self, table: Any) -> Any:
         """The frame that `apply` gives."""
@@ -201,9 +200,8 @@ class Runner:
         firsts, kinds = distinct(turns)
         paths = np.empty(len(firsts), object)
         for kind, row in enumerate(turns[firsts]):
-            paths[kind] = tuple(
-                self.features[test] for test in np.argsort(row, kind="stable")[np.count_nonzero(row == 0) :]
-            )
+            tests = np.argsort(row, kind="stable")[np.count_nonzero(row == 0) :]
+            paths[kind] = tuple(self.features[test] for test in tests)
         return self._frame(frame, last, turns > 0, self.figures(last, None) | {"tests": paths[kinds]})
 
     def advice(self, table: Any) -> Any:
@@ -225,14 +223,6 @@ class Runner:
         columns = self.figures(steps, cases) | {"next_test": tests}
         return self._frame(frame, steps, ~np.isnan(cases[:, policy.columns]), columns)
 
-    def _parts(self, outcomes: np.ndarray) -> dict[str, np.ndarray]:
-        """A column for each output of a decision that has several."""
-        problem = self.policy.problem
-        return {
-            name: labelled([label[at] for label in problem.outcomes], outcomes)
-            for at, name in enumerate(problem.outputs)
-        }
-
     def _frame(self, frame: Any, steps: Steps, seen: np.ndarray, columns: dict[str, Any]) -> Any:
         import pandas as pd
 
@@ -241,12 +231,12 @@ class Runner:
                 f"The model holds {is_impossible.sum():,} of {len(frame):,} rows to be impossible (first "
                 f"{place(frame, int(is_impossible.argmax()))}). They get no decision."
             )
-        decisions = (
-            steps.outcome == POSITIVE if self.as_booleans else labelled(self.policy.problem.outcomes, steps.outcome)
-        )
+        labels, outputs = self.policy.problem.outcomes, self.policy.problem.outputs
+        decisions = steps.outcome == POSITIVE if self.as_booleans else labelled(labels, steps.outcome)
         if self.as_booleans and (steps.outcome < 0).any():
             decisions = pd.arrays.BooleanArray(decisions, steps.outcome < 0)
-        columns = self._parts(steps.outcome) | columns
+        parts = {name: labelled([label[at] for label in labels], steps.outcome) for at, name in enumerate(outputs)}
         amounts, kinds = np.unique(self.policy.objective.costs.spent(seen), return_inverse=True)
         costs = np.array([tidy(amount) for amount in amounts])[kinds]
-        return pd.DataFrame({"decision": decisions, **columns, "cost": costs, "reached": steps.reached}, frame.index)
+        columns = {"decision": decisions, **parts, **columns, "cost": costs, "reached": steps.reached}
+        return pd.DataFrame(columns, frame.index)

@@ -59,8 +59,7 @@ def runner_of(served: Served) -> Runner:
 
 
 def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any], Any]) -> Any:
-    """`work` on a table. A Dask frame's partitions each get the plan's own `method` where they live, and are then
-    joined."""
+    """The result of `work` on a table. Each partition of a Dask frame gets the public `method`, where it lives."""
     if not is_dask(table):
         return work(table)
     import dask

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from unswayed.core.diagrams import ALMOST_CERTAIN, Frozen, Question
 from unswayed.core.percentages import percent
 from unswayed.core.results import plain
-from unswayed.exports.pages.wording import Wording, Words, wording_of
+from unswayed.exports.pages.wording import QuestionText, Wording, wording_of
 from unswayed.exports.protocols import content_of, record_of
 
 
@@ -28,9 +28,12 @@ def rendered(name: str, wording: Wording, **values: Any) -> bytes:
     return page.encode(errors="xmlcharrefreplace")
 
 
-def _shown(question: Question, words: Words) -> dict[str, Any]:
-    """A binned number is typed, unless its bins have words. A number with choices may also be typed, unless those are
-    its whole scale or all have words."""
+def _shown(question: Question, words: QuestionText) -> dict[str, Any]:
+    """How the page shows a question.
+
+    A binned number is typed, unless its bins have words. A number with choices may also be typed, unless those are its
+    whole scale or all have words.
+    """
     is_binned = question.cutoffs is not None and not words.named
     is_closed = bool(question.states) or question.is_scale or (bool(words.named) and words.named == {*words.answers})
     return {
@@ -43,6 +46,7 @@ def _shown(question: Question, words: Words) -> dict[str, Any]:
 
 
 def screener(frozen: Frozen, table: Any, title: Any) -> bytes:
+    """The page of a protocol, in the words of a `table`."""
     wording, content = wording_of(frozen, table, title), content_of(frozen)
     script = _source("follow.js") + _source("screener.js")
     shares = {node[2] for node in content["nodes"] if node[0] == "stop"} - {None} | {ALMOST_CERTAIN}

@@ -27,7 +27,7 @@ class SheetEntry(NamedTuple):
 
 
 class SheetLine(NamedTuple):
-    """`stops` has the ranges of totals for each outcome."""
+    """One test on a sheet. `stops` has the ranges of totals for each outcome."""
 
     text: str
     is_required: bool
@@ -36,6 +36,7 @@ class SheetLine(NamedTuple):
 
 
 def sheet(frozen: Frozen, table: Any, title: Any) -> bytes:
+    """The sheet of a ladder, in the words of a `table`."""
     diagram, wording = frozen.diagram, wording_of(frozen, table, title)
     if not isinstance(ladder := diagram.nodes[-1], Ladder):
         raise InputError('Only a ladder fits on a sheet, and this is a diagram. Freeze the plan as a "ladder".')
@@ -68,7 +69,7 @@ def sheet(frozen: Frozen, table: Any, title: Any) -> bytes:
 
 
 class _Writer:
-    """Where all points are whole, so are the totals, and a range names its last total. Other numbers are rounded."""
+    """Writes the lines of a sheet. Where all points are whole, a range names its last total. Others are rounded."""
 
     def __init__(self, frozen: Frozen, ladder: Ladder, wording: Wording) -> None:
         assert frozen.diagram.total is not None
@@ -84,7 +85,7 @@ class _Writer:
         """The points that a test can add; NaN stands for those of a measurement with a slope."""
         term, question = self._total.terms[test], self._diagram.questions.nodes[test]
         if question.states or question.is_scale:
-            return term.of(np.array(question.codes))[0]
+            return term.scored(np.array(question.codes))[0]
         return np.where(term.slopes, np.nan, term.points)[~np.isnan(term.points)]
 
     def _number(self, value: float) -> str:
@@ -103,17 +104,14 @@ class _Writer:
         return lines
 
     def _entries(self, test: int) -> list[SheetEntry]:
-        term, question, words = (
-            self._total.terms[test],
-            self._diagram.questions.nodes[test],
-            self._wording.questions[test],
-        )
+        term, question = self._total.terms[test], self._diagram.questions.nodes[test]
+        words = self._wording.questions[test]
 
         def forces(code: int) -> str:
             return "" if code == UNFORCED else self._wording.outcomes[code]
 
         if question.states or question.is_scale or words.named:
-            scored = zip(words.answers.values(), *term.of(np.array([*words.answers])), strict=True)
+            scored = zip(words.answers.values(), *term.scored(np.array([*words.answers])), strict=True)
             return [SheetEntry(answer, self._number(points), forces(force)) for answer, points, force in scored]
         if len(term.points) > _MOST_RANGES:
             raise InputError(f"The points of {question.name!r} follow a curve, which no sheet holds. Fit it with bins.")

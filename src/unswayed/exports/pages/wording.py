@@ -74,8 +74,8 @@ _SLOT = re.compile(r"\{(\w+)\}")
 
 
 @dataclass
-class Words:
-    """For one question. `answers` has a text for each value with a button; a table gave the `named` ones."""
+class QuestionText:
+    """The words of one question. `answers` has a text for each value with a button; a table gave the `named` ones."""
 
     text: str
     answers: dict[float, str]
@@ -85,7 +85,9 @@ class Words:
 
 @dataclass
 class Wording:
-    questions: list[Words]
+    """All the words of a page or a sheet."""
+
+    questions: list[QuestionText]
     outcomes: list[str]
     phrases: dict[str, str]
 
@@ -94,12 +96,13 @@ class Wording:
 
     @property
     def direction(self) -> str:
-        """That of most of the questions' letters."""
+        """The direction in which most of the questions' letters are written."""
         kinds = [unicodedata.bidirectional(letter) for words in self.questions for letter in words.text]
         return "rtl" if kinds.count("R") + kinds.count("AL") > kinds.count("L") else "ltr"
 
 
 def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
+    """The protocol's own names, with the words of a `table` in their place. One that suits no page is refused."""
     questions, target = frozen.diagram.questions.nodes, frozen.truth and frozen.truth.name
     if dates := [question.name for question in questions if question.facts.holds in TIMES]:
         raise InputError(f"A page or a sheet cannot ask for a date or a time span, which {listed(dates)} holds.")
@@ -109,7 +112,7 @@ def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
             "sheet. Freeze a plan that tells the outcomes apart."
         )
     wording = Wording(
-        [Words(one.facts.label or one.name, _answers(one)) for one in questions],
+        [QuestionText(one.facts.label or one.name, _answers(one)) for one in questions],
         [f"{target}: {label}" if target else str(label) for label in frozen.outcomes],
         dict(PHRASES),
     )
@@ -121,11 +124,12 @@ def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
         feature, answer, text = row["feature"], row["answer"], None if row["text"] is None else _text(row["text"])
         with located(f"The wording in {where}"):
             if (name := matching(feature, names)) is not None:
-                _word(questions[names.index(name)], wording.questions[names.index(name)], answer, text, row["unit"])
+                test = names.index(name)
+                _set_question(questions[test], wording.questions[test], answer, text, row["unit"])
             elif feature.casefold() not in (OUTCOME, PAGE, EVERY):
                 strangers[feature] = unknown("feature", feature, [*names, OUTCOME, PAGE, EVERY])
             elif text is not None:
-                _word_the_rest(frozen, wording, feature.casefold(), answer, text)
+                _set_shared(frozen, wording, feature.casefold(), answer, text)
     if strangers:
         warn(f"The wording of {len(strangers)} name(s) is not used. {next(iter(strangers.values()))}")
     if title is not None:
@@ -146,7 +150,7 @@ def _answers(question: Question) -> dict[float, str]:
     return {code: text for code, text in pairs if not (hidden and text in question.stand_ins)}
 
 
-def _word(question: Question, words: Words, answer: Any, text: str | None, unit: Any) -> None:
+def _set_question(question: Question, words: QuestionText, answer: Any, text: str | None, unit: Any) -> None:
     words.unit = words.unit if unit is None else _text(unit)
     if answer is None:
         words.text = text or words.text
@@ -160,7 +164,7 @@ def _word(question: Question, words: Words, answer: Any, text: str | None, unit:
         words.named.add(code)
 
 
-def _word_the_rest(frozen: Frozen, wording: Wording, feature: str, answer: Any, text: str) -> None:
+def _set_shared(frozen: Frozen, wording: Wording, feature: str, answer: Any, text: str) -> None:
     if feature == PAGE:
         if loose(answer) not in PHRASES:
             raise unknown("phrase", answer, PHRASES)
@@ -176,4 +180,4 @@ def _word_the_rest(frozen: Frozen, wording: Wording, feature: str, answer: Any, 
         if not found:
             raise InputError(f"No question has the answer {str(answer)!r}.")
         for question, words in found:
-            _word(question, words, answer, text, None)
+            _set_question(question, words, answer, text, None)

@@ -14,9 +14,8 @@ from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Diagram, Ladder, Limits,
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
 from unswayed.policies.freezing.growing import Branch, Tree, is_sure_enough
-from unswayed.policies.freezing.ladders import LadderFitter, sampled_sdp
+from unswayed.policies.freezing.ladders import LadderFitter, sampled_sdp, total_with_blanks
 from unswayed.policies.freezing.pool import Pool, pool_of
-from unswayed.policies.freezing.totals import total_with_blanks
 from unswayed.policies.planner import Planner
 
 SHAPES = ("diagram", "ladder")
@@ -31,6 +30,7 @@ _SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that sam
 
 
 def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
+    """The plan's diagram, in one of the `SHAPES`."""
     problem, objective, seed = planner.problem, planner.objective, planner.sampling.seed
     pool = pool_of(problem, _SMALL_POOL, (seed, 7))
     is_strict = bool(objective.goal_for(np.arange(len(problem.outcomes))).max() > ALMOST_CERTAIN)
@@ -53,7 +53,7 @@ def freeze(planner: Planner, shape: str, max_nodes: int) -> Diagram:
 
 
 def _affordable(planner: Planner, max_nodes: int) -> int:
-    """Nodes whose steps are slow count for several, so that the time stays in bounds without a look at the clock."""
+    """The nodes to grow. Slow ones count for several, which bounds the time without a look at the clock."""
     tags = planner.problem.tags
     is_small_score = tags.is_learned and not tags.is_sampled and len(planner.columns) <= _QUICK_FEATURES
     if is_small_score or planner.batch >= _QUICK_BATCH:
@@ -62,6 +62,8 @@ def _affordable(planner: Planner, max_nodes: int) -> int:
 
 
 class _Builder:
+    """Turns a grown tree into numbered nodes, of which no two are equal."""
+
     def __init__(self, planner: Planner, total: Total | None, pool: Pool) -> None:
         self._objective, self._total, self.pool = planner.objective, total, pool
         self._questions = questions = planner.problem.questions
@@ -82,7 +84,7 @@ class _Builder:
         thin = np.eye(self._count)  # for each outcome, the full decisions at its thinly visited rough stops
         for branch in ends:
             if branch.is_rough and branch.test == STOP and len(branch.rows) < _PRIOR_CASES:
-                thin[branch.outcome] += self._counts(branch)
+                thin[branch.outcome] += self.pool.counts(branch.rows, self._count)
         for branch in reversed(branches):
             if _is_grown(branch, least_share):
                 then = [
@@ -95,12 +97,8 @@ class _Builder:
                 places[branch] = self._place(self._stop(branch, thin[branch.outcome] / thin[branch.outcome].sum()))
         return places[root]
 
-    def _counts(self, branch: Branch) -> np.ndarray:
-        """The full decisions of the made-up cases that come to a node."""
-        return np.bincount(self.pool.outcomes[branch.rows], minlength=self._count)[: self._count]
-
     def _on_ladders(self, ends: list[Branch]) -> dict[Branch, int]:
-        """Under a budget the common ladder is no way on, since it does not count what was spent before it."""
+        """The ladder that takes each end on. The common one ignores what was spent, so it serves no budget."""
         if self._ladders is None or self.common is None:
             return {}
         alike: dict[bytes, list[Branch]] = {}
@@ -108,11 +106,9 @@ class _Builder:
             alike.setdefault((~np.isnan(branch.values) | branch.closed).tobytes(), []).append(branch)
         places: dict[Branch, int] = {}
         for asked, branches in alike.items():
-            rows, known = (
-                np.concatenate([branch.rows for branch in branches]),
-                np.flatnonzero(np.frombuffer(asked, bool)),
-            )
-            if len(rows) >= _LADDER_CASES and (ladder := self._ladders.fitted(np.sort(rows), known.tolist())):
+            rows = np.concatenate([branch.rows for branch in branches])
+            known = np.flatnonzero(np.frombuffer(asked, bool)).tolist()
+            if len(rows) >= _LADDER_CASES and (ladder := self._ladders.fitted(np.sort(rows), known)):
                 places |= dict.fromkeys(branches, self._place(ladder))
             elif not math.isfinite(self._objective.budget):
                 places |= dict.fromkeys(branches, self.common)
@@ -126,7 +122,8 @@ class _Builder:
         sdp, reached = branch.sdp, branch.reached and branch.test == STOP
         is_cut_short = branch.test == STOP and not branch.reached
         if branch.is_rough:
-            shares = (self._counts(branch) + _PRIOR_CASES * prior) / (len(branch.rows) + _PRIOR_CASES)
+            counts = self.pool.counts(branch.rows, self._count)
+            shares = (counts + _PRIOR_CASES * prior) / (len(branch.rows) + _PRIOR_CASES)
             sdp = shares[branch.outcome] = min(shares[branch.outcome], ALMOST_CERTAIN)
             reached &= is_sure_enough(self._objective, shares, branch.outcome)
         if not (reached or is_cut_short or self._objective.stop_at is None):
@@ -135,7 +132,7 @@ class _Builder:
         return Stop(branch.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
 
     def diagram(self, root: int) -> Diagram:
-        """With only the nodes that a case can come to."""
+        """The diagram that starts at `root`, with only the nodes that a case can come to."""
         nodes, objective = [node for _, node in self._places], self._objective
         common = None if isinstance(nodes[root], Ladder) or math.isfinite(objective.budget) else self.common
         nodes.append(nodes[root])  # Cases start at the last node.
@@ -152,7 +149,7 @@ def _is_grown(branch: Branch, least_share: float) -> bool:
 
 
 def _walk(root: Branch, least_share: float) -> Iterator[Branch]:
-    """Parents first, and without what the model rules out."""
+    """The nodes of the tree, parents first, without those that the model rules out."""
     pending = [root]
     while pending:
         yield (branch := pending.pop())

@@ -24,9 +24,9 @@ _AT_ONCE = 64  # nodes
 
 @dataclass(eq=False)
 class Branch:
-    """`values` are those of one case that comes here, and `rows` the pool's. `closed` marks the unavailable tests.
+    """A node of the tree. Once grown, it has a child for each range of its `cuts`, and then one for a blank.
 
-    Once grown, it has a child for each range of its `cuts`, and then one for a blank.
+    `values` are those of one case that comes here, and `rows` the pool's. `closed` marks the unavailable tests.
     """
 
     values: np.ndarray
@@ -49,7 +49,7 @@ def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bo
 
 
 class Tree:
-    """Unless it `doubts` them, rough stops are left as the plan gives them, for a ladder to take their place."""
+    """The tree as it grows. Unless it `doubts` them, rough stops are left for a ladder to take their place."""
 
     def __init__(self, planner: Planner, pool: Pool, doubts: bool) -> None:
         self._planner, self._questions, self._pool, self._doubts = (
@@ -66,7 +66,7 @@ class Tree:
 
     @property
     def share_left(self) -> float:
-        """Of the cases that can have every test, those whose path is not grown to its end."""
+        """The share of the pool's cases whose path is not grown to its end."""
         return sum(len(branch.rows) for _, _, branch in self._pending) / len(self.root.rows)
 
     def grow(self, most_nodes: int, least_share: float = 0.0) -> None:
@@ -90,9 +90,7 @@ class Tree:
         return self._planner.steps(cases, closed, reported=False)
 
     def _visit(self, branches: list[Branch]) -> None:
-        steps = self._steps(
-            np.array([branch.values for branch in branches]), np.array([branch.closed for branch in branches])
-        )
+        steps = self._steps(np.array([one.values for one in branches]), np.array([one.closed for one in branches]))
         for row, branch in enumerate(branches):
             branch.outcome, branch.test = int(steps.outcome[row]), int(steps.test[row])
             branch.reached = bool(steps.reached[row])
@@ -103,14 +101,11 @@ class Tree:
             if branch.test != STOP:
                 heapq.heappush(self._pending, (-branch.share, self.size, branch))
 
-    def _shares(self, branch: Branch) -> np.ndarray:
-        count = len(self._planner.problem.outcomes)
-        return np.bincount(self._pool.outcomes[branch.rows], minlength=count)[:count] / len(branch.rows)
-
     def _doubt(self, branch: Branch) -> None:
-        """Where too many of its cases end otherwise, go on with the test that the plan has for one of those."""
+        """Reopen a rough stop where too many of its cases end otherwise, with the plan's test for one of those."""
+        counts = self._pool.counts(branch.rows, len(self._planner.problem.outcomes))
         others = branch.rows[self._pool.outcomes[branch.rows] != branch.outcome]
-        if len(others) and not is_sure_enough(self._planner.objective, self._shares(branch), branch.outcome):
+        if len(others) and not is_sure_enough(self._planner.objective, counts / len(branch.rows), branch.outcome):
             values = np.where(np.isnan(branch.values), np.nan, self._pool.values[others[:_DOUBTERS]])
             tests = self._steps(values, np.tile(branch.closed, (len(values), 1))).test
             branch.test = int(tests[(tests != STOP).argmax()])

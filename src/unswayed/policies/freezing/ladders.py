@@ -14,6 +14,8 @@ from unswayed.core.costs import per_price
 from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questionnaire, Stop, Total
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
+from unswayed.core.protocols import BLANK
+from unswayed.engines.problem import Problem
 from unswayed.policies.freezing.pool import Pool
 
 _ENOUGH_CASES = 1000  # with fewer left on the ladder, a step is fitted to those of an earlier one
@@ -22,15 +24,42 @@ _ORDERING_CASES = 10_000
 _PRIOR_CASES = 20  # that a band's own SDP is drawn toward its fitted one by
 _NEWTON_STEPS, _CONVERGED, _RIDGE = 25, 1e-3, 1e-3
 _WIDEST = 12.0  # of a total, in half the distance between its 10% and 90% points; beyond, it would rule the fit
+_BLANK_CASES = 10_000  # that a blank's points are estimated from
+_RARE = 0.002  # of a measurement's points, at each end: what a blank is not expected to hold
+
+
+def total_with_blanks(problem: Problem, pool: Pool, is_strict: bool) -> Total | None:
+    """The problem's total, if any, with what a blank adds: any value if `is_strict`, and otherwise a likely one."""
+    if (total := problem.total(*pool)) is None or not total.terms:
+        return None
+    points, terms = total.points(pool.values[:_BLANK_CASES])[0], []
+    sums, last = total.intercept + points.sum(axis=1), len(total.cutoffs)
+    takes_blank = problem.as_results(np.full((1, len(total.terms)), np.nan))[0] == BLANK
+    for test, (term, question) in enumerate(zip(total.terms, problem.questions.nodes, strict=True)):
+        if takes_blank[test]:
+            terms.append(term._replace(least=term.guess, most=term.guess))
+            continue
+        (least, most), own = term.reach(question), points[:, test]
+        if not (is_strict or math.isfinite(most - least)):
+            least, most = np.quantile(own, [_RARE, 1 - _RARE]).tolist()
+        forces = {*term.forces} - {UNFORCED}  # an outcome that it may have forced is as good as any total in its band
+        least, most = -math.inf if forces - {last} else least, math.inf if forces - {0} else most
+        guess = pull = 0.0  # on a network, a blank is no evidence
+        if problem.tags.is_learned:
+            others = sums - own
+            pull = float(np.cov(own, others, bias=True)[0, 1] / others.var()) if others.var() > total.slack**2 else 0.0
+            guess = float(own.mean() - pull * others.mean())
+        terms.append(term._replace(least=least, most=most, guess=guess, pull=pull))
+    return total._replace(terms=tuple(terms))
 
 
 def sampled_sdp(share: float) -> float:
-    """Few digits, so that like stops are one node."""
+    """A share as the SDP of a stop, with few digits, so that like stops are one node."""
     return min(round(float(share), 3 if share < 0.999 else 4), ALMOST_CERTAIN)
 
 
 class LadderFitter:
-    """`place_of` gives a stop its place in the diagram."""
+    """Fits ladders to the cases of a pool. `place_of` gives a stop its place in the diagram."""
 
     def __init__(
         self, total: Total, questions: Questionnaire, objective: Objective, pool: Pool, place_of: Callable[[Stop], int]
@@ -45,7 +74,7 @@ class LadderFitter:
         self._limits = middles - widest, middles + widest
 
     def fitted(self, rows: np.ndarray, known: Sequence[int] = ()) -> Ladder | None:
-        """For the cases of the pool in `rows`, which have had the `known` tests. None if it would have no test."""
+        """The ladder for the pool's `rows`, which have had the `known` tests. None if it would have no test."""
         objective, order = self._objective, list(known)
         seen = np.isin(range(len(self._total.terms)), order)
         is_forcing = [max(term.forces) != UNFORCED for term in self._total.terms]  # so on paper none is passed over
@@ -70,7 +99,7 @@ class LadderFitter:
             seen[test], totals = True, totals + points[:, test]
 
     def _next(self, points: np.ndarray, seen: np.ndarray, usable: np.ndarray) -> int:
-        """For its price, the test that most lowers the spread of the full total about its line on the running one."""
+        """The test that, for its price, most lowers the spread of the full total about its line on the running one."""
         points = points.clip(*self._limits)
         points -= points.mean(axis=0)
         running, full = points @ seen, points.sum(axis=1)
@@ -140,6 +169,7 @@ def _edge(levels: np.ndarray, place: int, slack: float) -> float:
 
 
 def _spread(totals: np.ndarray) -> float:
+    """Half the distance between the 10% and 90% points, but never 0."""
     low, high = np.quantile(totals, [0.1, 0.9])
     return float(high - low) / 2 or float(totals.std()) or 1.0
 

@@ -17,14 +17,18 @@ _PRIOR_CASES = 0.5  # of each outcome in a range, so that a few like cases do no
 
 
 class Pool(NamedTuple):
-    """`values` has a column for each feature."""
+    """Made-up cases: their `values`, with a column for each feature, and their full decisions."""
 
     values: np.ndarray
     outcomes: Codes
 
+    def counts(self, rows: np.ndarray | slice, size: int) -> np.ndarray:
+        """The number of these rows that have each of the first `size` outcomes."""
+        return np.bincount(self.outcomes[rows], minlength=size)[:size]
+
 
 def pool_of(problem: Problem, count: int, seed: tuple[int, ...]) -> Pool:
-    """Of fewer than `count` cases, where there are many variables."""
+    """A pool of `count` cases, or of fewer where there are many variables."""
     count = min(count, max(_MOST_CELLS // len(problem.schema.nodes), _FEWEST_CASES))
     rng, parts = np.random.default_rng(seed), []
     for start in range(0, count, _AT_ONCE):
@@ -49,6 +53,7 @@ def counted_agreement(agrees: np.ndarray, outcomes: Codes, count: int) -> Agreem
 
 
 def profile_of(question: Question, values: np.ndarray, blanks: float | None) -> Profile:
+    """The profile of a test that has these `values`."""
     values = values[np.isfinite(values)]
     if not values.size:
         return Profile(blanks, (), ())

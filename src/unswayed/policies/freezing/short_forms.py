@@ -23,14 +23,14 @@ _HAIR = 1e-9  # keeps equal weights in order, and counts an answer that no case 
 
 
 class Form(NamedTuple):
-    """`points` has an array for each test, with an entry for each group of its answers."""
+    """A short form's cut-offs, and for each test the `points` of each group of its answers."""
 
     points: list[np.ndarray]
     cutoffs: list[float]
 
 
-class _Cases:
-    """Equal cases are counted together: ``counts[kind, outcome]``. `places` are their groups, numbered end to end."""
+class _Tally:
+    """The share of each kind of case, as ``counts[kind, outcome]``. `places` are its groups, numbered end to end."""
 
     def __init__(self, groups: np.ndarray, sizes: list[int], outcomes: np.ndarray, count: int) -> None:
         firsts, kinds = distinct(groups)
@@ -78,9 +78,9 @@ class _Cases:
         return False, self.best_cutoffs(totals)[1]
 
     def weights(self, own: list[np.ndarray] | None) -> np.ndarray:
-        """Of one logistic model for every cut between outcomes, each with its own intercept. A test's least is 0.
+        """The groups' weights in one logistic model, with an intercept for each cut between outcomes.
 
-        They keep the order of a score's `own` points, which the few cases of a rare answer might turn.
+        A test's least is 0. They keep the order of a score's `own` points, which a rare answer's cases might turn.
         """
         from scipy import sparse
         from scipy.optimize import isotonic_regression
@@ -101,7 +101,7 @@ class _Cases:
         return np.concatenate([part - part.min() for part in parts])
 
     def rounded(self, weights: np.ndarray, most: int) -> np.ndarray:
-        """Up to `most` points for `weights` up to 1. No answer passes one of more weight in its own test."""
+        """Whole points up to `most`, for `weights` up to 1. No answer passes one of more weight in its own test."""
         points = np.rint(weights * most).astype(np.int64)
         owners = np.repeat(range(len(self.starts) - 1), np.diff(self.starts))
         best, totals = self.agreement(points), points[self.places].sum(axis=1)
@@ -135,7 +135,7 @@ def whole_form(
     can keep to those. Points that lose no more than `most_loss` of any outcome come first, and a score's `own` small
     points stay unless others gain.
     """
-    cases = _Cases(groups, sizes, outcomes, count)
+    cases = _Tally(groups, sizes, outcomes, count)
     weights = cases.weights(own)
     weights /= weights.max() or 1.0
     first = np.concatenate(own or [np.full(1, np.nan)])
@@ -155,7 +155,7 @@ def whole_form(
 def cutoffs_on(totals: np.ndarray, outcomes: np.ndarray, count: int, most_loss: float) -> list[float]:
     """The best round cut-offs on totals that need not be whole."""
     levels, ranks = np.unique(totals, return_inverse=True)
-    cases = _Cases(ranks[:, None], [len(levels)], outcomes, count)
+    cases = _Tally(ranks[:, None], [len(levels)], outcomes, count)
     cuts = cases.careful_cutoffs(cases.places[:, 0], most_loss)[1]
     levels = np.concatenate([levels[0] + np.arange(-count, 0), levels, levels[-1] + 1 + np.arange(count)])
     return [round_between(levels[count + cut - 1], levels[count + cut]) for cut in cuts]
