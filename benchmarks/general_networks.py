@@ -111,12 +111,12 @@ def trees(against):
 def greedy_until(problem, agreement):
     """The size and the `agreement` of the first set to reach 95%, when each pick adds the most information."""
     from unswayed.core.protocols import Sampling
-    from unswayed.networks.sets.many_outcomes import StateSample
+    from unswayed.networks.agreement.sampled import Sample
 
-    sample, picks = StateSample(problem, 1024, Sampling(), 0), ()
+    sample, picks = Sample(problem, 1024, Sampling(), 0), ()
     while agreement(picks) < 0.95:
         sets = (tuple(sorted((*picks, test))) for test in problem.bearing if test not in picks)
-        picks = max(sets, key=lambda subset: sample.mean_score("information", subset, bool))
+        picks = max(sets, key=lambda subset: sample.score("information", subset, bool, may_be_exact=False))
     return len(picks), agreement(picks)
 
 

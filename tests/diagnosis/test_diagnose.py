@@ -16,7 +16,7 @@ from uncertain import random_findings
 
 import unswayed as us
 from unswayed.networks import Discrete, Network
-from unswayed.networks.diagnosis import information, joints
+from unswayed.networks.diagnosis import Target, information, joints
 from unswayed.networks.inference import marginal
 
 ROLES = Path(__file__).parents[1] / "formats" / "samples" / "roles.xdsl"
@@ -69,14 +69,16 @@ def test_classes_pool_states():
     network = Network(
         (Discrete("a", ("x", "y", "z"), (), [0.25, 0.25, 0.5]), Discrete("b", ("p", "q"), ("a",), tables))
     )
-    assert information(network, {}, 0, [0, 0, 1], [1]) == [0]
-    assert information(network, {}, 0, [1, 0, 0], [1, 1]) == pytest.approx([bits(np.array([[9, 1], [11, 19]]))] * 2)
-    assert information(network, {1: 0}, 0, [0, 1, 2], [1]) == [0]
+    assert information(network, {}, [Target(0, [0, 0, 1])], [1]) == [0]
+    assert information(network, {}, [Target(0, [1, 0, 0])], [1, 1]) == pytest.approx(
+        [bits(np.array([[9, 1], [11, 19]]))] * 2
+    )
+    assert information(network, {1: 0}, [Target(0, [0, 1, 2])], [1]) == [0]
 
 
 def test_evidence_too_unlikely_for_plain_arithmetic():
     network = naive_network(0.5, [[[0.9, 0.1], [0.2, 0.8]], *[[[1e-9, 1 - 1e-9]] * 2] * 50])
-    (found,) = information(network, dict.fromkeys(range(2, 52), 0), 0, [0, 1], [1])
+    (found,) = information(network, dict.fromkeys(range(2, 52), 0), [Target(0, [0, 1])], [1])
     assert found == pytest.approx(bits(np.array([[0.9, 0.1], [0.2, 0.8]])))
 
 
@@ -87,13 +89,13 @@ def test_tests_that_together_tie_all_the_faults_are_taken_apart():
         parents = ("f0", *rng.permutation(names[1:])[:6].tolist())
         nodes.append(Discrete(f"t{number}", ("yes", "no"), parents, rng.dirichlet([1, 1], (2,) * 7)))
     network = Network(tuple(nodes))
-    found = information(network, {}, 0, [0, 1], range(40, 70), memory_limit=2**20)
+    found = information(network, {}, [Target(0, [0, 1])], range(40, 70), memory_limit=2**20)
     assert found == pytest.approx([bits(marginal(network, [0, t])) for t in range(40, 70)])
 
 
 @pytest.mark.parametrize("evidence", [{}, {1: 0}, {4: 1.5}])
 def test_a_measurement_is_sampled_and_says_so(evidence):
-    (found,) = information(chain(), evidence, 0, [0, 1], [2])
+    (found,) = information(chain(), evidence, [Target(0, [0, 1])], [2])
     expected = bits(chain_joint(chain(), evidence).sum(axis=(1, 3)).reshape(2, len(GRID)))
     assert found.guarantee == "sampled" and found.lower < expected < found.upper < found.lower + (
         0.06 if 4 in evidence else 0.02

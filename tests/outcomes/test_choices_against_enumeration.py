@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.core.protocols import STOP
 from unswayed.networks import inference
-from unswayed.networks import problem as problems
 from unswayed.networks.inference import parts
 from unswayed.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors
 from unswayed.networks.plans import compiled, pieces
@@ -142,7 +141,7 @@ def test_the_sdp_of_small_pieces_is_that_of_the_joint_table(network, threshold, 
         patch.setattr(compiled, "has_small_tables", lambda problem: False)
         patch.setattr(pieces, "STEP_WORK", np.inf if is_summed_whole else 0)
         patch.setattr(pieces, "_THIRD_CELLS", seed % 5)
-        engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0, 0))
+        engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0))
         steps = engine.steps(rows[:, 1:], np.isnan(rows[:, 1:]), True)
     assert steps.sdp[:, 0] == pytest.approx([truth.state(case)[3] for case in cases], abs=1e-9)
 
@@ -182,8 +181,8 @@ def test_posteriors_by_parts(problem, table_cells):
     cases = own.cases(subset, rng.integers(sizes or 1, size=(12, len(sizes))))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parts, "_TABLE_CELLS", table_cells)
-        patch.setattr(problems, "_MANY_CASES", 0)
-        patch.setattr(problems, "_MANY_STATES", 0)
+        patch.setattr("unswayed.networks.posterior._MANY_CASES", 0)
+        patch.setattr("unswayed.networks.posterior._MANY_STATES", 0)
         found = own.posteriors(cases)
     assert "_parts" in vars(own) and np.allclose(found, inference.posteriors(truth.network, 0, cases), equal_nan=True)
 
@@ -196,6 +195,6 @@ def test_either_state_of_a_compiled_target_may_be_the_positive_one(positive, mon
     network = us.from_tables({"v0": {"s0": 0.4, "s1": 0.6}, **tests})
     decision = us.Decision(network, "v0", positive=positive, threshold=0.2)
     own = decision.plan(stop_at=0.9)._planner
-    engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0, 0))
+    engine = compiled.Compiled(Request(own.problem, own.objective, own.sampling, 0))
     sdp = engine.steps(np.full((1, 4), np.nan), np.ones((1, 4), bool), True).bounded(0)
     assert sdp.guarantee == "sampled" and sdp == pytest.approx(decision.assess().sdp, abs=0.01)

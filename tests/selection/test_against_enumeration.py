@@ -3,7 +3,7 @@ from enumeration import naive_networks, networks, thresholds
 from hypothesis import given, settings
 from selection_cases import GivenEvidence, criteria, seeds
 
-from unswayed.networks.sets import general, naive, naive_bounds
+from unswayed.networks.sets import engines, naive, naive_bounds
 
 
 @pytest.mark.parametrize(
@@ -35,5 +35,5 @@ class TestEveryGoal:
     @given(networks(max_nodes=8), thresholds, criteria, seeds)
     def test_any_network_without_one_joint_table(self, check, network, threshold, criterion, seed):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(general, "MAX_CELLS", 0)
+            patch.setattr(engines, "MAX_CELLS", 0)
             check(GivenEvidence(network, threshold, criterion, seed, is_naive=False))

@@ -17,7 +17,7 @@ from unswayed.core.schema import Evidence
 from unswayed.engines.setting import as_list
 from unswayed.networks import Discrete, Network
 from unswayed.networks.arguments import costs_of
-from unswayed.networks.diagnosis import Target, marginals, total_information
+from unswayed.networks.diagnosis import Target, information, marginals
 from unswayed.networks.errorbars import error_bars
 from unswayed.networks.findings import state_code, with_findings
 from unswayed.networks.inference import MEMORY_LIMIT, has_closed_form
@@ -107,7 +107,7 @@ def diagnose(
 
     ranked, method = _ranked_faults(extended, codes, faulty, limit, seed=seed, n_jobs=threads)
     targets = [Target(variable, _classes(network.sizes[variable], states)) for variable, states in faulty.items()]
-    values = total_information(extended, codes, targets, [offered[i] for i in left], seed=seed, memory_limit=limit)
+    values = information(extended, codes, targets, [offered[i] for i in left], seed, limit)
     prices = prices.after({*range(len(offered))} - {*left}).of(left)
     tests = ranked_tests([names[index] for index in left], prices.alone(), values)
     return Diagnosis(ranked, tests, "exact" if has_closed_form(extended, codes) else "sampled", method)

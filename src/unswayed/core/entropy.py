@@ -1,19 +1,19 @@
-"""Entropy and mutual information, in bits. The outcomes run along the first axis."""
+"""Entropy and mutual information, in bits."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 NOISE = 1e-13  # bits that rounding can lend to a test that tells nothing; if it were free, they would rank it first
 _CERTAIN = 1000.0  # log-odds at which the entropy has underflowed to 0
 _NATS_A_BIT = math.log(2)
-
 _ROUNDED = 0.004  # is added to each share, so that one completion more or less near certainty counts for little
 
 
 def x_log_x(masses: np.ndarray) -> np.ndarray:
     """Each mass times its natural logarithm, which is 0 for no mass."""
-    return masses * np.log(masses.clip(np.finfo(masses.dtype).tiny))
+    return masses * np.log(np.maximum(masses, np.finfo(masses.dtype).tiny))
 
 
 def entropy(chances: np.ndarray) -> np.ndarray:
@@ -38,14 +38,16 @@ def binary_entropy(log_odds: np.ndarray) -> np.ndarray:
     return (np.log1p(odds) + distance * odds / (1 + odds)) / _NATS_A_BIT
 
 
-def mutual_information(joint: np.ndarray) -> float:
-    """What the columns of a table of probabilities tell about its rows.
+def mutual_information(joint: np.ndarray) -> Any:
+    """What the columns of a table of masses tell about its rows, times its total. Any axes before those list tables.
 
-    >>> mutual_information(np.eye(2) / 2), mutual_information(np.outer([0.3, 0.7], [0.1, 0.9]))
-    (1.0, 0.0)
+    >>> mutual_information(np.array([np.eye(2) / 2, np.outer([0.3, 0.7], [0.1, 0.9])])).tolist()
+    [1.0, 0.0]
     """
-    bits = float(weighted_entropy(joint.sum(axis=1)) - weighted_entropy(joint).sum())
-    return bits if bits > NOISE else 0.0
+    rows, columns = np.einsum("...rc->...r", joint), np.einsum("...rc->...c", joint)
+    total, cells = rows.sum(axis=-1), joint.reshape(*joint.shape[:-2], -1)
+    nats = x_log_x(cells).sum(axis=-1) - x_log_x(np.concatenate([rows, columns], -1)).sum(axis=-1) + x_log_x(total)
+    return np.where(nats > NOISE * total, nats / _NATS_A_BIT, 0.0)[()]
 
 
 def doubt(tables: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from unswayed.networks import Network, Node
 from unswayed.networks.choices import Actions, Zones
 from unswayed.networks.findings import state_code
 from unswayed.networks.learning import left_out
-from unswayed.networks.problem import ChoiceProblem, NetworkProblem, ThresholdProblem
+from unswayed.networks.posterior import NetworkProblem
+from unswayed.networks.problem import ChoiceProblem, ThresholdProblem
 from unswayed.tables.records import read_records
 
 _EVEN = 0.5  # the threshold that favours neither side

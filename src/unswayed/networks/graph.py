@@ -1,7 +1,7 @@
 """The network: nodes joined in a directed acyclic graph."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -123,6 +123,14 @@ class Network(Schema):
                 pending.extend(self.parents[variable])
         return found
 
+    def moral_graph(self, variables: Iterable[int]) -> dict[int, set[int]]:
+        """For `variables` and their ancestors, all that each shares a table with, itself included."""
+        neighbours: dict[int, set[int]] = {variable: set() for variable in self.ancestors(variables)}
+        for variable in neighbours:
+            for member in (family := (variable, *self.parents[variable])):
+                neighbours[member].update(family)
+        return neighbours
+
     def __getstate__(self) -> dict[str, Any]:
         nodes = [_fields(node) | {"facts": node.facts.to_record()} for node in self.nodes]
         return {"version": 1, **_fields(self), "nodes": nodes}
@@ -135,6 +143,17 @@ class Network(Schema):
     def __repr__(self) -> str:
         counts = "with" if self.has_counts else "without"
         return f"Network({len(self.nodes)} variables, {len(self.edges)} edges, {counts} counts)"
+
+
+def connected(variables: Iterable[int], neighbours: Mapping[int, set[int]]) -> Iterator[tuple[int, ...]]:
+    """The connected components that a graph has among these `variables` alone, in rising order."""
+    left = set(variables)
+    for first in filter(left.__contains__, sorted(left)):
+        left.remove((component := [first])[0])
+        for variable in component:
+            component += (reached := neighbours[variable] & left)
+            left -= reached
+        yield tuple(sorted(component))
 
 
 def _fields(record: Any) -> dict[str, Any]:

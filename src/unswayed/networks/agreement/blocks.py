@@ -1,6 +1,7 @@
 """A problem as independent blocks of features. Naive Bayes is the case of blocks of one."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -93,7 +94,7 @@ def decompose(problem: "ThresholdProblem") -> Blocks:
         raise TooLarge("Continuous features have no exact same-decision probability.")
     parts = problem.partition if math.isfinite(problem.log_odds) else ()
     for part in parts:
-        if math.prod(problem.network.sizes[problem.features[index]] for index in part) > MAX_CELLS:
+        if problem.cells(part) > MAX_CELLS:
             raise TooLarge(f"{len(part)} features depend on each other, with over {MAX_CELLS:,} combinations.")
     with_children = {
         parent
@@ -103,6 +104,16 @@ def decompose(problem: "ThresholdProblem") -> Blocks:
     blocks = [Block(part, _table(problem, part, with_children)) for part in parts]
     useful = tuple(block for block in blocks if not np.array_equal(block.table[0], block.table[1]))
     return Blocks(problem.log_odds, problem.threshold, useful)
+
+
+def blocks_within(problem: "ThresholdProblem", most_cells: float) -> Blocks | None:
+    """The blocks of a problem; None if it has none, or one of several features has over `most_cells`."""
+    if not problem.partition or not math.isfinite(problem.log_odds):
+        return Blocks(problem.log_odds, problem.threshold, ())
+    if all(len(part) == 1 or problem.cells(part) <= most_cells for part in problem.partition):
+        with suppress(TooLarge):
+            return decompose(problem)
+    return None
 
 
 def _table(problem: "ThresholdProblem", part: Subset, with_children: set[int]) -> np.ndarray:

@@ -1,27 +1,27 @@
 """Exact answers for any choice on a network, from the joint table of all the features that bear on it."""
 
-import math
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from unswayed.core.entropy import weighted_entropy
 from unswayed.core.errors import TooLarge
-from unswayed.core.results import exact
+from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Subset
 from unswayed.engines.shares import NO_MASS, Agreement
 from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.networks.choices import Choice
-
-if TYPE_CHECKING:
-    from unswayed.networks.problem import NetworkProblem
+from unswayed.networks.posterior import NetworkProblem
 
 _MAX_MASSES = 4 * MAX_CELLS
 
 
 class Joint(NamedTuple):
-    """`table` has an axis for each of the `features`. Its first axis holds the mass under each class, and then the mass
-    whose full decision is each outcome but the first. Summing axes out gives the same for any subset."""
+    """The joint table of some `features`, with an axis for each.
+
+    Its first axis holds the mass under each class, and then the mass whose full decision is each outcome but the first.
+    Summing axes out gives the same for any subset.
+    """
 
     features: Subset
     table: np.ndarray
@@ -39,16 +39,11 @@ class Joint(NamedTuple):
         return np.einsum(self.table, range(self.table.ndim), [0, *kept]).reshape(len(self.table), -1)
 
 
-def cells_of(problem: "NetworkProblem", subset: Iterable[int]) -> int:
-    """The results that these features can give together; 0 if one is continuous."""
-    return math.prod(problem.network.sizes[problem.features[index]] for index in subset)
-
-
-def joint_of(problem: "NetworkProblem") -> Joint:
-    """Raises `TooLarge` where sampling must serve."""
+def joint_of(problem: NetworkProblem) -> Joint:
+    """The joint table of all features that bear on a problem. Raises `TooLarge` where sampling must serve."""
     outcomes, count = problem.choice.payoffs.shape
     rows = max(outcomes + count - 1, problem.network.sizes[problem.target])
-    if not problem.has_closed_form() or cells_of(problem, problem.bearing) * rows > _MAX_MASSES:
+    if not problem.has_closed_form() or problem.cells(problem.bearing) * rows > _MAX_MASSES:
         raise TooLarge("These features have no joint table that fits in memory.")
     return Joint.of(problem.bearing, problem.joint(problem.bearing), problem.choice)
 
@@ -60,9 +55,24 @@ def split(masses: np.ndarray, choice: Choice) -> tuple[np.ndarray, np.ndarray]:
 
 
 def agreement_of(seen: np.ndarray, choice: Choice) -> Agreement:
-    """Of a subset's table."""
+    """The agreement of a subset, from its table."""
     classes, ends = split(seen, choice)
     same, totals = (ends * (choice.decide(classes) == np.arange(len(ends))[:, None])).sum(axis=1), ends.sum(axis=1)
     totals[0] *= totals[0] > NO_MASS
     among = (exact(min(hits / total, 1)) if total else None for hits, total in zip(same, totals, strict=True))
     return Agreement(exact(min(same.sum() / ends.sum(), 1)), tuple(among))
+
+
+def worth(criterion: str, classes: np.ndarray, prior: np.ndarray, choice: Choice) -> np.ndarray:
+    """What each column of masses adds to a monotone criterion: its expected payoff, or its bits about the class."""
+    if criterion == "utility":
+        return (choice.payoffs @ classes).max(axis=0)
+    return weighted_entropy(prior) * classes.sum(axis=0) - weighted_entropy(classes)
+
+
+def table_score(criterion: str, seen: np.ndarray, choice: Choice) -> Bounded:
+    """The score of a subset, from its table. A monotone criterion reads only the rows of the classes."""
+    if criterion == "robustness":
+        return agreement_of(seen, choice).overall
+    classes = seen[: choice.payoffs.shape[1]]
+    return exact(max(float(worth(criterion, classes, classes.sum(axis=1), choice).sum()), 0.0))

@@ -13,6 +13,8 @@ from unswayed.core.schema import Subset
 from unswayed.networks.agreement.atoms import FEW_ATOMS, MAX_ATOMS, NOTHING
 from unswayed.networks.agreement.blocks import MAX_CELLS, Block, Blocks
 from unswayed.networks.agreement.grid import Grid
+from unswayed.networks.agreement.joint import Joint
+from unswayed.networks.choices import Zones
 
 ATOM_WORK = 40  # an exact atom takes as long as this many multiplications on the grid
 
@@ -51,19 +53,11 @@ def _product(start: np.ndarray, blocks: Sequence[Block]) -> tuple[np.ndarray, np
     return np.nan_to_num(log_odds, posinf=np.inf, neginf=-np.inf), masses
 
 
-def joint_table(problem: Blocks) -> tuple[Subset, np.ndarray]:
-    """The features in the order of their axes, and three tables over them: the mass under the positive class, under
-    the negative class, and where the decision is positive. Summing axes out of all three gives any subset's."""
+def joint_of_blocks(problem: Blocks) -> Joint:
+    """The joint table of all blocks, which is their product."""
     log_odds, masses = _product(problem.start, problem.blocks)
     table = np.stack([*masses[:, 0], masses.sum(axis=0)[0] * (log_odds[0] >= problem.cut)])
-    return tuple(feature for block in problem.blocks for feature in block.features), table
-
-
-def outcomes_of_table(table: np.ndarray) -> Outcomes:
-    """The outcomes of a marginal of `joint_table`."""
-    positive, negative, ends_positive = table.reshape(3, -1)
-    ends = np.array([ends_positive, positive + negative - ends_positive])
-    return Outcomes(weights_of(positive, negative), ends, ends)
+    return Joint(tuple(problem.block_of), table, Zones((problem.threshold,)))
 
 
 def size_of(problem: Blocks, whole: list[int], partly: list[int]) -> int:

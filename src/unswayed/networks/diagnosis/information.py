@@ -32,40 +32,21 @@ class Target(NamedTuple):
 def information(
     network: Network,
     evidence: Evidence,
-    target: int,
-    classes: Sequence[int],
+    targets: Sequence[Target],
     tests: Sequence[int],
-    *,
     seed: int = 0,
     memory_limit: float = MEMORY_LIMIT,
 ) -> list[Bounded]:
-    """The bits that each of `tests` would tell about the class of `target`. `classes` has one for each state.
+    """The bits that each of `tests` would tell about the class of a target, summed over the `targets`.
 
     A value is exact unless the test is a measurement, or the evidence hides a Gaussian; then it is sampled.
     """
-    return total_information(network, evidence, [Target(target, classes)], tests, seed=seed, memory_limit=memory_limit)
-
-
-def total_information(
-    network: Network,
-    evidence: Evidence,
-    targets: Sequence[Target],
-    tests: Sequence[int],
-    *,
-    seed: int = 0,
-    memory_limit: float = MEMORY_LIMIT,
-) -> list[Bounded]:
-    """`information`, summed over several targets."""
     found = {test: exact(0) for test in tests if test in evidence}
     if has_closed_form(network, evidence) and (discrete := sorted({t for t in tests if network.sizes[t]} - {*found})):
         variables = [target.variable for target in targets]
-        for test, tables in zip(
-            discrete, joints(network, evidence, variables, discrete, memory_limit=memory_limit), strict=True
-        ):
-            bits = sum(
-                mutual_information(target.by_class(table)) for target, table in zip(targets, tables, strict=True)
-            )
-            found[test] = exact(bits)
+        by_test = joints(network, evidence, variables, discrete, memory_limit=memory_limit)
+        for test, tables in zip(discrete, by_test, strict=True):
+            found[test] = exact(sum(map(mutual_information, map(Target.by_class, targets, tables))))
     if others := sorted({*tests} - {*found}):
         found |= zip(others, _sampled(network, evidence, targets, others, seed, memory_limit), strict=True)
     return [found[test] for test in tests]

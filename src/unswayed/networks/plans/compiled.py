@@ -5,11 +5,12 @@ Every case is completed from the same random numbers, so its move depends on the
 
 from functools import lru_cache, partial
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.errors import TooLarge
+from unswayed.core.odds import cut_of
 from unswayed.core.protocols import STOP, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Evidence
@@ -21,9 +22,6 @@ from unswayed.networks.plans.informative import Draws, best_test
 from unswayed.networks.plans.lattice import Lattice
 from unswayed.networks.plans.pieces import Pieces
 from unswayed.networks.plans.request import Request
-
-if TYPE_CHECKING:
-    pass
 
 _LAST_MASSES = 3 * 2**15  # of a case's own lattice, which takes over from sampling once it is this small
 _KEPT_LEVELS, _REMEMBERED_CELLS = 2**23, 2**22
@@ -66,12 +64,9 @@ class Compiled:
         self._start = np.array([problem.evidence.get(variable, -1) for variable in ranks], np.int64)
         self._is_whole = ranks.keys() == {*observed, problem.target}
         self.batch = _FIRST_ROWS if self._is_whole else 1
-        self._moral = np.zeros((len(ranks), len(ranks)), np.float32)
-        for variable in ranks:
-            family = [ranks[member] for member in (variable, *network.parents[variable])]
-            self._moral[np.ix_(family, family)] = 1
-        near = ({*self._buckets.variables[row > 0].tolist()} for row in self._moral)
-        self._pieces = Pieces(problem, dict(zip(ranks, near, strict=True)))
+        neighbours = network.moral_graph(ranks)
+        self._moral = np.array([np.isin(self._buckets.variables, [*neighbours[one]]) for one in ranks], np.float32)
+        self._pieces = Pieces(problem, neighbours)
         self._last_cases = max(min(request.most_cases, _LAST_MASSES // (sum(problem.choice.payoffs.shape) - 1)), 1)
         levels = partial(_levels, request.sampling.seed, len(ranks))
         self._levels = lru_cache(max(_KEPT_LEVELS // (len(ranks) * LOOK), 1))(levels)
@@ -149,7 +144,8 @@ class Compiled:
         if self._is_whole:
             logs = full_logs(self._buckets, known, states)
             if len(logs) == 2 and problem.tags.has_log_odds:
-                ends = (logs[0] <= -problem.cut if problem.positive[0] else logs[0] >= problem.cut).astype(np.intp)
+                cut = cut_of(problem.cut_off)
+                ends = (logs[0] <= -cut if problem.positive[0] else logs[0] >= cut).astype(np.intp)
                 return Draws(states, rows, self._most_states, lambda: problem.by_class(full_posteriors(logs)), ends)
             posteriors = full_posteriors(logs)
         else:

@@ -5,7 +5,6 @@ A case is completed by sampling. It stops on its SDP, and otherwise runs the mos
 
 from collections.abc import Iterator
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +13,11 @@ from unswayed.core.results import Bounded, exact
 from unswayed.engines.problem import QUICK_CELLS
 from unswayed.engines.shares import sampled_sdp
 from unswayed.networks.agreement.blocks import Blocks
-from unswayed.networks.agreement.joint import cells_of, joint_of, split
+from unswayed.networks.agreement.joint import joint_of, split
 from unswayed.networks.agreement.summed import FULL_WORK, agreement
 from unswayed.networks.plans.informative import Draws, best_test
 from unswayed.networks.plans.request import Request
-
-if TYPE_CHECKING:
-    from unswayed.networks.problem import NetworkProblem
+from unswayed.networks.posterior import NetworkProblem
 
 STEP_WORK = FULL_WORK / 16  # for the SDP of a single step
 LOOK = 2048  # draws at a time; the first so many choose the test
@@ -68,7 +65,7 @@ class OneCase:
             return steps
         now, rng, bearing = int(steps.outcome[0]), np.random.default_rng([request.sampling.seed, 0]), problem.bearing
         draws = self._draws(rng)
-        if problem.tags.has_log_odds and request.blocks is not None:
+        if request.blocks is not None:
             (sdp, steps.chances[0]), bearing = summed_chances(request.blocks, now), tuple(request.blocks.block_of)
         elif not bearing:
             sdp, steps.chances[0] = exact(1.0), np.arange(len(problem.outcomes)) == now
@@ -101,8 +98,8 @@ class OneCase:
         return Draws(results, np.arange(len(results)), size, lambda: classes, problem.choice.decide(classes))
 
 
-def has_small_tables(problem: "NetworkProblem") -> bool:
+def has_small_tables(problem: NetworkProblem) -> bool:
     """Whether a step can afford the exact SDP: from independent blocks at a threshold, or else from one joint table."""
     parts = problem.partition if problem.tags.has_log_odds else (problem.bearing,)
     most = min(QUICK_CELLS, 2**22 // sum(problem.choice.payoffs.shape))
-    return problem.has_closed_form() and all(cells_of(problem, part) <= most for part in parts)
+    return problem.has_closed_form() and all(problem.cells(part) <= most for part in parts)

@@ -3,21 +3,20 @@
 Unlike the gain in expected SDP, that does not vanish where no single test can turn the decision.
 """
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from unswayed.core.costs import per_price
-from unswayed.core.kernels import kernel, subkernel
+from unswayed.core.entropy import mutual_information
+from unswayed.core.kernels import kernel
 from unswayed.core.objective import Objective
 from unswayed.core.protocols import STOP, Codes
 from unswayed.networks.choices import Choice
 
 _FEW_TURN = 30  # draws that end otherwise, below which their results say little about the tests
 _CLASS_WEIGHT = 0.02  # of information on the class, which still ranks the tests then
-_ROUNDING = 1e-12  # nats a draw, below which a test tells nothing
 
 
 class Draws(NamedTuple):
@@ -47,17 +46,16 @@ def best_test(
     turned = np.count_nonzero(draws.ends != now)
     if objective.stop_at is None:
         pairs = np.eye(len(seen), dtype=bool)[usable] | seen
-        if not (objective.affordable(pairs) & ~pairs)[
-            :, usable
-        ].any():  # The last test gains where it turns the decision.
+        can_follow = objective.affordable(pairs) & ~pairs
+        if not can_follow[:, usable].any():  # The last test gains where it turns the decision.
             after = choice.decide(np.moveaxis(_sums(draws.results, rows, draws.size, draws.classes()), -1, 0))
             gains = (np.take_along_axis(by_end, after[..., None], -1)[..., 0] - by_end[..., now]).sum(axis=1)
             return int(usable[np.lexsort((prices, -gains))[0]]) if gains.max() > 0 else STOP
         if not turned:
             return STOP
-    gains = _information(by_end)
+    gains = mutual_information(by_end)
     if turned < _FEW_TURN:
-        gains += _CLASS_WEIGHT * _information(_sums(draws.results, rows, draws.size, draws.classes()))
+        gains += _CLASS_WEIGHT * mutual_information(_sums(draws.results, rows, draws.size, draws.classes()))
     return int(usable[np.argmax(per_price(gains, prices))])
 
 
@@ -82,28 +80,3 @@ def _sums(results: np.ndarray, rows: np.ndarray, size: int, classes: np.ndarray)
             for column in range(len(classes)):
                 table[own[draw], column] += classes[column, draw]
     return sums
-
-
-@kernel
-def _information(tables: np.ndarray) -> np.ndarray:
-    """For each table, the mutual information of its two axes, times its total."""
-    gains, margin = np.zeros(len(tables)), np.empty(tables.shape[2])
-    for test in range(len(tables)):
-        total, margin[:] = 0.0, 0.0
-        for result in range(tables.shape[1]):
-            mass = 0.0
-            for column in range(len(margin)):
-                gains[test] += _x_log_x(tables[test, result, column])
-                mass += tables[test, result, column]
-                margin[column] += tables[test, result, column]
-            gains[test] -= _x_log_x(mass)
-            total += mass
-        for column in range(len(margin)):
-            gains[test] -= _x_log_x(margin[column])
-        gains[test] = max(gains[test] + _x_log_x(total) - _ROUNDING * total, 0.0)
-    return gains
-
-
-@subkernel
-def _x_log_x(mass: float) -> float:
-    return mass * math.log(mass) if mass > 0 else 0.0

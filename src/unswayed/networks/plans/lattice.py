@@ -5,7 +5,6 @@ test leads to cells of lower index, so one ascending sweep meets every case afte
 """
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -15,24 +14,14 @@ from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.objective import SLACK, Objective
 from unswayed.core.protocols import IMPOSSIBLE, STOP, Steps
 from unswayed.networks.agreement.blocks import MAX_CELLS
-from unswayed.networks.agreement.joint import Joint, cells_of, joint_of, split
-from unswayed.networks.agreement.outcomes import joint_table
+from unswayed.networks.agreement.joint import Joint, joint_of, split
+from unswayed.networks.agreement.outcomes import joint_of_blocks
 from unswayed.networks.plans.request import Request
 
 MAX_PARTIAL_CASES = 6_000_000  # at 46 bytes each, with two outcomes: 14 tests of two states, or 11 of three
 _MAX_MASSES = 4 * MAX_PARTIAL_CASES  # of all partial cases, which have more each where there are more outcomes
 _PIECE = 2**16  # masses that are decided at a time
 _OPEN = -2  # the prospect of a case that can still reach its goal, or another outcome
-
-
-def _check_size(request: Request, tests: Iterable[int], cells: int) -> None:
-    """The joint table of these tests, and the partial cases of the allowed ones, must both stay within the limit."""
-    problem, limit = request.problem, request.most_cases
-    cases = math.prod(
-        problem.schema.sizes[problem.features[test]] + 1 for test in tests if request.objective.allowed[test]
-    )
-    if cells > min(limit, MAX_CELLS) or cases > limit or cases * (sum(problem.choice.payoffs.shape) - 1) > _MAX_MASSES:
-        raise TooLarge
 
 
 class Lattice:
@@ -42,16 +31,14 @@ class Lattice:
 
     @classmethod
     def of(cls, request: Request) -> "Lattice":
-        """For a threshold, whose joint table is the product of its blocks."""
-        if (blocks := request.blocks) is None:
+        """The lattice of a request. Raises `TooLarge` if its joint table or its partial cases are too many."""
+        problem, blocks, limit = request.problem, request.blocks, min(request.most_cases, MAX_PARTIAL_CASES)
+        tests = problem.bearing if blocks is None else tuple(blocks.block_of)
+        cases = math.prod(problem.cells([test]) + 1 for test in tests if request.objective.allowed[test])
+        masses = cases * (sum(problem.choice.payoffs.shape) - 1)
+        if problem.cells(tests) > min(limit, MAX_CELLS) or cases > limit or masses > _MAX_MASSES:
             raise TooLarge
-        _check_size(request, blocks.block_of, blocks.cells)
-        return cls(Joint(*joint_table(blocks), request.problem.choice), request.objective)
-
-    @classmethod
-    def of_choice(cls, request: Request) -> "Lattice":
-        _check_size(request, request.problem.bearing, cells_of(request.problem, request.problem.bearing))
-        return cls(joint_of(request.problem), request.objective)
+        return cls(joint_of(problem) if blocks is None else joint_of_blocks(blocks), request.objective)
 
     @interruptible()
     def __init__(self, joint: Joint, objective: Objective) -> None:

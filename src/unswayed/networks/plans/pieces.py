@@ -5,9 +5,7 @@ no inference, and depends only on the evidence beside it, so it recurs from case
 """
 
 import math
-from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,11 +17,10 @@ from unswayed.engines.problem import QUICK_CELLS
 from unswayed.networks.agreement.atoms import NOTHING, Factors, atoms_of
 from unswayed.networks.agreement.blocks import Block, Blocks
 from unswayed.networks.agreement.outcomes import ATOM_WORK
+from unswayed.networks.graph import connected
 from unswayed.networks.inference.exact import completed
 from unswayed.networks.plans.general import STEP_WORK, summed_chances, two_chances
-
-if TYPE_CHECKING:
-    from unswayed.networks.problem import NetworkProblem
+from unswayed.networks.posterior import NetworkProblem
 
 _REMEMBERED_CELLS, _KEPT_CELLS = 2**21, 2**12  # of all pieces that are kept, and of one
 _THIRD_CELLS = 12  # so few atoms are quicker to go through one by one than to merge into a long list
@@ -34,7 +31,7 @@ Beside = tuple[tuple[int, float], ...]
 class Pieces:
     """A piece is a tuple of variables. `neighbours` are those of the moral graph."""
 
-    def __init__(self, problem: "NetworkProblem", neighbours: dict[int, set[int]]) -> None:
+    def __init__(self, problem: NetworkProblem, neighbours: dict[int, set[int]]) -> None:
         self._problem, self._neighbours = problem, neighbours
         self._kept_atoms = lru_cache(_REMEMBERED_CELLS // _KEPT_CELLS)(self._atoms)
 
@@ -50,7 +47,7 @@ class Pieces:
         problem, sizes = self._problem, self._problem.network.sizes
         if not problem.tags.has_log_odds:
             return None
-        pieces = list(self._cut(tests)) if len(posterior) == 2 else [tuple(tests)]
+        pieces = list(connected(tests, self._neighbours)) if len(posterior) == 2 else [tuple(tests)]
         cells = {piece: math.prod(sizes[variable] for variable in piece) for piece in pieces}
         if max(cells.values(), default=0) > QUICK_CELLS:
             return None
@@ -69,15 +66,6 @@ class Pieces:
         left, right, third = (_added(*[*map(atoms, part)] or [NOTHING]) for part in parts)
         turned = _turned(left, right, third * (1, *shares), cut_of(problem.cut_off) - log_odds, bool(now))
         return two_chances(exact(max(1 - turned, 0.0)), now)
-
-    def _cut(self, tests: list[int]) -> Iterable[Subset]:
-        left = set(tests)
-        while left:
-            left.remove((piece := [min(left)])[0])
-            for variable in piece:
-                piece += (reached := self._neighbours[variable] & left)
-                left -= reached
-            yield tuple(sorted(piece))
 
     def _atoms(self, piece: Subset, beside: Beside) -> np.ndarray:
         problem = self._problem

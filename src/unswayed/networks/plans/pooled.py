@@ -8,11 +8,11 @@ import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
-from unswayed.core.protocols import POSITIVE, Steps
+from unswayed.core.protocols import POSITIVE, Sampling, Steps
 from unswayed.engines.shares import cases_for, sampled_sdp
 from unswayed.networks import Discrete, Network, inference
 from unswayed.networks.agreement.atoms import Factors, atoms_of
-from unswayed.networks.plans.request import Request, steps_at
+from unswayed.networks.plans.request import steps_at
 
 if TYPE_CHECKING:
     from unswayed.networks.problem import ThresholdProblem
@@ -26,9 +26,8 @@ _SURE = 700.0  # log-odds past which a probability underflows
 class PooledWeights:
     """`pool[class, test, draw]` is a weight of evidence. A case takes draws of each class in proportion to its odds."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, problem: "ThresholdProblem", sampling: Sampling) -> None:
         """Each test must hang on a two-state target alone, and the pool must fit in memory."""
-        problem, sampling = request.problem, request.sampling
         self._problem, self.cut, self._precision = problem, problem.cut, sampling.precision
         network, features, count = problem.network, problem.features, cases_for(sampling.precision)
         is_naive = all(network.parents[variable] == (problem.target,) for variable in (*features, *problem.evidence))
@@ -39,8 +38,8 @@ class PooledWeights:
         self._ranges = np.repeat([[-np.inf], [np.inf]], len(features), axis=1)
         rng, lists = np.random.default_rng([sampling.seed, 0]), []
         for test, feature in enumerate(features):
-            if network.sizes[feature]:
-                atoms = atoms_of(problem.by_class(network.nodes[feature].table))
+            if isinstance(node := network.nodes[feature], Discrete):
+                atoms = atoms_of(problem.by_class(node.table))
                 self._pool[:, test] = [rng.choice(atoms[:, 0], count, p=atoms[:, column]) for column in (1, 2)]
                 self._ranges[:, test], self.bears[test] = atoms[[0, -1], 0], atoms[:, 0].any()
             else:

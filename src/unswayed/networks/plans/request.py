@@ -1,44 +1,28 @@
 """What an engine for plans on a network is given."""
 
-import math
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import TooLarge
 from unswayed.core.objective import Objective
 from unswayed.core.odds import decided, logistic
 from unswayed.core.protocols import Sampling, Steps
-from unswayed.networks.agreement.blocks import Blocks, decompose
+from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.posterior import NetworkProblem
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A problem and an objective. No table of the engine may have over `most_cells`, nor a lattice `most_cases`."""
+    """A problem and an objective, for an engine that lists no more than `most_cases` partial cases.
 
-    problem: Any
+    It has `blocks` if the problem is a threshold, and they are not too large.
+    """
+
+    problem: NetworkProblem
     objective: Objective
     sampling: Sampling
-    most_cells: int
-    most_cases: int
-
-    @cached_property
-    def blocks(self) -> Blocks | None:
-        """Those of a threshold on a network, unless they are too large."""
-        problem = self.problem
-        if not problem.partition or not math.isfinite(problem.log_odds):
-            return Blocks(problem.log_odds, problem.threshold, ())
-        sizes = [problem.network.sizes[feature] for feature in problem.features]
-        if any(
-            len(part) > 1 and math.prod(sizes[test] for test in part) > self.most_cells for part in problem.partition
-        ):
-            return None
-        try:
-            return decompose(problem)
-        except TooLarge:
-            return None
+    most_cases: float
+    blocks: Blocks | None = None
 
 
 def steps_at(log_odds: np.ndarray, cut: float) -> Steps:

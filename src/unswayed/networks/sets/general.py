@@ -5,20 +5,20 @@ A node's ceiling is that of seeing all the features that it has not skipped.
 
 import math
 import threading
+from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
 from unswayed.core.costs import Menu, allowance
 from unswayed.core.errors import TooLarge
-from unswayed.core.results import Bounded, certified, exact
+from unswayed.core.results import Bounded, certified
 from unswayed.core.schema import Subset
 from unswayed.engines.candidates import SCORE_ROUNDING
 from unswayed.networks.agreement.blocks import MAX_CELLS, Blocks
-from unswayed.networks.agreement.outcomes import joint_table, outcomes, outcomes_of_table
-from unswayed.networks.agreement.summed import agreement_of
-from unswayed.networks.sets.criteria import INFORMATION, score
-from unswayed.networks.sets.tree import CALL_WORK, EFFORTS, Cutoff, Explorer, Findings, Subtree
+from unswayed.networks.agreement.joint import Joint, split, table_score
+from unswayed.networks.agreement.outcomes import outcomes
+from unswayed.networks.sets.tree import CALL_WORK, EFFORTS, BlockExplorer, Cutoff, Explorer, Findings, Subtree
 
 _CELL_WORK = 30  # a cell of a marginal takes as long as this many multiplications on the grid
 _CEILING_MARGIN = SCORE_ROUNDING / 10  # covers a ceiling's rounding, and still lets an equal score match it
@@ -52,42 +52,19 @@ class Marginals:
         return table.reshape(len(self._table), -1)
 
 
-class GeneralExplorer(Explorer):
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
-        super().__init__(problem, criterion, menu)
-        self.order = sorted(self.menu.optional, key=lambda test: -score(problem, INFORMATION, (test,), EFFORTS[0]))
-        fits = problem.cells <= MAX_CELLS and self.order
-        self._marginals = Marginals(*joint_table(problem), self.order) if fits else None
-        self._sizes = {
-            feature: size
-            for block in problem.blocks
-            for feature, size in zip(block.features, block.table.shape[1:], strict=True)
-        }
+class _BranchingExplorer(Explorer):
+    """An explorer that branches in Python, one feature at a time."""
 
-    def _work(self, subset: Subset) -> float:
-        cells = math.prod(self._sizes.get(feature, 1) for feature in subset)
-        return CALL_WORK + _CELL_WORK * min(cells if self._marginals else self.problem.cells, MAX_CELLS)
+    @abstractmethod
+    def _cells(self, subset: Subset) -> int:
+        """The size of the table that a set's ceiling is summed from."""
 
-    def score(self, subset: Subset, work: float) -> Bounded:
-        if self._marginals is None:
-            return super().score(subset, max(work, EFFORTS[-1]))
-        table, problem = self._marginals.of(subset), self.problem
-        if self.criterion.is_monotone:
-            return exact(self.criterion.of_table(table[0], table[1], problem.log_odds, problem.threshold))
-        return agreement_of(outcomes_of_table(table), problem.cut).overall
+    @abstractmethod
+    def _most_agreement(self, subset: Subset) -> float:
+        """The agreement of the likeliest full decision after a set, which neither it nor a subset exceeds."""
 
     def _ceiling(self, subset: Subset) -> float:
-        if self.criterion.is_monotone:
-            return self.score(subset, EFFORTS[1]).upper
-        if self._marginals is not None:
-            positive, negative, ends_positive = self._marginals.of(subset)
-            return 1 - float(np.minimum(ends_positive, positive + negative - ends_positive).sum())
-        try:
-            return outcomes(self.problem, subset, EFFORTS[1]).ceiling()
-        except TooLarge:  # seeing more only raises the ceiling, and whole blocks need no joint table
-            whole, partly, _ = self.problem.split(subset)
-            features = (feature for index in (*whole, *partly) for feature in self.problem.blocks[index].features)
-            return outcomes(self.problem, tuple(sorted(features)), EFFORTS[1]).ceiling()
+        return self.score(subset, EFFORTS[1]).upper if self.criterion.is_monotone else self._most_agreement(subset)
 
     def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:
         """One branching: the next affordable feature is picked or skipped."""
@@ -103,5 +80,45 @@ class GeneralExplorer(Explorer):
             unskipped = self.subset((*node.picks, *options[1:]))
             ceiling = min(node.ceiling, self._ceiling(unskipped) + _CEILING_MARGIN)
             findings.nodes = [Subtree(node.picks, options[1], ceiling), Subtree(picks, options[1], node.ceiling)]
-            findings.work = self._work(unskipped)
+            findings.work = CALL_WORK + _CELL_WORK * min(self._cells(unskipped), MAX_CELLS)
         return findings
+
+
+class TableExplorer(_BranchingExplorer):
+    """The explorer for any choice whose joint table fits in memory."""
+
+    def __init__(self, joint: Joint, criterion: str, menu: Menu, order: list[int]) -> None:
+        super().__init__(criterion, menu)
+        self.order, self._choice, self._marginals = order, joint.choice, Marginals(joint.features, joint.table, order)
+        self._sizes = dict(zip(joint.features, joint.table.shape[1:], strict=True))
+
+    def score(self, subset: Subset, work: float) -> Bounded:
+        return table_score(self._criterion, self._marginals.of(subset), self._choice)
+
+    def _cells(self, subset: Subset) -> int:
+        return math.prod(self._sizes.get(feature, 1) for feature in subset)
+
+    def _most_agreement(self, subset: Subset) -> float:
+        return float(split(self._marginals.of(subset), self._choice)[1].max(axis=0).sum())
+
+
+class LargeBlockExplorer(_BranchingExplorer, BlockExplorer):
+    """The explorer for a threshold whose blocks are too large for the walk, and too many for one table."""
+
+    def __init__(self, problem: Blocks, criterion: str, menu: Menu, order: list[int]) -> None:
+        super().__init__(problem, criterion, menu)
+        self.order = order
+
+    def score(self, subset: Subset, work: float) -> Bounded:
+        return super().score(subset, max(work, EFFORTS[-1]))
+
+    def _cells(self, subset: Subset) -> int:
+        return self.problem.cells
+
+    def _most_agreement(self, subset: Subset) -> float:
+        try:
+            return outcomes(self.problem, subset, EFFORTS[1]).ceiling()
+        except TooLarge:  # seeing more only raises the ceiling, and whole blocks need no joint table
+            whole, partly, _ = self.problem.split(subset)
+            features = (feature for index in (*whole, *partly) for feature in self.problem.blocks[index].features)
+            return outcomes(self.problem, tuple(sorted(features)), EFFORTS[1]).ceiling()

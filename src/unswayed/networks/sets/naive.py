@@ -21,7 +21,7 @@ from unswayed.networks.sets.criteria import INFORMATION, Criterion, overlap_afte
 from unswayed.networks.sets.naive_bounds import decisions_of, most_picks, risk_of, stakes_for, stopping_loss
 from unswayed.networks.sets.naive_losses import WalkTables
 from unswayed.networks.sets.naive_walk import Stack, walk
-from unswayed.networks.sets.tree import Cutoff, Explorer, Findings, Subtree, subtrees
+from unswayed.networks.sets.tree import BlockExplorer, Cutoff, Findings, Subtree, subtrees
 
 _STEP = 0.02  # of the coarsest grid
 _MAX_FINENESS = 5
@@ -56,7 +56,7 @@ class _GridLosses:
         return losses[[self._row_of[option] for option in options]]
 
 
-class NaiveExplorer(Explorer):
+class NaiveExplorer(BlockExplorer):
     """Its ranks are those of `Choices`. Interchangeable features are only ever picked in their order."""
 
     def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:

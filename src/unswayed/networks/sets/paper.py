@@ -17,7 +17,7 @@ from unswayed.core.schema import Subset
 from unswayed.engines.candidates import TIED
 from unswayed.networks.agreement.atoms import SUM_ROUNDING
 from unswayed.networks.agreement.blocks import Blocks
-from unswayed.networks.sets.tree import FOUND_AT_ONCE, Cutoff, Explorer, Findings, Subtree, subtrees
+from unswayed.networks.sets.tree import FOUND_AT_ONCE, BlockExplorer, Cutoff, Findings, Subtree, subtrees
 
 _NODE_WORK = 30
 _MAX_NODES = 2e8  # of one CalcESDP, which then gives the bounds that it has, so that a time limit holds
@@ -144,7 +144,7 @@ def _find_cands(
     return found[:found_count], bounds[:found_count], level, work
 
 
-class PaperExplorer(Explorer):
+class PaperExplorer(BlockExplorer):
     def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
         super().__init__(problem, criterion, menu)
         factors, block_of, costs = problem.factors, problem.block_of, menu.costs.after(menu.required)

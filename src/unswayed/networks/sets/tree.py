@@ -94,8 +94,8 @@ class Explorer(ABC):
 
     order: list[int]
 
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
-        self.problem, self.menu, self._criterion = problem, menu.limited_to(problem.block_of), criterion
+    def __init__(self, criterion: str, menu: Menu) -> None:
+        self.menu, self._criterion = menu, criterion
 
     @property
     def criterion(self) -> Criterion:
@@ -113,8 +113,9 @@ class Explorer(ABC):
         """The optional features in an order whose prefixes are good sets, at least as far as `budget` reaches."""
         return self.order
 
+    @abstractmethod
     def score(self, subset: Subset, work: float) -> Bounded:
-        return score(self.problem, self.criterion, subset, work)
+        """A set's score, as sharp as `work` allows."""
 
     @cached_property
     def upper_bound(self) -> float:
@@ -151,6 +152,17 @@ class Explorer(ABC):
             spent += CALL_WORK + (work / 4 if bounds.guarantee == "exact" else work)
             candidate = candidate._replace(score=bounds)
         return candidate, spent
+
+
+class BlockExplorer(Explorer):
+    """An explorer that scores a set from the independent blocks of a threshold."""
+
+    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
+        super().__init__(criterion, menu.limited_to(problem.block_of))
+        self.problem = problem
+
+    def score(self, subset: Subset, work: float) -> Bounded:
+        return score(self.problem, self.criterion, subset, work)
 
 
 def explore_batch(nodes: list[Subtree], explorer: Explorer, cutoff: Cutoff, quota: float) -> Findings:

@@ -1,6 +1,5 @@
 """Error bars on an expected SDP: its spread over networks drawn from the posterior."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,7 @@ from unswayed.core.protocols import Sampling
 from unswayed.core.schema import Subset
 from unswayed.engines.problem import FEWEST_MODELS
 from unswayed.networks.agreement.blocks import decompose
-from unswayed.networks.agreement.sampled import OddsSample
+from unswayed.networks.agreement.sampled import Sample
 from unswayed.networks.agreement.summed import agreement
 from unswayed.networks.errorbars import draw_networks
 
@@ -24,17 +23,17 @@ _CASES_A_DRAW, _WORK_A_DRAW = 2000, 8e6
 def posterior_interval(
     problem: "ThresholdProblem", subset: Subset, coverage: float, sampling: Sampling, clock: Clock, draws: int
 ) -> tuple[float, float] | None:
-    """The central interval; None if the time was too short for enough draws."""
+    """The central interval of a set's agreement; None if the time was too short for enough draws."""
     values: list[float] = []
     for network in draw_networks(problem.network, draws, np.random.default_rng(sampling.seed)):
         if clock.stopped():
             break
-        drawn = replace(problem, network=network)
+        drawn = problem.on_network(network)
         try:
             values.append(agreement(decompose(drawn), subset, _WORK_A_DRAW).overall)
         except TooLarge:
-            sample = OddsSample(drawn, _CASES_A_DRAW, sampling, 2 + len(values))
-            values.append(sample.shares(sample.decisions(subset, clock.overdue)).overall)
+            sample = Sample(drawn, _CASES_A_DRAW, sampling, 2 + len(values))
+            values.append(sample.score("robustness", subset, clock.overdue))
         clock.show(f"{len(values)} of {draws} models drawn")
     if len(values) < FEWEST_MODELS:
         return None
