@@ -5,7 +5,7 @@ import pytest
 from enumeration import Truth, names, networks, random_table, thresholds
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
-from selection_cases import GivenEvidence, criteria, seeds
+from selection_cases import Case, criteria, seeds
 
 import unswayed as us
 from unswayed.core.odds import cut_of
@@ -61,13 +61,11 @@ def always_walk(monkeypatch):
 
 
 @pytest.mark.usefixtures("always_walk")
-@pytest.mark.parametrize(
-    "check", [GivenEvidence.check_budget, GivenEvidence.check_frontier, GivenEvidence.check_agreement]
-)
+@pytest.mark.parametrize("check", [Case.check_budget, Case.check_frontier, Case.check_agreement])
 class TestEveryGoal:
     @given(block_networks(), thresholds, criteria, seeds)
     def test_blocks(self, check, network, threshold, criterion, seed):
-        check(GivenEvidence(network, threshold, criterion, seed, is_naive=True))
+        check(Case(network, threshold, criterion, seed, is_naive=True))
 
     @given(block_networks(), thresholds, criteria, seeds)
     def test_blocks_from_no_first_set_with_sparse_tables(self, check, network, threshold, criterion, seed):
@@ -75,11 +73,11 @@ class TestEveryGoal:
             patch.setattr(naive.NaiveExplorer, "seeds", lambda *_: [])
             patch.setattr(naive_bounds, "_MAX_ENTRIES", 4000)
             patch.setattr(naive, "_STEP", 0.1)
-            check(GivenEvidence(network, threshold, criterion, seed, is_naive=True, constrained=0.25, groups=3))
+            check(Case(network, threshold, criterion, seed, is_naive=True, constrained=0.25, groups=3))
 
     @given(networks(max_nodes=8), thresholds, criteria, seeds)
     def test_any_network(self, check, network, threshold, criterion, seed):
-        check(GivenEvidence(network, threshold, criterion, seed, is_naive=False))
+        check(Case(network, threshold, criterion, seed, is_naive=False))
 
 
 @settings(max_examples=120)
