@@ -15,20 +15,44 @@ def files(cli):
     assert cli("fit", "cases.csv", "--target", "outcome", "-o", "model.json").status == 0
 
 
-@pytest.mark.parametrize("command", ["plan --stop-at 0.95", "report --agreement 0.95"])
-def test_missing_every_positive_is_warned_of(cli, command):
-    done = cli(*command.split(), *RARE)
-    assert done.status == 0 and "misses every one of the cases that all tests decide positive" in done.err
+@pytest.mark.parametrize("command", ["plan", "report"])
+def test_a_budget_that_misses_every_positive_is_warned_of(cli, command):
+    done = cli(command, "--budget", 0, *RARE)
+    assert done.status == 0 and done.err.count("misses every one of the cases that all tests decide 'present'") == 1
     assert "evaluate" not in done.out and "--held-out" in done.out
-    if command.startswith("report"):
-        assert "plan misses every one" in Path("report.html").read_text(encoding="utf-8").partition("<main>")[0]
+    if command == "report":
+        top = Path("report.html").read_text(encoding="utf-8").partition("<main>")[0]
+        assert top.count("all tests decide present, the set keeps not one") == 1
     else:
-        assert "0%  of the cases that all tests decide present" in done.out
+        assert " 0%  of the cases that all tests decide present" in done.out
 
 
-def test_either_side_is_warned_of_and_a_sound_plan_is_not(cli):
-    assert "decide negative" in cli("plan", *RARE, "--target", "condition=absent", "--stop-at", 0.95, "--json").err
-    assert "misses" not in cli("plan", *RARE, "--stop-at", 0.9999).err
+@pytest.mark.parametrize("positive", ["present", "absent"])
+def test_one_level_keeps_the_floor_of_a_rare_outcome_and_says_so(cli, positive):
+    flags = ("plan", *RARE, "--target", f"condition={positive}", "--stop-at", 0.95)
+    done = cli(*flags)
+    assert done.err == "" and "would otherwise lose more than 25% of its cases" in done.out
+    assert cli(*flags, "--json").json["among"]["present"]["value"] >= 0.75
+    assert "otherwise lose" not in cli("plan", *RARE, "--stop-at", "present=0.95,absent=0.95").out
+
+
+def test_a_frontier_marks_the_rows_that_give_up_an_outcome(cli):
+    steps = cli("frontier", *RARE, "--json").json["selections"]
+    marked = [
+        line.endswith("gives up present") for line in cli("frontier", *RARE).out.splitlines() if " exact " in line
+    ]
+    assert marked == [step["among"]["present"]["value"] < 0.5 for step in steps] and marked[0] and not marked[-1]
+
+
+def test_outcomes_go_by_their_names(cli):
+    for command in ("evaluate --budget 2 --folds 2", "assess -e swab=yes", "export --stop-at 0.9 -o page.html"):
+        out = cli(*command.split(), "cases.csv", *ILL).out
+        assert "well" in out and "negative" not in out and "decide positive" not in out
+
+
+def test_a_flag_is_refused_as_it_was_typed(cli):
+    cli("export", "cases.csv", *ILL, "--stop-at", 0.9, "-o", "protocol.json")
+    assert "--sum does not apply" in cli("predict", "protocol.json", "cases.csv", "--sum", "age").err
 
 
 @pytest.mark.parametrize("command", ["select", "plan"])

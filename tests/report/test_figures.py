@@ -13,6 +13,7 @@ from matplotlib.text import Text
 
 import unswayed as us
 from unswayed import plots
+from unswayed.api.described import setting_of
 from unswayed.api.plan import flowchart_of
 from unswayed.report import figures, measures
 from unswayed.report.flowchart import flowchart_height
@@ -44,7 +45,7 @@ def labels(ax):
 @pytest.mark.parametrize("structure", ["naive", "tan"])
 def test_weights_are_log_likelihood_ratios(structure):
     decision = decide(clinic(), structure=structure)
-    for name, results in measures.weights_of_evidence(decision).items():
+    for name, results in measures.weights_of_evidence(setting_of(decision)).items():
         assert tuple(results) == decision.network.variables[name]
         for state, weight in results.items():
             ill, well = (us.query(decision.network, {name: state}, evidence={"outcome": o}) for o in ("ill", "well"))
@@ -54,7 +55,7 @@ def test_weights_are_log_likelihood_ratios(structure):
 def test_results_that_settle_the_matter_or_cannot_happen():
     frame = {"outcome": ["ill", "ill", "well", "well"], "t": ["a", "b", "b", "c"]}
     decision = decide(frame, prior=0, states={"t": [*"abcd"]})
-    assert measures.weights_of_evidence(decision) == {"t": {"a": math.inf, "b": 0.0, "c": -math.inf}}
+    assert measures.weights_of_evidence(setting_of(decision)) == {"t": {"a": math.inf, "b": 0.0, "c": -math.inf}}
     assert {"if a: rules in", "if c: rules out"} <= {
         text.get_text() for text in labels(plots.weights(decision, ax=axes()))
     }
@@ -69,7 +70,7 @@ def test_the_threshold_curve_is_that_of_separate_decisions():
 
 def test_the_bars_are_those_of_query():
     decision = decide(clinic())
-    bars = measures.typical_bars(decision, ["swab"], 50)
+    bars = measures.typical_bars(setting_of(decision), ["swab"], 50)
     found = [us.query(decision.network, {"outcome": "ill"}, evidence={"swab": state}) for state in ("no", "yes")]
     assert len(bars.probability) == 50
     assert np.unique(np.column_stack(bars), axis=0) == pytest.approx(
@@ -93,7 +94,7 @@ def test_the_flowchart_can_be_followed():
     boxes = [text for text in texts if text.startswith(("Test", "Stop", "Go on"))]
     first = plan.next()
     after = plan.next({first: plan.network.variables[first][0]})
-    assert boxes[:2] == [f"Test {first}", "Stop: negative" if after is None else f"Test {after}"]
+    assert boxes[:2] == [f"Test {first}", "Stop: outcome = well" if after is None else f"Test {after}"]
 
 
 @pytest.mark.parametrize("width", [275, 520])
@@ -101,7 +102,7 @@ def test_the_flowchart_can_be_followed():
 def test_no_label_meets_another_or_leaves_the_figure(width, names):
     frame = clinic(names=names).replace({"yes": "$a$ nearly every day", "no": "<b>"})
     decision = decide(frame)
-    plan, weights = decision.plan(stop_at=0.9), measures.weights_of_evidence(decision)
+    plan, weights = decision.plan(stop_at=0.9), measures.weights_of_evidence(setting_of(decision))
     frontiers = [decision.frontier(criterion=name) for name in ("robustness", "information", "utility")]
     evaluation = us.evaluate(frame, "outcome", positive="ill", budget=2, folds=2)
     for ax in (
@@ -109,7 +110,7 @@ def test_no_label_meets_another_or_leaves_the_figure(width, names):
         plots.weights(decision, names[:2], ax=axes(width, figures.weights_height(weights, width))),
         plots.thresholds(decision, {"$x$": names[:1], LONG: ()}, ax=axes(width)),
         plots.error_bars(decision, names[:2], ax=axes(width)),
-        plots.flowchart(plan, ax=axes(width, flowchart_height(flowchart_of(plan, 28), width - 8) + 8)),
+        plots.flowchart(plan, ax=axes(width, flowchart_height(flowchart_of(plan, 28), width))),
         plots.promises(evaluation, ax=axes(width, 190)),
     ):
         texts = labels(ax)

@@ -96,6 +96,13 @@ def test_a_score_with_three_bands_from_the_command_line(capsys):
     assert run(capsys, *flags, "--target", "truth").status == 0 and Path("report.html").read_bytes() == first
 
 
+def test_a_forcing_test_is_in_the_set_and_among_the_top_tests():
+    score = us.Score(ITEMS, cutoffs=[8], labels=["low", "high"], forces={"e": {3: "high"}})
+    goal = {"budget": None, "stop_at": 0.95, "require": (), "exclude": (), "time_limit": 12}
+    study = study_of(us.keep(score, answers()), agreement=0.6, **goal)
+    assert study.require == ["e"] and "e" in study.best.features
+
+
 def test_a_column_with_costs_needs_no_goal(capsys):
     clinic(120)[["outcome", "swab", "scan", "age"]].to_csv("cases.csv", index=False)
     Path("costs.csv").write_text("feature,cost\nswab,2\nscan,30\nage,0\n")

@@ -25,11 +25,12 @@ def reported(tmp_path):
     return report
 
 
-def test_an_outcome_that_the_plan_loses_is_a_caution_without_rows_too(reported):
+def test_an_outcome_that_the_plan_often_loses_is_a_caution_without_rows_too(reported):
     plan, text = reported(stop_at=0.9, positive="seal", threshold=[0.02, 0.6])
-    assert "Which tests to run for fault = seal" in text and 0.5 < plan.among["0.02..0.6"] < 0.8
-    assert f"decide 0.02..0.6, the plan keeps only {plan.among['0.02..0.6']:.1%}." in text
-    assert "misses every one of the cases that all tests decide >=0.6" in text and "plan keeps not one" not in text
+    assert "Which tests to run for fault = seal" in text and "lose more than 50% of its cases" in text
+    weak = {name: share for name, share in plan.among.items() if share < 0.9}
+    assert weak and min(weak.values()) >= 0.5 and text.count("the plan keeps only") == len(weak)
+    assert all(f"decide {name}, the plan keeps only {share:.1%}." in text for name, share in weak.items())
 
 
 def test_the_utilities_are_on_the_page(reported):

@@ -35,6 +35,7 @@ def test_the_command_writes_every_section_with_the_librarys_numbers(capsys):
     numbers = [best.expected_sdp, best.among_positives, evaluation.fixed_set.observed, evaluation.plan.observed]
     numbers += [decision.select(budget=2, exclude=[first]).expected_sdp, decision.plan(stop_at=0.95).expected_sdp]
     assert all(f"{number:.1%}" in report.text for number in numbers)
+    assert "where all tests decide ill" in report.text and "decide positive" not in report.text
     assert len(report.figures) == 12 and "Left out" not in report.text
     assert report.text.endswith(
         "unswayed report 'my cases.csv' --target outcome=ill --budget 2 --time-limit inf --json"
@@ -117,7 +118,7 @@ def test_a_part_that_overruns_is_given_up_unless_it_was_compiling():
     from numba.core import event
 
     times, turns = timetable.Timetable(100), []
-    assert times.attempt("the plan", lambda _: study._planned(decide(clinic()), {}, 0.95, 0.0)) is None
+    assert times.attempt("the plan", lambda _: study._planned(decide().plan(stop_at=0.95), 0.95, 0.0)) is None
 
     def compiling(seconds):
         turns.append(seconds)
@@ -163,7 +164,7 @@ def test_a_slower_clock_gives_the_same_page(monkeypatch):
     """The search for 8 of these 24 tests uses up the work that its limit buys, long before the seconds are over."""
     monkeypatch.setattr(timetable, "_WORK_A_SECOND", 1e3)
     monkeypatch.setattr("unswayed.report.comparison.LEVELS", (0.7,))  # stricter plans on so many tests take long
-    monkeypatch.setattr("unswayed.report.thresholds.DRAWS", 40)
+    monkeypatch.setattr("unswayed.report.thresholds.MODELS", 40)
     decision = decide(clinic(names=[f"test {number}" for number in range(23)]))
     pages, now = [], time.monotonic
     for pace in (1e-3, 30):

@@ -1,8 +1,9 @@
 """What a decision and a plan both tell of their setting."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from unswayed.engines.setting import Setting
+if TYPE_CHECKING:  # so that the command line can import this module for its help
+    from unswayed.engines.setting import Setting
 
 
 def _described(name: str) -> Any:
@@ -12,7 +13,7 @@ def _described(name: str) -> Any:
 class Described:
     """The read-only attributes of a decision and of a plan."""
 
-    _setting: Setting
+    _setting: "Setting"
     network: Any = property(lambda self: getattr(setting_of(self).problem, "network", None))
     target: str = _described("target")
     positive: tuple[str, ...] = _described("positive")
@@ -21,6 +22,6 @@ class Described:
     outcomes: tuple[Any, ...] = _described("outcomes")
 
 
-def setting_of(described: Described) -> Setting:
+def setting_of(described: Described) -> "Setting":
     """The setting of a decision or a plan, for the package's own use."""
     return described._setting  # noqa: SLF001 (its own module)

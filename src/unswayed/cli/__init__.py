@@ -17,7 +17,6 @@ import typer
 
 from unswayed import __version__
 from unswayed.cli.groups import SectionedCommand, flattened
-from unswayed.cli.keeping import notes_told
 from unswayed.cli.terminal import plain_streams, tell
 from unswayed.core.errors import InputError, TooLarge, interruptible
 from unswayed.core.spelling import options_spelled
@@ -53,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         gc.set_threshold(_YOUNG_OBJECTS)
         atexit.register(gc.freeze)  # Collecting Numba's and pandas's objects at exit is a quarter of a small run.
     arguments = [*arguments] or ["--help"]
-    with plain_streams(), notes_told():
+    with plain_streams():
         try:
             try:
                 with interruptible():
@@ -77,7 +76,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _app(arguments: Sequence[str] = _COMMANDS) -> typer.Typer:
-    """Options take long to set up, so a command that the `arguments` do not name is only listed, or is left out."""
+    """The Typer application. Options take long to set up, so only a command that `arguments` name gets its own."""
     app = typer.Typer(
         add_completion=False,
         rich_markup_mode=None,

@@ -2,19 +2,16 @@
 
 import math
 from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
+import unswayed as us
+from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Evidence, Json, evidence_of
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.percentages import percent
-from unswayed.core.words import chance, counted
+from unswayed.core.words import counted
 from unswayed.report import wording
-from unswayed.report.wording import share, span
-
-if TYPE_CHECKING:
-    from unswayed.api.assessment import Assessment
-    from unswayed.engines.influences import Influence
 
 
 def run(
@@ -31,45 +28,33 @@ def run(
     Two things could: the results of the tests not yet run, and a model learned from more cases.
     """
     decision = deciding.decision()
-    case = evidence_of(evidence, decision)
+    case = evidence_of(evidence, decision.network, decision.features)
     found = decision.assess(case, influences=influences)
     if as_json:
         say_json(found)
         return
-    left = len(wording.remaining(decision, case))
-    about = "about " if found.probability_guarantee == "sampled" else ""
-    if not wording.tags_of(decision).has_log_odds:
-        say(wording.rule(decision))
-        if isinstance(found.threshold, tuple):
-            nearest = min(found.threshold, key=lambda threshold: abs(threshold - found.probability))
-            say(f"The probability is {about}{wording.beside(found.probability, nearest)}.")
-        if not left:
-            say(f"It is {found.decision}, and no test is left.")
-            return
-        say(f"So far it is {found.decision}. After the {counted(left, 'remaining test')} it would be:")
-        say_table([(label, share(value)) for label, value in (found.chances or {}).items()], "<>")
-        say("", f"{found.advice} {wording.guarantee(found.sdp)}")
-        return
-    bars = "" if found.interval is None else f" (95% interval {span(*found.interval)})"
-    say(
-        f"The decision is {'positive' if found.is_positive else 'negative'}: the probability of "
-        f"{wording.event(decision)} is {about}{wording.beside(found.probability, found.threshold)}{bars}, "
-        f"and the threshold is {chance(found.threshold)}.",
-        "",
-        "The chance that it would change:",
-    )
-    by_tests = ("about " if share(found.sdp).startswith("about") else "") + percent(found.test_risk)
-    by_cases = "unknown" if found.parameter_risk is None else percent(found.parameter_risk)
-    tests = f"after the {counted(left, 'remaining test')}" if left else "by tests (none is left)"
-    say_table([(tests, by_tests), ("with unlimited training cases", by_cases)], "<>")
-    say("", found.advice)
-    if left:
-        say(f"The chance that it stays after all tests (the SDP) is {share(found.sdp)}. {wording.guarantee(found.sdp)}")
+    setting = setting_of(decision)
+    say(setting.problem.description())
+    if found.probability is not None:
+        about = "about " if found.probability_guarantee == "sampled" else ""
+        probability = wording.probability(found.probability, found.interval, found.threshold)
+        say(f"The probability of {setting.problem.event} is {about}{probability}.")
+    if left := len(setting.question(case).features):
+        say("", f"So far it is {found.decision}. After the {counted(left, 'remaining test')} it would be:")
+        say_table([(label, wording.share(value)) for label, value in (found.chances or {}).items()], "<>")
+        say("", f"The chance that it stays (the SDP) is {wording.share(found.sdp)}. {wording.guarantee(found.sdp)}")
+    else:
+        say("", f"It is {found.decision}, and no test is left.")
+    if found.parameter_risk is not None:
+        say(f"The chance that unlimited training cases would change it is {percent(found.parameter_risk)}.")
+    if left or found.parameter_risk is not None:
+        say(found.advice)
     if influences:
         _say_influences(found)
 
 
-def _say_influences(found: "Assessment") -> None:
+def _say_influences(found: "us.Assessment") -> None:
+    """Print the numbers that sway the case most, and the least change that would turn it."""
     if found.influences:
         has_shares = found.influences[0].share is not None
         rows = [("number", "value", "slope", "turns at", "share of the doubt" * has_shares)]
@@ -85,13 +70,13 @@ def _say_influences(found: "Assessment") -> None:
         say("", f"The least change to one number that would turn the decision: {change}.")
 
 
-def _name(influence: "Influence") -> str:
+def _name(influence: "us.Influence") -> str:
     given = ", ".join(f"{parent} = {state}" for parent, state in influence.given.items())
     return f"Pr({influence.variable} = {influence.state}{' | ' * bool(given)}{given})"
 
 
-def _turning_value(influence: "Influence") -> str:
-    """Rounded away from the present value, so that the printed number turns the decision too."""
+def _turning_value(influence: "us.Influence") -> str:
+    """The value that turns the decision, rounded away from the present one so that the printed number does too."""
     if (value := influence.turns_at) is None:
         return "-"
     places = 3 - math.floor(math.log10(min(value, 1 - value) or 1))

@@ -12,7 +12,7 @@ from unswayed.cli.report import Page
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.files import page_path
 from unswayed.core.percentages import percent
-from unswayed.report.wording import share
+from unswayed.report.wording import mean, share
 
 if TYPE_CHECKING:
     from unswayed.api.cross_validation import CrossValidation
@@ -56,7 +56,7 @@ def example(seed: int = 0) -> "CrossValidation":
 
 
 def studied(check: "CrossValidation") -> "Study":
-    """Every row is followed as a held-out one."""
+    """The study of the example, in which every row is followed as a held-out one."""
     from unswayed.report.study import study_of
 
     return study_of(check.folding.whole, **_GOAL, time_limit=None, check=check, n_jobs=_FOLDS)
@@ -113,8 +113,7 @@ def describe(observed: Any) -> None:
     ways |= {f"the top {count}": way for count, way in reversed(observed.tops.items()) if count >= observed.top}
     ways |= {"a fixed set, chosen together": observed.ways["fixed_set"], "step by step": observed.ways["plan"]}
     rows = [
-        (name, verdicts.mean(way.tests), percent(way.agreement), percent(way.observed.accuracy))
-        for name, way in ways.items()
+        (name, mean(way.tests), percent(way.agreement), percent(way.observed.accuracy)) for name, way in ways.items()
     ]
     say("", f"On {observed.rows} biopsies, each decided by a classifier and a plan that had not seen it:", "")
     say_table([("", "measurements", "same diagnosis", "right diagnosis"), *rows], "<>>>")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import unswayed as us
 from unswayed.cli.groups import option
@@ -15,9 +15,6 @@ from unswayed.core.errors import InputError, checked_whole
 from unswayed.core.percentages import percent
 from unswayed.core.words import amount, counted
 from unswayed.report.wording import NO_COUNTS, span
-
-if TYPE_CHECKING:
-    from unswayed.api.diagnosis import Diagnosis
 
 
 def run(
@@ -58,6 +55,7 @@ def run(
 
 
 def _faults(texts: list[str], variables: Mapping[str, tuple[str, ...]]) -> dict[str, list[str] | None]:
+    """The variables in --faults, each with its faulty states, or None for the model's."""
     found: dict[str, list[str] | None] = {}
     for text in texts:
         name, states = named(text, variables)
@@ -68,7 +66,7 @@ def _faults(texts: list[str], variables: Mapping[str, tuple[str, ...]]) -> dict[
     return found
 
 
-def _say_faults(found: "Diagnosis", top: int, has_counts: bool) -> None:
+def _say_faults(found: "us.Diagnosis", top: int, has_counts: bool) -> None:
     rows = [("fault", "probability", "95% interval" * has_counts)]
     for variable, state, probability, lower, upper in found.faults.head(top).to_numpy():
         rows.append((f"{variable} = {state}", percent(probability), span(lower, upper) if has_counts else ""))
@@ -77,7 +75,7 @@ def _say_faults(found: "Diagnosis", top: int, has_counts: bool) -> None:
     say("", f"The intervals are by {found.method}." if has_counts else NO_COUNTS, "")
 
 
-def _say_tests(found: "Diagnosis", top: int) -> None:
+def _say_tests(found: "us.Diagnosis", top: int) -> None:
     useful = found.tests[found.tests["value"] > 0]
     if useful.empty:
         say("No test is left." if found.tests.empty else "None of the remaining tests, alone, tells anything more.")

@@ -1,27 +1,21 @@
 """`unswayed evaluate`."""
 
 import warnings
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import unswayed as us
 from unswayed.cli.groups import option
-from unswayed.cli.options import Choosing, Deciding, Json, TimeLimit
+from unswayed.cli.options import Budget, Choosing, Deciding, Json, TimeLimit
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
 from unswayed.core.words import joined
 from unswayed.report.wording import positive_means
 
-if TYPE_CHECKING:
-    from unswayed.evaluation.measures import Evaluation
-
 
 def run(
     *,
-    budget: Annotated[
-        float | None,
-        option(metavar="COST", help="The most that a case may cost. Without --costs, its tests."),
-    ] = None,
+    budget: Budget = None,
     agreement: Annotated[
         float | None, option(metavar="SHARE", help="Instead: the cheapest fixed set that agrees this often.")
     ] = None,
@@ -72,10 +66,10 @@ def run(
     if as_json:
         say_json(result)
     else:
-        describe(result, deciding.keeping.flag is not None or deciding.utilities is not None)
+        _describe(result)
 
 
-def describe(result: "Evaluation", by_label: bool) -> None:
+def _describe(result: "us.Evaluation") -> None:
     """Print the table, how to read it, and the notes."""
     from unswayed.evaluation.measures import table_of
 
@@ -85,16 +79,10 @@ def describe(result: "Evaluation", by_label: bool) -> None:
     positive = "" if result.plan.positive is None else f" {positive_means(result.plan.positive)}"
     say("", f"Agreement is how often the decision is the same as with all tests.{accuracy}{positive}")
     for label, part in (("fixed set", result.fixed_set), ("plan", result.plan)):
-        if by_label or len(part.among or ()) > 2:
-            shares = [
-                f"{percent(share)} of the cases that all tests decide {name}"
-                for name, share in (part.among or {}).items()
-                if share is not None
-            ]
-            say(f"The {label} agrees on {joined(shares)}.")
-        elif part.among_positives is not None and part.among_negatives is not None:
-            say(
-                f"The {label} agrees on {percent(part.among_positives)} of the cases that all tests decide positive, "
-                f"and on {percent(part.among_negatives)} of the others."
-            )
+        shares = [
+            f"{percent(share)} of the cases that all tests decide {name}"
+            for name, share in reversed((part.among or {}).items())
+            if share is not None
+        ]
+        say(f"The {label} agrees on {joined(shares)}.")
     say(*result.notes)

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import unswayed as us
-from unswayed.cli.groups import option
+from unswayed.cli.groups import output_option
 from unswayed.cli.models import FitTarget, Model
 from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
@@ -15,9 +15,7 @@ from unswayed.core.errors import InputError
 def run(
     *,
     target: FitTarget = None,
-    output: Annotated[
-        str | None, option("--output", "-o", metavar="FILE", help="Where to save the model, as in model.json.")
-    ] = None,
+    output: Annotated[str | None, output_option("Where to save the model, as in model.json.")] = None,
     model: Model,
     as_json: Json = False,
 ) -> None:

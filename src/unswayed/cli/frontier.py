@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
+from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
-from unswayed.cli.past_cases import Checking, flattered
+from unswayed.cli.past_cases import Checking, closing
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.words import amount, joined
 from unswayed.report import wording
@@ -38,7 +39,7 @@ def run(
     total = amount(decision.cost(evidence=options["evidence"]))
     names = [str(outcome) for outcome in reversed(decision.outcomes)]
     say(
-        wording.rule(decision),
+        setting_of(decision).problem.description(),
         f"The best sets by {wording.CRITERIA[searching.criterion]}, and how often each gives the same decision as all "
         f"tests (cost {total}): in all cases, and in those that all tests decide {joined(names)}.",
         "",
@@ -50,13 +51,13 @@ def run(
             best.expected_sdp.guarantee,
             "yes" if best.optimal else "no",
             ", ".join(best.features) or "(no test)",
+            f"gives up {joined(lost)}" if (lost := wording.given_up(best.among or {})) else "",
         )
         for best in frontier
     ]
-    say_table([("cost", "all", *names, "figure", "proven best", "tests"), *rows], ">" * (2 + len(names)) + "<<<")
+    say_table([("cost", "all", *names, "figure", "proven best", "tests", ""), *rows], ">" * (2 + len(names)) + "<<<<")
     say("")
     if stopped := next((best.stopped for best in frontier if best.stopped), None):
         say(_CUT_SHORT[stopped])
-    if learned is not None:
-        say(flattered(learned, "the last set's"))
-    say(*wording.legend(best.expected_sdp for best in frontier), wording.promise(deciding.model.has_cases))
+    say(*wording.legend(best.expected_sdp for best in frontier))
+    say(*closing(None, learned, deciding.model, "the last set's"))

@@ -2,17 +2,18 @@
 
 import copy
 import inspect
-from collections.abc import Callable, Iterator
-from dataclasses import is_dataclass
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
-from unswayed.cli.parsing import share, shares
+from unswayed.cli.parsing import items, share
 from unswayed.core.errors import InputError, listed
 
 _SHARES = ("SHARE", "SDP", "P", "WIDTH")  # the metavars of options that also take a percentage
+_FOR_ANY_TABLE = ("source", "reading")  # the fields of a model that go with every kind of source
 
 
 def _share(text: str) -> float:
@@ -22,25 +23,57 @@ def _share(text: str) -> float:
         raise typer.BadParameter(f"{text!r} is not a share such as 0.95, or a percentage such as 95%.") from None
 
 
-def _shares(text: str) -> float | dict[str, float]:
+def _by_outcome(text: str) -> float | dict[str, float]:
+    """One share, or one for each of some outcomes.
+
+    >>> _by_outcome("95%"), _by_outcome("<10=0.995,>=10=90%")
+    (0.95, {'<10': 0.995, '>=10': 0.9})
+    """
     if "=" not in str(text):
         return _share(text)
-    try:
-        return shares(text)
-    except ValueError:
-        raise typer.BadParameter(
-            f"{text!r} does not give each outcome one share, as in clear=0.99,refer=90%."
-        ) from None
+    parts = [item.rpartition("=") for item in items([text])]
+    if len(names := {outcome.strip() for outcome, _, _ in parts}) < len(parts) or "" in names:
+        raise typer.BadParameter(f"{text!r} does not give each outcome one share, as in clear=0.99,refer=90%.")
+    return {outcome.strip(): _share(level) for outcome, _, level in parts}
 
 
 def option(*flags: str, help: str, section: str | None = None, metavar: str | None = None) -> Any:
     """A Typer option for use in `Annotated`, listed in the help under `section`."""
-    parser = _share if metavar in _SHARES else _shares if str(metavar).startswith("[OUTCOME=]") else None
+    parser = _share if metavar in _SHARES else _by_outcome if str(metavar).startswith("[OUTCOME=]") else None
     return typer.Option(*flags, help=help, metavar=metavar, rich_help_panel=section, parser=parser)
 
 
+def section(title: str) -> Callable[[str, str], Any]:
+    """A maker of options, from their metavar and their help, that are listed under `title`."""
+    return lambda metavar, help: option(metavar=metavar, help=help, section=title)
+
+
+def output_option(help: str) -> Any:
+    """The option that names a file to write."""
+    return option("--output", "-o", metavar="FILE", help=help)
+
+
+def given(group: Any, but: Collection[str] = ()) -> list[str]:
+    """The flags of a group, and of the groups in it, that differ from their defaults, `but` for these fields."""
+    flags = []
+    for field in fields(group):
+        if field.name in (*_FOR_ANY_TABLE, *but):
+            continue
+        if is_dataclass(value := getattr(group, field.name)):
+            flags += given(value, but)
+        elif value not in (field.default, []):
+            flags.append(f"--{field.name.replace('_', '-')}")
+    return flags
+
+
+def refuse(flags: list[str], path: str, kind: str) -> None:
+    """Raise an error for the first of the `flags`, if any, which mean nothing for a file of this `kind`."""
+    if flags:
+        raise InputError(f"{flags[0]} does not apply to {path}, which is {kind}.")
+
+
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
-    """`command` as Typer needs it: each group's fields are parameters of its own. Their names must all differ."""
+    """The command with each group's fields as parameters of its own, for Typer. Their names must all differ."""
 
     def run(**values: Any) -> None:
         _called(command, values)
@@ -69,10 +102,10 @@ def _called(function: Any, values: dict[str, Any]) -> Any:
 
 
 class SectionedCommand(TyperCommand):
-    """Plain help in sections, the command's own options first. Typer's sections need Rich, which is slow to import."""
+    """A command with plain help in sections. Typer's own sections need Rich, which is slow to import."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """An option that takes one value would keep the last of several, so they are gathered first."""
+        """Parse the arguments, and refuse several values for an option that would keep only the last."""
         gathering = copy.copy(self)
         gathering.params = [copy.copy(parameter) for parameter in self.params]
         single = [
@@ -82,13 +115,14 @@ class SectionedCommand(TyperCommand):
         ]
         for parameter in single:
             parameter.multiple = True
-        given = gathering.make_parser(ctx).parse_args(list(args))[0]
+        typed = gathering.make_parser(ctx).parse_args(list(args))[0]
         for parameter in single:
-            if isinstance(values := given.get(str(parameter.name)), list) and len(set(values)) > 1:
+            if isinstance(values := typed.get(str(parameter.name)), list) and len(set(values)) > 1:
                 raise InputError(f"{parameter.opts[0]} takes one value, but is given {listed(values)}. Choose one.")
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Write the help's sections, with the command's own options first."""
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for parameter in self.get_params(ctx):
             usual = "Arguments" if parameter.param_type_name == "argument" else "Options"

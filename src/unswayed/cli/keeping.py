@@ -1,57 +1,32 @@
 """The options that keep a rule of the user's: a score, a column to fit one to, or their own code."""
 
-import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 from importlib import import_module
 from typing import Annotated, Any
 
 import unswayed as us
-from unswayed.cli.groups import option
+from unswayed.cli.groups import given, section
 from unswayed.cli.models import Model
 from unswayed.cli.parsing import items, named, number
-from unswayed.cli.terminal import tell
 from unswayed.core.errors import InputError, listed, unknown, warn
 from unswayed.core.names import matching
 
-_FOR_KEEP = ("ignore", "categorical", "missing")  # of the options of `fit`
-
-
-@contextmanager
-def notes_told() -> Iterator[None]:
-    """Inside, what the library logs goes to standard error: which columns a score adds up, and on what scale."""
-
-    class Notes(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            tell(record.getMessage())
-
-    log = logging.getLogger("unswayed")
-    level = log.level
-    log.addHandler(handler := Notes())
-    log.setLevel(logging.INFO)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
-        log.setLevel(level)
-
-
-def _keeps(metavar: str, help: str, *flags: str) -> Any:
-    return option(*flags, help=help, metavar=metavar, section="Keeping your own decision")
+_FOR_KEEP = ("ignore", "categorical", "missing")  # the options of `fit` that `keep` takes too
+_keeps = section("Keeping your own decision")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Keeping:
-    """With one of the first four, MODEL is a table of past cases."""
+    """The options that say what rule to keep. With one of the first four, MODEL is a table of past cases."""
 
-    summed: Annotated[
-        list[str] | None, _keeps("COLUMNS", "A score that adds these up; q1..q9 is a run of columns.", "--sum")
-    ] = None
+    sum: Annotated[list[str] | None, _keeps("COLUMNS", "A score that adds these up; q1..q9 is a run of columns.")] = (
+        None
+    )
     score: Annotated[
         str | None, _keeps("FILE", "A score's key: a table of feature, answer, points and perhaps forces.")
     ] = None
@@ -68,15 +43,12 @@ class Keeping:
         _keeps("SCALE", "The answers to the items that are added up: 0..3, or words from the lowest up."),
     ] = None
     reverse: Annotated[list[str] | None, _keeps("COLUMNS", "Items that count from the other end of --answers.")] = None
-    kind: Annotated[
-        str | None, _keeps("KIND", "What --keep fits: logistic, boosted or auto (the better).", "--model")
-    ] = None
+    model: Annotated[str | None, _keeps("KIND", "What --keep fits: logistic, boosted or auto (the better).")] = None
 
     @property
     def flag(self) -> str | None:
-        """The one that says what to keep, if any."""
-        given = {"--sum": self.summed, "--score": self.score, "--keep": self.keep, "--rule": self.rule}
-        flags = [flag for flag, value in given.items() if value is not None]
+        """The flag that says what to keep, if any."""
+        flags = [flag for flag in given(self) if flag in ("--sum", "--score", "--keep", "--rule")]
         first, others = next(iter(flags), None), flags[1:]
         if others:
             raise InputError(f"Give {first} or {others[0]}, not both: each says what the decision is.")
@@ -84,7 +56,7 @@ class Keeping:
             raise InputError(
                 "--answers, --reverse, --score-cutoffs and --labels go with a score, from --sum or --score."
             )
-        if first != "--keep" and self.kind is not None:
+        if first != "--keep" and self.model is not None:
             raise InputError("--model says what --keep fits, so it needs that.")
         return first
 
@@ -103,26 +75,23 @@ class Keeping:
             raise InputError(f"Cannot get {self.rule}: {type(error).__name__}: {error}") from None
 
     def arguments(self, model: Model) -> dict[str, Any]:
-        """`rule` and the options of `keep` that concern the table."""
+        """The arguments of `keep` that give the rule, and say how the table is read."""
         if not model.has_cases:
             raise InputError(f"{self.flag} needs a table of past cases, which {model.source} is not.")
-        columns = model.columns()
-        fitting = model.fitting.options(columns) | ({} if model.sample_size is None else {"sample_size": None})
-        for name in fitting.keys() - {*_FOR_KEEP}:
+        if flags := given(model, but=_FOR_KEEP):
             hint = " A score's cut-offs go in --score-cutoffs." if model.fitting.cutoffs else ""
-            raise InputError(
-                f"The option for {name.replace('_', ' ')} is for a network, and does not go with {self.flag}.{hint}"
-            )
-        options = fitting | {"reading": model.reading.options()}
+            raise InputError(f"{flags[0]} is for a network, and does not go with {self.flag}.{hint}")
+        columns = model.columns()
+        options = model.fitting.options(columns) | {"reading": model.reading.options()}
         if self.keep is not None:
             name, positive = named(self.keep, columns)
-            return options | {"rule": name, "model": self.kind or "auto", "positive": items([positive or ""]) or None}
+            return options | {"rule": name, "model": self.model or "auto", "positive": items([positive or ""]) or None}
         if self.rule is not None:
             return options | {"rule": self.own_rule()}
         if not self.score_cutoffs:
             raise InputError("A score needs --score-cutoffs: the total from which the decision changes, as in 10.")
         cutoffs = [number("--score-cutoffs", text) for text in items(self.score_cutoffs)]
-        points = _runs("--sum", self.summed, columns) if self.score is None else _key(self.score, model)
+        points = _runs("--sum", self.sum, columns) if self.score is None else _key(self.score, model)
         scale = {"answers": _scale(items(self.answers)), "reverse": _runs("--reverse", self.reverse, columns)}
         return options | {"rule": us.Score(points, cutoffs=cutoffs, labels=items(self.labels) or None, **scale)}
 
@@ -131,12 +100,11 @@ def _key(path: str, model: Model) -> Any:
     """A key's file, with its cells as written, since N/A may be an answer. It has the table's encoding and decimals."""
     from unswayed.tables.rows import Rows
 
-    given = {name: value for name, value in model.reading.options().items() if name in ("encoding", "decimal")}
-    return Rows(path, given).whole() if given else path
+    return Rows(path, options).whole() if (options := model.reading.for_all_files()) else path
 
 
 def _scale(texts: list[str]) -> Any:
-    """LOW..HIGH stands for those whole numbers and all between them."""
+    """The scale in --answers. LOW..HIGH stands for those whole numbers and all between them."""
     if len(texts) == 1 and (ends := re.fullmatch(r"(-?\d{1,9})\.\.(-?\d{1,9})", texts[0])):
         return range(int(ends[1]), int(ends[2]) + 1)
     if len(texts) == 1:

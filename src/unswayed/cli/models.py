@@ -1,35 +1,21 @@
 """The option groups that lead to a network: a model file, or a table with how to read it and how to fit it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import TYPE_CHECKING, Annotated, Any
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any
 
 import typer
 
 import unswayed as us
-from unswayed.cli.groups import option
+from unswayed.cli.groups import given, option, refuse, section
 from unswayed.cli.parsing import items, named, number, pairs, share, target_of
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import loose
 
-if TYPE_CHECKING:
-    from unswayed.networks import Network
-
-
-def _reads(metavar: str, help: str) -> Any:
-    return option(help=help, metavar=metavar, section="Reading a file")
-
-
-def _fits(metavar: str, help: str, *flags: str) -> Any:
-    return option(*flags, help=help, metavar=metavar, section="Fitting a table")
-
+_reads, _fits = section("Reading a file"), section("Fitting a table")
 
 FitTarget = Annotated[str | None, option("--target", metavar="COLUMN", help="The column of a table to decide about.")]
 SampleSize = Annotated[float | None, _reads("CASES", "For error bars: how many cases a model file's numbers rest on.")]
-
-
-def _given(group: Any) -> list[str]:
-    return [f"--{field.name.replace('_', '-')}" for field in fields(group) if getattr(group, field.name) is not None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,18 +36,22 @@ class Reading:
     split: Annotated[list[str] | None, _reads("COLUMNS", "Make a tick box of each choice that these list.")] = None
 
     def options(self) -> dict[str, Any]:
-        """Those that were given, as keyword arguments."""
-        given = {name: value for name, value in asdict(self).items() if value is not None}
-        for name in {"blank_is_answer", "split"} & {*given}:
-            given[name] = items(given[name])
+        """The options that were given, as keyword arguments."""
+        options = {name: value for name, value in asdict(self).items() if value is not None}
+        for name in {"blank_is_answer", "split"} & {*options}:
+            options[name] = items(options[name])
         if lines := items(self.skip_rows):
             if wrong := [text for text in lines if not text.isdecimal()]:
                 raise InputError(f"--skip-rows takes the numbers of lines, as in 2,3; not {wrong[0]!r}.")
-            given["skip_rows"] = [int(text) for text in lines]
-        return given
+            options["skip_rows"] = [int(text) for text in lines]
+        return options
+
+    def for_all_files(self) -> dict[str, Any]:
+        """The keyword arguments that hold for all of a user's files, and not for one table alone."""
+        return {name: value for name, value in self.options().items() if name in ("encoding", "decimal")}
 
     def later_options(self, path: str, source: str | None) -> dict[str, Any]:
-        """Those for a table at `path` that goes with the past cases in `source`, if the model comes from any.
+        """The options for a table at `path` that goes with the past cases in `source`, if the model comes from any.
 
         Lines that are skipped there may be cases here, so they are skipped only if they read the same.
         """
@@ -116,7 +106,7 @@ class Fitting:
     weights: Annotated[str | None, _fits("COLUMN", "How many cases each row stands for.")] = None
 
     def options(self, columns: Collection[str]) -> dict[str, Any]:
-        """Those that were given, as keyword arguments for a table with these `columns`."""
+        """The options that were given, as keyword arguments for a table with these `columns`."""
         if self.edge and self.structure:
             raise InputError("Give --structure or --edge, not both: the edges are the structure.")
         states = pairs("--states", self.states, columns, "COLUMN=STATE,STATE")
@@ -219,9 +209,9 @@ class Model:
         return list(TableFile(self.source, **self.reading.options()).names)
 
     def companion(self, path: str | None) -> Any:
-        """A small table, such as the costs. It is read with the options that hold for all of a user's files."""
-        given = {name: value for name, value in self.reading.options().items() if name in ("encoding", "decimal")}
-        return us.read_table(path, **given) if given and path is not None else path
+        """A small table, such as the costs. It stays a path unless it needs options to be read."""
+        options = self.reading.for_all_files()
+        return us.read_table(path, **options) if options and path is not None else path
 
     def target_column(self, target: str | None, columns: Collection[str]) -> str | None:
         """The column that `target`, as it was typed, names in a table of past cases."""
@@ -234,14 +224,14 @@ class Model:
         return name
 
     def refuse_plan(self) -> None:
-        """For a command that does not load the file, and so would not find out."""
+        """Refuse a saved plan, for a command that does not load the file and so would not find out."""
         from unswayed.api.records import is_plan_file
         from unswayed.networks.formats.native import IS_A_PLAN
 
         if is_plan_file(self.source):
             raise InputError(f"{self.source}: {IS_A_PLAN}")
 
-    def network(self, target: str | None = None, positive: Sequence[str] = (), cases: Any = None) -> "Network":
+    def network(self, target: str | None = None, positive: Sequence[str] = (), cases: Any = None) -> "us.Network":
         """The model in the file, or one fitted to the table. `target` is NAME or NAME=STATE, as it was typed.
 
         `cases` are some of the table's rows, to be fitted in its place.
@@ -249,7 +239,7 @@ class Model:
         from unswayed.networks.learning.prevalence import of_positive
 
         if self.has_cases:
-            self._refuse(["--sample-size"] * (self.sample_size is not None), "a table, whose rows give the counts")
+            refuse(given(self, but=["fitting"]), self.source, "a table, whose rows give the counts")
             columns = self.columns()
             name = self.target_column(target, columns)
             if name is None and not self.fitting.edge:
@@ -259,15 +249,10 @@ class Model:
                 return us.fit(cases, name, **options)
             return us.fit(self.source, name, reading=self.reading.options(), **options)
         if self.accuracies:
-            idle = [flag for flag in _given(self.fitting) if flag != "--prevalence"]
-            self._refuse(idle + ["--sample-size"] * (self.sample_size is not None), "a table of accuracies")
+            refuse(given(self, but=["accuracies", "prevalence"]), self.source, "a table of accuracies")
             if not isinstance(prevalence := self.fitting.shares(), float):
                 raise InputError("--accuracies needs the share of cases with the condition, as in --prevalence 0.1.")
             return us.from_accuracies(self.source, prevalence=prevalence, reading=self.reading.options())
-        self._refuse(_given(self.fitting), "a model that is already fitted")
+        refuse(given(self.fitting), self.source, "a model that is already fitted")
         is_ours = self.source.lower().endswith((".json", ".json.gz"))  # always UTF-8, whatever the user's tables are
         return us.load(self.source, sample_size=self.sample_size, encoding=None if is_ours else self.reading.encoding)
-
-    def _refuse(self, flags: list[str], kind: str) -> None:
-        if flags:
-            raise InputError(f"{flags[0]} does not apply to {self.source}, which is {kind}.")

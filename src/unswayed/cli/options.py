@@ -1,28 +1,19 @@
 """The options that commands share. A parameter annotated with one of these classes stands for all its fields."""
 
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import unswayed as us
-from unswayed.cli.groups import option
+from unswayed.cli.groups import option, section
 from unswayed.cli.keeping import Keeping
 from unswayed.cli.models import Model
 from unswayed.cli.parsing import finding, items, named, number, pairs, share, size, target_of
 from unswayed.cli.terminal import announce_compiling
 from unswayed.core.errors import InputError, listed
 
-if TYPE_CHECKING:
-    from unswayed.api.decision import Decision
-
-
-def _decides(metavar: str, help: str) -> Any:
-    return option(help=help, metavar=metavar, section="The decision")
-
-
-def _computes(metavar: str, help: str) -> Any:
-    return option(help=help, metavar=metavar, section="Computing")
-
+_decides, _computes = section("The decision"), section("Computing")
 
 Json = Annotated[bool, option("--json", help="Print the answer as JSON, and nothing else.")]
 Evidence = Annotated[
@@ -38,43 +29,25 @@ TimeLimit = Annotated[float, _computes("SECONDS", "Then the best so far comes ba
 Budget = Annotated[
     float | None, option(metavar="COST", help="The most that the tests may cost. Without --costs, their number.")
 ]
-Agreement = Annotated[
-    float | None, option(metavar="SHARE", help="Instead: the cheapest set that agrees this often, as in 0.95.")
-]
 
 
-def check_goal(budget: float | None, agreement: float | None) -> None:
-    """A fixed set needs one goal."""
-    if (budget is None) == (agreement is None):
-        raise InputError("Give either --budget (such as 4) or --agreement (such as 0.95).")
-
-
-def variables_of(model: Any) -> dict[str, tuple[str, ...]]:
-    """Those of a network, a decision or a plan."""
-    from unswayed.api.described import Described, setting_of
-
-    return (setting_of(model).problem.schema if isinstance(model, Described) else model).variables
-
-
-def evidence_of(texts: list[str] | None, model: Any) -> dict[str, Any]:
-    """The case that the uses of `Evidence` describe, for a network, a decision or a plan."""
-    variables = variables_of(model)
-    given = pairs("--evidence", texts, variables)
-    if getattr(model, "network", model) is None:  # only a network takes uncertain findings
-        return given
-    return {name: finding(text, variables.get(name, ())) for name, text in given.items()}
+def evidence_of(texts: list[str] | None, network: "us.Network | None", tests: Collection[str] = ()) -> dict[str, Any]:
+    """The case that --evidence describes. Only a network takes uncertain findings, and variables that are no tests."""
+    variables = dict.fromkeys(tests, ()) if network is None else network.variables
+    known = pairs("--evidence", texts, variables)
+    return {name: finding(text, variables.get(name, ())) for name, text in known.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Computing:
-    """What changes how an answer is reached."""
+    """The options that change how an answer is computed."""
 
     seed: Annotated[int, _computes("N", "For whatever is sampled.")] = 0
     jobs: Annotated[int, _computes("N", "Threads; -1 is one a core. It changes no answer.")] = 1
     memory_limit: Annotated[str | None, _computes("SIZE", "For one exact query, as in 4GB (1GB).")] = None
 
     def options(self) -> dict[str, Any]:
-        """As keyword arguments of `Decision` and `query`."""
+        """These options as keyword arguments of `Decision` and `query`."""
         limit = {} if self.memory_limit is None else {"memory_limit": size("--memory-limit", self.memory_limit)}
         return {"seed": self.seed, "n_jobs": self.jobs, **limit}
 
@@ -117,7 +90,7 @@ class Deciding:
         """The files that are read, for `check_output`."""
         return self.model.source, self.costs, self.utilities, self.keeping.score
 
-    def decision(self, cases: Any = None) -> "Decision":
+    def decision(self, cases: Any = None) -> "us.Decision":
         """Load or fit the model, and set up the decision on it. `cases` are some of the table's rows, to learn from."""
         if self.keeping.flag is not None:
             if self.target is not None:
@@ -139,10 +112,10 @@ class Deciding:
         if self.utilities is not None:
             raise InputError(f"--utilities does not go with {self.keeping.flag}, which says what is decided.")
         announce_compiling()
-        options, columns, (threshold, stakes) = self.keeping.arguments(self.model), self.model.columns(), self._level()
+        options, columns, stakes = self.keeping.arguments(self.model), self.model.columns(), self._stakes()
         return options | {
             "positive": [*(options.get("positive") or ()), *items(self.positive)] or None,
-            "threshold": None if stakes is None and self.threshold is None else threshold_of(threshold, stakes),
+            "threshold": self._threshold() if stakes is None else threshold_of(None, stakes),
             "features": items(self.features, columns) if self.features else None,
             "costs": self.model.companion(self.costs),
             "precision": self.precision,
@@ -166,8 +139,7 @@ class Deciding:
         if "," in typed or not self._positive(columns):
             states = {target: model.network(self.target).variables[target]}
         table = {"target": target, "reading": model.reading.options()}
-        options = table | self.options(columns, states) | model.fitting.options(columns)
-        return options | {"threshold": None} if self.threshold is None else options
+        return table | self.options(columns, states) | model.fitting.options(columns)
 
     def options(self, names: Collection[str], states: Mapping[str, Collection[str]] | None = None) -> dict[str, Any]:
         """The keyword arguments of `Decision`, among these variables or columns. `states` are the target's, by name."""
@@ -183,54 +155,60 @@ class Deciding:
         return {
             "positive": positive or None,
             "utilities": self.model.companion(self.utilities),
-            **dict(zip(("threshold", "stakes"), self._level(), strict=True)),
+            "stakes": self._stakes(),
+            "threshold": self._threshold(),
             "features": items(self.features, names) if self.features else None,
             "costs": self.model.companion(self.costs),
             "precision": self.precision,
             **self.computing.options(),
         }
 
-    def _level(self) -> tuple[Any, list[float] | None]:
-        """The threshold, or several, and the stakes."""
-        if self.stakes is not None and self.threshold is not None:
+    def _stakes(self) -> list[float] | None:
+        """The costs of a false positive and of a false negative, if they are given."""
+        if self.stakes is None:
+            return None
+        if self.threshold is not None:
             raise InputError("Give --threshold or --stakes, not both: the stakes set the threshold.")
-        if self.stakes is not None and len(items([self.stakes])) != 2:
+        if len(costs := items([self.stakes])) != 2:
             raise InputError(
                 f"--stakes takes the costs of a false positive and of a false negative, as in 1,4; not {self.stakes!r}."
             )
-        stakes = None if self.stakes is None else [number("--stakes", cost) for cost in items([self.stakes])]
-        texts = ["0.5"] if self.threshold is None else self.threshold.split(",")
-        try:
-            levels = [share(text) for text in texts]
-        except ValueError:
-            levels = []
-        if not levels or (len(levels) > 1 and levels[0] == 0):  # as with a decimal comma
-            raise InputError(
-                f"--threshold {self.threshold!r} is not a share such as 0.95, a percentage such as 95%, or a list such "
-                "as 0.05,0.6."
-            )
-        return levels if len(levels) > 1 else levels[0], stakes
+        return [number("--stakes", cost) for cost in costs]
+
+    def _threshold(self) -> float | list[float] | None:
+        """The threshold, or several, if any is given."""
+        if self.threshold is None:
+            return None
+        with suppress(ValueError):
+            levels = [share(text) for text in self.threshold.split(",")]
+            if len(levels) == 1 or levels[0] != 0:  # "0,5" has a decimal comma
+                return levels if len(levels) > 1 else levels[0]
+        raise InputError(
+            f"--threshold {self.threshold!r} is not a share such as 0.95, a percentage such as 95%, or a list such as "
+            "0.05,0.6."
+        )
 
     def _positive(self, names: Collection[str], states: Collection[str] = ()) -> list[str]:
+        """The states that --target and --positive name."""
         state = None if self.target is None else named(self.target, names)[1]
         return items([*([state] if state else []), *(self.positive or ())], states)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choosing:
-    """What limits the choice of tests."""
+    """The options that limit the choice of tests."""
 
     require: Annotated[list[str] | None, option(metavar="NAMES", help="Tests that must be run.")] = None
     exclude: Annotated[list[str] | None, option(metavar="NAMES", help="Tests that must not be run.")] = None
 
     def options(self, names: Collection[str]) -> dict[str, Any]:
-        """As keyword arguments of `select`, `frontier` and `plan`."""
+        """These options as keyword arguments of `select`, `frontier` and `plan`."""
         return {"require": items(self.require, names), "exclude": items(self.exclude, names)}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Searching:
-    """What `select` and `frontier` have in common."""
+    """The options that `select` and `frontier` share."""
 
     evidence: Evidence = None
     choosing: Choosing
@@ -242,11 +220,11 @@ class Searching:
     time_limit: TimeLimit = 60
     scheduler: Annotated[str | None, _computes("ADDRESS", "Search on the Dask cluster with this scheduler.")] = None
 
-    def options(self, decision: "Decision") -> dict[str, Any]:
-        """As keyword arguments."""
+    def options(self, decision: "us.Decision") -> dict[str, Any]:
+        """These options as keyword arguments of `select` and `frontier`."""
         return {
-            "evidence": evidence_of(self.evidence, decision),
-            **self.choosing.options(variables_of(decision)),
+            "evidence": evidence_of(self.evidence, decision.network, decision.features),
+            **self.choosing.options(decision.features),
             "criterion": self.criterion,
             "method": self.method,
             "tolerance": self.tolerance,

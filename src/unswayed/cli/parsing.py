@@ -39,7 +39,7 @@ def named(text: str, known: Collection[str]) -> tuple[str, str | None]:
 
 
 def target_of(text: str, known: Collection[str]) -> tuple[str, str | None]:
-    """`named` for --target, which is apt to be written as a comparison."""
+    """The name and the state in --target. A comparison, as in age>=55, gets an error that names the right flags."""
     name, state = named(text, known)
     if name not in known and (parts := _COMPARISON.fullmatch(text)) and (column := matching(parts[1], known)):
         side = (">=" if ">" in parts[2] else "<") + parts[3]
@@ -119,22 +119,8 @@ def share(text: str | float) -> float:
     return float(f"{digits[:-1].rstrip()}e-2" if digits.endswith("%") else digits)
 
 
-def shares(text: str | float) -> float | dict[str, float]:
-    """One share, or one for each of some outcomes. ValueError if it is neither.
-
-    >>> shares("95%"), shares("<10=0.995,>=10=90%")
-    (0.95, {'<10': 0.995, '>=10': 0.9})
-    """
-    if "=" not in str(text):
-        return share(text)
-    parts = [item.rpartition("=") for item in items([str(text)])]
-    if len(found := {outcome.strip(): share(level) for outcome, _, level in parts}) < len(parts) or "" in found:
-        raise ValueError(text)
-    return found
-
-
 def size(flag: str, text: str) -> float:
-    """Bytes.
+    """The number of bytes in a size.
 
     >>> size("--memory-limit", "1.5 GB") == 1.5 * 2**30, size("--memory-limit", "4e9")
     (True, 4000000000.0)

@@ -2,16 +2,14 @@
 
 import io
 import json
-from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from unswayed.cli.export import saved_protocol
-from unswayed.cli.groups import option
+from unswayed.cli.groups import output_option
 from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
-from unswayed.cli.plan import USUAL_STOP_AT, Planning, goal_of
+from unswayed.cli.policies import Planning
 from unswayed.cli.terminal import say_json, tell
 from unswayed.core.errors import listed, warn
 from unswayed.core.words import counted
@@ -24,9 +22,7 @@ def run(
     cases: Annotated[
         str, typer.Argument(metavar="CASES", help="A table of open cases. A blank is a test not yet run.")
     ],
-    output: Annotated[
-        str | None, option("--output", "-o", metavar="FILE", help="Write a .csv, .tsv, .xlsx or .parquet file.")
-    ] = None,
+    output: Annotated[str | None, output_option("Write a .csv, .tsv, .xlsx or .parquet file.")] = None,
     as_json: Json = False,
 ) -> None:
     """Decide each row of a table, and say which test it needs next.
@@ -47,7 +43,10 @@ def run(
             f"{cases} has blank rows, at lines {listed(table.blank_lines)}. They are left out, so the result has fewer "
             "rows. For a case with no results yet, write ? in one of its cells."
         )
-    added, goal = _advice(planning, lambda schema: later_values(schema, cases, table, reading), as_json)
+    runner, goal, *_ = planning.serving()
+    added = runner.advice(later_values(runner.policy.problem.schema, cases, table, reading))
+    if runner.as_booleans and not as_json:  # Outside JSON, a decision is always a label.
+        added["decision"] = added["decision"].map(dict(zip((False, True), runner.policy.problem.outcomes, strict=True)))
     frame = with_columns(table.cells, added)
     dialect: dict[str, Any] = {"delimiter": table.delimiter, "decimal": table.decimal}
     if output is not None:
@@ -59,17 +58,3 @@ def run(
         write_table(frame, text := io.StringIO(), **dialect)
         for line in text.getvalue().replace("\r\n", "\n").split("\n")[:-1]:
             print("\t".join(map(printable, line.split("\t"))))
-
-
-def _advice(planning: Planning, cases_for: Callable[[Any], Any], as_json: bool) -> tuple[Any, str]:
-    """The columns to add, and a sentence on where they come from. Outside JSON, a decision is always a label."""
-    from unswayed.policies.serving import runner_of
-
-    if (protocol := saved_protocol(planning)) is not None:
-        runner, goal = runner_of(protocol), f"They follow protocol {protocol.fingerprint}."
-    else:
-        runner, goal = runner_of(plan := planning.plan(USUAL_STOP_AT)), goal_of(plan)
-    added = runner.advice(cases_for(runner.policy.problem.schema))
-    if runner.as_booleans and not as_json:
-        added["decision"] = added["decision"].map(dict(zip((False, True), runner.policy.problem.outcomes, strict=True)))
-    return added, goal

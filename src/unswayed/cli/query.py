@@ -1,7 +1,7 @@
 """`unswayed query`."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import unswayed as us
 from unswayed.cli.groups import option
@@ -12,10 +12,7 @@ from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.percentages import percent
 from unswayed.core.words import chance, joined
-from unswayed.report.wording import NO_COUNTS, span
-
-if TYPE_CHECKING:
-    from unswayed.api.query import Estimate
+from unswayed.report.wording import NO_COUNTS, allowing_for_few_cases, span
 
 
 def run(
@@ -54,7 +51,7 @@ def run(
     if value is None and len(event) == 1:
         estimates = us.query(network, variable, evidence=case, **options)
         if as_json:
-            say_json({state: estimate.to_dict() for state, estimate in estimates.items()})
+            say_json(estimates)
         else:
             _say_states(variable + given, estimates)
         return
@@ -72,13 +69,11 @@ def run(
     if found.interval is None:
         say(NO_COUNTS)
     else:
-        say(
-            f"Allowing for how few cases the model was learned from, it lies in {span(*found.interval)} "
-            f"({chance(coverage)} interval), with mean {percent(found.mean)}. Method: {found.method}."
-        )
+        lies = allowing_for_few_cases("it", found.interval, coverage)
+        say(f"{lies}, with mean {percent(found.mean)}. Method: {found.method}.")
 
 
-def _say_states(subject: str, estimates: Mapping[str, "Estimate"]) -> None:
+def _say_states(subject: str, estimates: Mapping[str, "us.Estimate"]) -> None:
     first = next(iter(estimates.values()))
     rows = [("state", "probability", "" if first.interval is None else f"{chance(first.coverage)} interval")]
     for state, found in estimates.items():
@@ -90,12 +85,13 @@ def _say_states(subject: str, estimates: Mapping[str, "Estimate"]) -> None:
 
 
 def states_in(text: str, known: Collection[str]) -> list[str]:
-    """States with commas between them, or with bars as in --evidence."""
+    """The states in a text, with commas between them, or with bars as in --evidence."""
     found = finding(text, known) if "|" in text and "," not in text else None
     return sorted(found) if isinstance(found, frozenset) else items([text], known)
 
 
 def _states(name: str, text: str, variables: Mapping[str, tuple[str, ...]]) -> Any:
+    """The states of an event, or the ends of its range."""
     if name not in variables:
         raise unknown("variable", name, variables)
     if variables[name]:

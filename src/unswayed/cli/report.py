@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from unswayed.cli.groups import option
-from unswayed.cli.options import Agreement, Budget, Choosing, Deciding, Json, TimeLimit, variables_of
+from unswayed.cli.groups import option, output_option
+from unswayed.cli.options import Budget, Choosing, Deciding, Json, TimeLimit
 from unswayed.cli.parsing import check_output
 from unswayed.cli.terminal import say, say_json
 from unswayed.core.errors import InputError, InputWarning, warn
@@ -17,14 +17,16 @@ if TYPE_CHECKING:
     from unswayed.api.cross_validation import CrossValidation
     from unswayed.report.study import Study
 
-Page = Annotated[str, option("--output", "-o", metavar="FILE", help="The HTML file to write.")]
+Page = Annotated[str, output_option("The HTML file to write.")]
 
 
 def run(
     *,
     context: typer.Context,
     budget: Budget = None,
-    agreement: Agreement = None,
+    agreement: Annotated[
+        float | None, option(metavar="SHARE", help="Instead: the cheapest set that agrees this often, as in 0.95.")
+    ] = None,
     output: Page = "report.html",
     stop_at: Annotated[float, option(metavar="SDP", help="The plan stops a case once it is this sure.")] = 0.95,
     title: Annotated[str | None, option(metavar="TEXT", help="The report's heading.")] = None,
@@ -42,7 +44,7 @@ def run(
     from unswayed.core.files import page_path
     from unswayed.report import verdicts
     from unswayed.report.page import write_page
-    from unswayed.report.study import checked, study_of
+    from unswayed.report.study import optional_check, study_of
     from unswayed.report.timetable import for_caller
 
     if budget is not None and agreement is not None:
@@ -55,14 +57,10 @@ def run(
         decision = check.folding.whole
     else:
         decision = deciding.decision()
-    menu = choosing.options(variables_of(decision))
+    menu = choosing.options(decision.features)
     if is_checked and check is None:
-
-        def quietly() -> "CrossValidation":
-            with warnings.catch_warnings(action="ignore", category=InputWarning):  # the table has given them once
-                return _folds(deciding, choosing, goal)
-
-        check = checked(quietly)
+        with optional_check(), warnings.catch_warnings(action="ignore", category=InputWarning):  # given once already
+            check = _folds(deciding, choosing, goal)
     study = study_of(decision, **goal, **menu, time_limit=time_limit, check=check, n_jobs=deciding.computing.jobs)
     write_page(study, path, title, shlex.join(["unswayed", *context.obj["arguments"]]))
     if as_json:
@@ -70,11 +68,12 @@ def run(
             warn(sentence)
         say_json(for_caller(study.best))
     else:
-        describe(study, model.has_cases)
+        _describe(study, model.has_cases)
         say(f"Wrote {output}.")
 
 
 def _folds(deciding: Deciding, choosing: Choosing, goal: dict[str, Any]) -> "CrossValidation":
+    """The folds of the table, as `evaluate` deals them."""
     from unswayed.api.cross_validation import Goal
     from unswayed.api.evaluate import cross_validation
 
@@ -84,19 +83,15 @@ def _folds(deciding: Deciding, choosing: Choosing, goal: dict[str, Any]) -> "Cro
     return cross_validation(deciding.model.source, options.pop("target"), aim, **options)
 
 
-def describe(study: "Study", has_cases: bool) -> None:
+def _describe(study: "Study", has_cases: bool) -> None:
     """Print what the top of the report says."""
     from unswayed.report import verdicts
 
-    decision, best, key = study.decision, study.best, "plan" if study.plan_leads else "fixed_set"
-    if not study.plan_leads:
-        say(f"{wording.headline(best, len(decision.features))} {wording.proof(best, study.agreement is not None)}")
-    elif study.leading is not None:
-        say(
-            *filter(
-                None, [verdicts.plan_result(decision, study.leading), verdicts.against_top(decision, study.leading)]
-            )
-        )
+    if study.plan_leads:
+        say(*filter(None, [verdicts.plan_result(study), verdicts.against_top(study, study.leading)]))
+    else:
+        headline = wording.headline(study.best, len(study.decision.features))
+        say(f"{headline} {wording.proof(study.best, study.agreement is not None)}")
     if study.is_late:
         say("A search took the whole --time-limit, so the report depends on the speed of this machine.")
     if study.left_out:
@@ -104,9 +99,9 @@ def describe(study: "Study", has_cases: bool) -> None:
     if study.observed is None:
         say(wording.promise(has_cases))
     else:
-        way = study.observed.ways[key]
+        way = study.observed.ways[study.leading_way]
         say(verdicts.promise("the plan" if study.plan_leads else "a set chosen this way", way))
         own, of_all = way.observed, study.observed.ways["all_features"].observed
         if own is not None and of_all is not None and own.accuracy is not None:
-            say(f"It was right in {verdicts.figure(own.accuracy)} (all tests: {verdicts.figure(of_all.accuracy)}).")
+            say(f"It was right in {wording.share(own.accuracy)} (all tests: {wording.share(of_all.accuracy)}).")
     say(*verdicts.cautions(study))

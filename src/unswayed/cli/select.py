@@ -2,24 +2,21 @@
 
 import time
 import warnings
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import unswayed as us
+from unswayed.api.described import setting_of
 from unswayed.cli import short_forms
 from unswayed.cli.groups import option
-from unswayed.cli.options import Budget, Deciding, Json, Searching, check_goal
+from unswayed.cli.options import Budget, Deciding, Json, Searching
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, closing
+from unswayed.cli.policies import say_agreements
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.words import amount, chance, joined
 from unswayed.report import wording
 from unswayed.report.wording import points, share
-
-if TYPE_CHECKING:
-    from unswayed.api.decision import Decision
-    from unswayed.api.plan import Plan
-    from unswayed.api.selection import Selection
 
 _LEAST_SECONDS = 2.0  # for the comparison, which otherwise gets as long as the search itself took
 
@@ -56,10 +53,9 @@ def run(
     The answer is the set of tests that most often gives the same decision as running them all.
     """
     from unswayed.api.decision import decision_of
-    from unswayed.api.described import setting_of
 
-    if checking.sensitivity is None or budget is not None:
-        check_goal(budget, agreement)
+    if (budget is None) == (agreement is None) and (checking.sensitivity is None or budget is not None):
+        raise InputError("Give either --budget (such as 4) or --agreement (such as 0.95).")
     short_form = check_output(short_form, *deciding.inputs, checking.held_out, tune_on)
     if short_form is not None and searching.evidence:
         raise InputError("A short form is for every case, so --short-form does not go with --evidence.")
@@ -69,75 +65,54 @@ def run(
     rows = past.options() | {"tune_on": past.tuning_rows(tune_on)}
     start = time.monotonic()
     best = decision.select(budget=budget, agreement=agreement, coverage=coverage, **rows, **options)
-    seconds = time.monotonic() - start
+    seconds, setting, evidence = time.monotonic() - start, setting_of(decision), options["evidence"]
     if best.held_out is not None and best.held_out.threshold is not None:
-        decision = decision_of(setting_of(decision).at_threshold(best.held_out.threshold))
-    learned = None if options["evidence"] else past.check_on_training(decision, best.features)
-    retuning = decision.best_threshold(best.features, evidence=options["evidence"]) if retune else None
-    form = (
-        None if options["evidence"] else short_forms.made(decision, best.features, short_form, past.held_out, agreement)
-    )
+        decision = decision_of(setting := setting.at_threshold(best.held_out.threshold))
+    learned = None if evidence else past.check_on_training(decision, best.features)
+    retuning = decision.best_threshold(best.features, evidence=evidence) if retune else None
+    form = None if evidence else short_forms.made(setting, best.features, short_form, past.held_out, agreement)
     if as_json:
-        extras = {"retuning": retuning and retuning.to_dict(), "short_form": form}
+        extras = {"retuning": retuning, "short_form": form}
         say_json(best.to_dict() | {name: extra for name, extra in extras.items() if extra is not None})
         return
-    describe(decision, best, options["evidence"], agreement, is_tuned=tune_on is not None)
+    _describe(decision, best, evidence, agreement, is_tuned=tune_on is not None)
     if coverage is not None and best.interval is not None:
-        say(_error_bars(best.interval, coverage))
+        say(wording.allowing_for_few_cases("the agreement", best.interval, coverage) + ".")
     if retuning is not None:
         say(wording.retuned(retuning, decision.threshold))
     if form is not None:
         short_forms.describe(form)
     allowed = min(searching.time_limit - seconds, max(seconds * 2, _LEAST_SECONDS))
-    if best.criterion == "robustness" and best.stopped != "interrupt" and not wording.tags_of(decision).is_learned:
-        say("", compared(decision, best, budget, options | {"time_limit": allowed}))
+    if best.criterion == "robustness" and best.stopped != "interrupt" and not setting.problem.tags.is_learned:
+        say("", _compared(decision, best, budget, options | {"time_limit": allowed}))
     say("", *closing(best.held_out, learned, deciding.model))
 
 
-def describe(
-    decision: "Decision", best: "Selection", evidence: dict[str, Any], agreement: Any = None, is_tuned: bool = False
-) -> None:
+def _describe(decision: "us.Decision", best: "us.Selection", evidence: Any, agreement: Any, is_tuned: bool) -> None:
     """Print which tests, what they cost, and how often the decision stays."""
-    left = wording.remaining(decision, evidence)
+    setting = setting_of(decision)
     if not best.reached and best.held_out is None:
         goal = "these agreements" if isinstance(agreement, dict) else f"an agreement of {chance(agreement or 0)}"
         say(f"No set was found that reaches {goal}. This is the nearest.")
-    say(wording.headline(best, len(left), "remaining test" if evidence else "test"), "")
+    say(wording.headline(best, len(setting.question(evidence).features), "remaining test" if evidence else "test"), "")
     if best.features:
         total = f"(all tests: {amount(decision.cost(evidence=evidence))})"
         rows = [(name, amount(cost), "") for name, cost in wording.bill(decision, best.features, evidence)]
         say_table([("test", "cost", ""), *rows, ("together", amount(best.cost), total)], "<><")
         say("")
-    say(wording.rule(decision), "It is the same as with all tests in:")
-    say_table(agreements(best, decision), "><")
-    say("")
+    say(setting.problem.description())
+    say_agreements(best.expected_sdp, best.among or {})
     if best.criterion != "robustness":
-        say(wording.score(best))
+        value = f"{best.score:.4g}{' bits' * (best.criterion == 'information')} ({best.score.guarantee})"
+        say(f"It was chosen by {wording.CRITERIA[best.criterion]}, which is {value}.")
     proof = wording.proof(best, agreement is not None and best.held_out is None)
     if is_tuned and not best.optimal:
         proof = "The set was tuned on past cases, so it need not be the best for the model."
     say(f"{wording.guarantee(best.expected_sdp)} {proof}")
 
 
-def agreements(result: "Selection | Plan", decision: "Decision | Plan") -> Iterator[tuple[str, str]]:
-    """The rows of a table: the agreement in all cases, and in those of each outcome."""
-    yield share(result.expected_sdp), "of all cases"
-    for outcome, among in reversed((result.among or {}).items()):
-        if among is None:
-            yield "-", f"({wording.no_cases(outcome, result.expected_sdp)})"
-        else:
-            yield share(among), f"of the cases that all tests decide {outcome}"
-
-
-def _error_bars(interval: tuple[float, float], coverage: float) -> str:
-    return (
-        f"Allowing for how few cases the model was learned from, the agreement lies in {wording.span(*interval)} "
-        f"({chance(coverage)} interval)."
-    )
-
-
-def compared(decision: "Decision", best: "Selection", budget: float | None, options: dict[str, Any]) -> str:
-    """What choosing by information gain would give for the same money."""
+def _compared(decision: "us.Decision", best: "us.Selection", budget: float | None, options: dict[str, Any]) -> str:
+    """A sentence on what choosing by information gain would give for the same money."""
     from unswayed.engines.candidates import TIED
 
     if options["time_limit"] <= 0:

@@ -9,24 +9,23 @@ from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
 
 if TYPE_CHECKING:
-    from unswayed.api.decision import Decision
+    from unswayed.engines.setting import Setting
 
 _MOST_SHOWN = 12  # tests, unless a short form is asked for
 
 
-def made(
-    decision: "Decision", features: Sequence[str], path: str | None, held_out: Any, level: Any = None
-) -> dict[str, Any] | None:
-    """As plain values, with its key saved at `path`. Without one, only a kept rule's few tests get a short form."""
-    from unswayed.api.described import setting_of
+def made(setting: "Setting", features: Sequence[str], path: str | None, held_out: Any, level: Any) -> Any:
+    """The short form as plain values, with its key saved at `path`.
+
+    Without a path, only a few tests of a kept rule get one, and otherwise the answer is None.
+    """
     from unswayed.api.short_form import observed_agreement, short_form_of
     from unswayed.core.results import plain
     from unswayed.tables import as_frame, write_table
 
-    if path is None and not (setting_of(decision).problem.tags.is_learned and 0 < len(features) <= _MOST_SHOWN):
+    if path is None and not (setting.problem.tags.is_learned and 0 < len(features) <= _MOST_SHOWN):
         return None
     try:
-        setting = setting_of(decision)
         score, agreement, among = short_form_of(setting, features, level if isinstance(level, float) else None)
         observed = None if held_out is None else observed_agreement(setting, score, held_out)
     except InputError:
@@ -41,8 +40,13 @@ def made(
 
 
 def describe(form: dict[str, Any]) -> None:
+    """Print a short form's points, its cut-offs and its agreement."""
+
     def words(row: dict[str, Any]) -> str:
-        return f"{row['answer']}: {row['points']:g}" + ("" if row["forces"] is None else f" (always {row['forces']})")
+        answer = "each unit" if row["answer"] is None else row["answer"]
+        if row["points"] is None:
+            return f"{answer}: always {row['forces']}"
+        return f"{answer}: {row['points']:g}" + ("" if row["forces"] is None else f" (always {row['forces']})")
 
     (lowest, *higher), by_test = form["labels"], groupby(form["points"], lambda row: row["feature"])
     bands = "".join(f", from {cutoff:g} {label}" for cutoff, label in zip(form["cutoffs"], higher, strict=True))

@@ -1,15 +1,13 @@
 """`unswayed show`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import unswayed as us
 from unswayed.cli.models import FitTarget, Model
 from unswayed.cli.options import Json
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.words import amount, counted
 from unswayed.report.wording import NO_COUNTS
-
-if TYPE_CHECKING:
-    from unswayed.networks import Network
 
 
 def run(*, target: FitTarget = None, model: Model, as_json: Json = False) -> None:
@@ -34,7 +32,7 @@ def run(*, target: FitTarget = None, model: Model, as_json: Json = False) -> Non
         say("", *facts["notes"])
 
 
-def summary(network: "Network") -> dict[str, Any]:
+def summary(network: "us.Network") -> dict[str, Any]:
     """A network's public fields, as values that JSON can hold."""
     return {
         "variables": network.variables,

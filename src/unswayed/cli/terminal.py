@@ -2,12 +2,13 @@
 
 import io
 import json
+import logging
 import shutil
 import sys
 import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TextIO
 
@@ -23,7 +24,7 @@ def say(*paragraphs: str) -> None:
 
 
 def tell(*paragraphs: str) -> None:
-    """As `say`, on standard error: for what is no part of the answer."""
+    """Print on standard error what is no part of the answer."""
     _write(paragraphs, sys.stderr)
 
 
@@ -50,24 +51,35 @@ def say_table(rows: Iterable[Sequence[object]], align: str) -> None:
 
 
 def say_json(answer: Any) -> None:
-    """Print a result's `to_dict()`, or plain values, as JSON."""
-    print(json.dumps(answer.to_dict() if hasattr(answer, "to_dict") else answer, indent=2, allow_nan=False))
+    """Print plain values and results as JSON."""
+    print(json.dumps(answer, indent=2, allow_nan=False, default=lambda result: result.to_dict()))
+
+
+class _Notes(logging.Handler):
+    """Tells what the library logs, such as which columns a score adds up."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
 
 
 @contextmanager
 def plain_streams() -> Iterator[None]:
-    """Inside, a warning is a sentence, said once, and a character that the terminal lacks is spelled out."""
+    """A context in which notes are told, each warning is told once, and letters that the terminal lacks are spelled."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    said = set()
+    said, log = set(), logging.getLogger("unswayed")
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in said:
             said.add(str(message))
             tell(f"Warning: {message}")
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), ExitStack() as undo:
+        undo.callback(log.setLevel, log.level)
+        undo.callback(log.removeHandler, notes := _Notes())
+        log.setLevel(logging.INFO)
+        log.addHandler(notes)
         warnings.simplefilter("always", InputWarning)
         warnings.showwarning = show
         yield
@@ -75,7 +87,7 @@ def plain_streams() -> Iterator[None]:
 
 @cache
 def announce_compiling() -> None:
-    """From now on, say so when Numba first compiles. Code that it finds in its cache raises no such event."""
+    """Have Numba's first compiling announced. Code that it finds in its cache raises no such event."""
     from numba.core import event
 
     class Notice(event.Listener):

@@ -1,4 +1,4 @@
-"""Drawing. Each function takes its numbers and the axes, and fits its labels to their width.
+"""The report's figures. Each function takes its numbers and the axes, and fits its labels to their width.
 
 The colours are from Okabe and Ito's palette for colour-blind readers, and no series is told by its colour alone.
 """
@@ -6,7 +6,7 @@ The colours are from Okabe and Ito's palette for colour-blind readers, and no se
 import math
 import textwrap
 from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,13 +18,12 @@ from unswayed.api.selection import Frontier, Selection
 from unswayed.core.odds import TIE
 from unswayed.core.percentages import ROUNDING
 from unswayed.core.words import chance
+from unswayed.engines.problem import Problem
+from unswayed.evaluation.accuracy import Curve
+from unswayed.evaluation.measures import Evaluation
+from unswayed.report.comparison import Comparison
 from unswayed.report.measures import Intervals, Sweep, Weights
 from unswayed.report.wording import CRITERIA, factor, printable
-
-if TYPE_CHECKING:
-    from unswayed.evaluation.accuracy import Curve
-    from unswayed.evaluation.measures import Evaluation
-    from unswayed.report.comparison import Comparison
 
 BLUE, ORANGE, GREEN, RED, INK, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2630", "#66727e", "#e3e8ec"
 SIZE = 9.5  # of text, in points
@@ -61,10 +60,11 @@ def wrapped(text: str, points: float) -> str:
 
 
 def _dress(ax: Axes, xlabel: str, ylabel: str = "", *, shares: str = "y") -> None:
+    """Give the axes their labels and the report's look. The axes named in `shares` show percentages."""
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.tick_params(labelsize=SIZE, color=GREY, labelcolor=INK)
-    ax.set_xlabel(wrapped(xlabel, points_across(ax) - 50), fontsize=SIZE, color=INK)
+    ax.set_xlabel(wrapped(xlabel, points_across(ax) - 50), fontsize=SIZE, color=INK, parse_math=False)
     ax.set_ylabel(ylabel, fontsize=SIZE, color=INK)
     ax.set_axisbelow(True)
     for name in shares:
@@ -91,13 +91,13 @@ def _legend(ax: Axes) -> None:
         text.set(parse_math=False, color=INK)
 
 
-def _top_at_all(ax: Axes) -> None:
+def _end_at_100_percent(ax: Axes) -> None:
     lowest = max(min(ax.get_ylim()[0], 0.99), -0.02)
     ax.set_ylim(lowest, 1 + 0.04 * (1 - lowest))
 
 
 def draw_agreement(ax: Axes, frontiers: Sequence[Frontier], plans: Sequence[Any], chosen: Selection | None) -> None:
-    """Agreement against cost. A set stays the best until a dearer one can be afforded, so the lines are steps."""
+    """Draw agreement against cost. A set is the best until a dearer one can be afforded, so the lines are steps."""
     for frontier in filter(None, frontiers):
         criterion = frontier[0].criterion
         costs, shares = zip(*((best.cost, best.expected_sdp) for best in frontier), strict=True)
@@ -125,16 +125,16 @@ def draw_agreement(ax: Axes, frontiers: Sequence[Frontier], plans: Sequence[Any]
     _dress(ax, "Cost per case" + (" (for a plan, on average)" if plans else ""), "Same decision as all tests")
     is_whole = all(best.cost.is_integer() for frontier in frontiers for best in frontier)
     ax.xaxis.set_major_locator(MaxNLocator(int(points_across(ax) // 55), integer=is_whole, steps=[1, 2, 5, 10]))
-    _top_at_all(ax)
+    _end_at_100_percent(ax)
     _legend(ax)
 
 
-def draw_tradeoff(ax: Axes, comparison: "Comparison", xlabel: str, noun: str = "tests") -> None:
-    """Changed decisions against cost. Where they were observed, the plan in use has its 95% interval."""
+def draw_tradeoff(ax: Axes, comparison: Comparison, xlabel: str) -> None:
+    """Draw changed decisions against cost. Where they were observed, the plan in use has its 95% interval."""
     plan, fixed = comparison.ways["plan"], comparison.ways["fixed_set"]
     curves: list[tuple[str, dict[Any, Any], dict[str, Any]]] = [
         ("step-by-step plan", comparison.plans, {"color": GREEN, "marker": "D", "linewidth": 2, "zorder": 5}),
-        (f"the top k {noun}, for every case", comparison.tops, _SERIES["information"] | {"markersize": 6}),
+        ("the top k tests, for every case", comparison.tops, _SERIES["information"] | {"markersize": 6}),
     ]
     for label, ways, style in curves:
         points = [(way.cost, 1 - way.agreement) for way in ways.values()]
@@ -158,12 +158,12 @@ def strongest(weights: Weights, chosen: Collection[str], count: int) -> Weights:
 
 
 def weights_height(weights: Weights, points: float) -> float:
-    """The points that the figure needs at this width."""
+    """The height that the figure of weights needs at this width, both in points."""
     return 55 + 1.35 * SIZE * sum(lines + 0.3 for *_, lines in _weight_rows(weights, points))
 
 
 def _weight_rows(weights: Weights, points: float) -> list[tuple[str, str, str, int]]:
-    """For each test: its name, the labels of its two extreme results, and the lines that these need."""
+    """A row for each test: its name, the labels of its two extreme results, and the lines that these need."""
     rows, for_names = [], min(max(map(width_of, map(printable, weights)), default=0), 0.33 * points)
     for name, results in weights.items():
         ends = [end(results, key=results.__getitem__) for end in (min, max)]
@@ -175,7 +175,7 @@ def _weight_rows(weights: Weights, points: float) -> list[tuple[str, str, str, i
 
 
 def draw_weights(ax: Axes, weights: Weights, chosen: Collection[str]) -> None:
-    """What each test can do to the odds. Labels sit above their bars, either side of the middle, so none meet."""
+    """Draw what each test can do to the odds. Labels sit above their bars, on either side, so that none meet."""
     sizes = [abs(weight) for results in weights.values() for weight in results.values()]
     reach = max(min(max(sizes, default=0), _WIDEST_WEIGHT), math.log(2))
     rows, top, middles = _weight_rows(weights, points_across(ax)), 0.0, []
@@ -204,7 +204,7 @@ def draw_weights(ax: Axes, weights: Weights, chosen: Collection[str]) -> None:
 
 
 def draw_thresholds(ax: Axes, sweep: Sweep, threshold: float) -> None:
-    """Agreement against the threshold, with a band where a value is certified or sampled."""
+    """Draw agreement against the threshold, with a band where a value is certified or sampled."""
     styles = [_SERIES[name] for name in ("robustness", "utility", "information")]
     for turn, (label, values) in enumerate(sweep.items()):
         style: dict[str, Any] = styles[turn % len(styles)] | {"markersize": 4}
@@ -214,12 +214,13 @@ def draw_thresholds(ax: Axes, sweep: Sweep, threshold: float) -> None:
     ax.axvline(threshold, color=INK, linewidth=0.9, label=f" the threshold in use, {chance(threshold)}")
     _dress(ax, "Threshold", "Same decision as all tests", shares="xy")
     ax.set_xlim(0, 1)
-    _top_at_all(ax)
+    _end_at_100_percent(ax)
     _legend(ax)
 
 
-def draw_bars(ax: Axes, bars: Intervals, threshold: float) -> None:
-    """The probabilities of typical cases, each a strip as tall as its interval."""
+def draw_bars(ax: Axes, bars: Intervals, problem: Problem) -> None:
+    """Draw the probabilities of typical cases, each a strip as tall as its interval."""
+    threshold = problem.cut_off
     edges, is_open = np.linspace(0, 1, len(bars.probability) + 1), bars.straddling(threshold)
     kinds: list[tuple[np.ndarray, dict[str, Any]]] = [
         (~is_open, {"facecolor": "#b3d5e8", "label": "95% interval"}),
@@ -231,13 +232,13 @@ def draw_bars(ax: Axes, bars: Intervals, threshold: float) -> None:
             ax.stairs(tops, edges, baseline=bars.lower, fill=True, linewidth=0, **style)
     ax.stairs(bars.probability, edges, baseline=None, color=BLUE, linewidth=1.8, label="the model's probability")
     ax.axhline(threshold, color=INK, linewidth=0.9, linestyle="--", label=f"the threshold, {chance(threshold)}")
-    _dress(ax, "Cases, from least to most likely positive", "Probability of a positive", shares="xy")
+    _dress(ax, f"Cases, in order of their probability of {problem.event}", "Probability", shares="xy")
     ax.set(xlim=(0, 1), ylim=(0, 1))
     _legend(ax)
 
 
-def draw_promises(ax: Axes, evaluation: "Evaluation") -> None:
-    """Promised and observed agreement, with a row for each way of choosing."""
+def draw_promises(ax: Axes, evaluation: Evaluation) -> None:
+    """Draw promised and observed agreement, with a row for each way of choosing."""
     parts = {
         "fixed set, by agreement": evaluation.fixed_set,
         "fixed set, by information gain": evaluation.information_gain,
@@ -257,8 +258,8 @@ def draw_promises(ax: Axes, evaluation: "Evaluation") -> None:
     _legend(ax)
 
 
-def draw_calibration(ax: Axes, curve: "Curve") -> None:
-    """The observed share of positives against the predicted one."""
+def draw_calibration(ax: Axes, curve: Curve) -> None:
+    """Draw the observed share of positives against the predicted one."""
     ax.plot((0, 1), (0, 1), "--", color=GREY, linewidth=1.2, label="as predicted")
     ax.vlines(curve["predicted"], curve["lower"], curve["upper"], color=BLUE, linewidth=1, clip_on=False)
     ax.plot(curve["predicted"], curve["observed"], "o-", color=BLUE, clip_on=False, label="observed, with 95% interval")
@@ -267,8 +268,8 @@ def draw_calibration(ax: Axes, curve: "Curve") -> None:
     _legend(ax)
 
 
-def draw_benefit(ax: Axes, curve: "Curve") -> None:
-    """Net benefit against the threshold, from the most that can be gained to a little below nothing."""
+def draw_benefit(ax: Axes, curve: Curve) -> None:
+    """Draw net benefit against the threshold, from the most that can be gained to a little below nothing."""
     ways = {
         "decision": ("acting on the decision", BLUE, "-"),
         "probability": ("acting on the probability", RED, ":"),

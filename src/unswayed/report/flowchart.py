@@ -5,15 +5,13 @@ from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 
-from unswayed.api.described import setting_of
-from unswayed.api.plan import Plan, flowchart_of
 from unswayed.core.percentages import percent
 from unswayed.exports.flowcharts import Box
 from unswayed.report.figures import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED, SIZE, points_across, width_of, wrapped
 from unswayed.report.wording import printable
 
 FLOWCHART_NODES = 28  # fills a printed page
-_LINE, _GAP = 1.25 * SIZE, 10.0  # points
+_LINE, _GAP, _MARGIN = 1.25 * SIZE, 10.0, 8.0  # points
 _SHARE_COLUMN, _STEM, _INDENT = 42.0, 5.0, 19.0
 _STYLES: dict[Any, dict[str, Any]] = {
     "test": {"boxstyle": "square,pad=0.28", "facecolor": "white", "edgecolor": INK},
@@ -24,7 +22,7 @@ _OUTCOME_COLOURS = [("#d9eaf5", BLUE), ("#fbe3d0", RED), ("#d6f0e8", GREEN), ("#
 
 
 class _Row(NamedTuple):
-    """In points from the top left. A `result` that ends in a line break stands above its box."""
+    """The place of a box, in points from the top left. A `result` that ends in a line break stands above its box."""
 
     box: Box
     result: str
@@ -34,18 +32,6 @@ class _Row(NamedTuple):
     top: float
     bottom: float
     parent: "_Row | None"
-
-
-def chart_of(plan: Plan, max_nodes: int = FLOWCHART_NODES) -> Box:
-    """The top of a plan. A threshold's stops are called positive and negative, as the rest of its report calls them."""
-
-    def renamed(box: Box) -> Box:
-        stop = (f"Stop: {'positive' if box.node.outcome else 'negative'}",)
-        branches = tuple((states, renamed(child)) for states, child in box.branches)
-        return Box(box.node, stop if box.node.kind == "stop" else box.lines, branches)
-
-    chart = flowchart_of(plan, max_nodes)
-    return renamed(chart) if setting_of(plan).problem.tags.has_log_odds else chart
 
 
 def _words(box: Box) -> str:
@@ -60,7 +46,7 @@ def _depth(box: Box) -> int:
 
 
 def _rows(root: Box, points: float) -> list[_Row]:
-    """A test's boxes stand in one column: after their results where there is room, and otherwise below them."""
+    """The layout at this width. A test's boxes stand after their results if there is room, and otherwise below."""
     room, top = points - _SHARE_COLUMN, _LINE + 4
     step = min(0.6 * room / max(_depth(root), 1), 70)
 
@@ -86,13 +72,13 @@ def _rows(root: Box, points: float) -> list[_Row]:
 
 
 def flowchart_height(root: Box, points: float) -> float:
-    """The points that the chart needs at this width."""
-    return _rows(root, points)[-1].bottom
+    """The height that the chart needs in a figure of this width, both in points."""
+    return _rows(root, points - _MARGIN)[-1].bottom + _MARGIN
 
 
 def draw_flowchart(ax: Axes, root: Box) -> None:
-    """Tests are square boxes, stops are round, and a dashed box is where the plan goes on unseen."""
-    points = points_across(ax) - 8
+    """Draw the chart. Tests are square, stops are round, and a dashed box is where the plan goes on unseen."""
+    points = points_across(ax) - _MARGIN
     rows = _rows(root, points)
     font: dict[str, Any] = {"fontsize": SIZE, "color": INK, "parse_math": False}
     ax.text(points, _LINE, "cases", ha="right", fontsize=SIZE, color=GREY)

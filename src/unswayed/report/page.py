@@ -16,7 +16,6 @@ from matplotlib.figure import Figure
 
 from unswayed import __version__
 from unswayed.api.decision import Decision
-from unswayed.api.described import setting_of
 from unswayed.api.selection import Selection
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import page_path, write_atomically
@@ -89,10 +88,9 @@ def write_page(
         **vars(study),
         **vars(study.parts),
         study=study,
-        setting=setting_of(study.decision),
         say=wording,
         verdicts=verdicts,
-        title=title or verdicts.title(study.decision),
+        title=title or f"Which tests to run {study.setting.problem.topic}",
         command=command,
         credit=credit,
         pictures=_pictures(study, evaluation),
@@ -101,7 +99,7 @@ def write_page(
 
 
 def write_filled(template: str, path: str, /, **values: Any) -> None:
-    """A page on `layout.html`. Whatever is filled in stays text."""
+    """Fill in a template and write it as a page. Whatever is filled in stays text."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("unswayed.report"),
         autoescape=True,
@@ -116,31 +114,27 @@ def write_filled(template: str, path: str, /, **values: Any) -> None:
 
 def _pictures(study: Study, evaluation: Evaluation | None) -> dict[str, dict[str, str]]:
     """Each figure that the study has the numbers for, at each width."""
-    best, threshold, pictures = study.best, study.decision.threshold, {}
-    parts = study.parts
-
-    def add(name: str, draw: Callable[[Axes], None], height: Callable[[float], float]) -> None:
-        pictures[name] = picture(draw, height)
-
+    best, parts, threshold, pictures = study.best, study.parts, study.decision.threshold, {}
     if (curves := study.curves) is not None and curves.top:
-        label = "Cost per case, on average" if wording.has_costs(study.decision) else "Tests per case, on average"
-        add("tradeoff", lambda ax: figures.draw_tradeoff(ax, curves, label), lambda width: 250 + 35 * (width < 400))
-    if parts.frontiers:
-        add("agreement", lambda ax: figures.draw_agreement(ax, parts.frontiers, study.plans, best), lambda _: 300)
-    if shown := figures.strongest(parts.weights, best.features, _TESTS_DRAWN):
-        add(
-            "weights",
-            lambda ax: figures.draw_weights(ax, shown, best.features),
-            partial(figures.weights_height, shown),
+        label = "Cost per case, on average" if study.is_priced else "Tests per case, on average"
+        pictures["tradeoff"] = picture(
+            lambda ax: figures.draw_tradeoff(ax, curves, label), lambda width: 250 + 35 * (width < 400)
         )
+    if parts.frontiers:
+        pictures["agreement"] = picture(
+            lambda ax: figures.draw_agreement(ax, parts.frontiers, study.plans, best), lambda _: 300
+        )
+    if shown := figures.strongest(parts.weights, best.features, _TESTS_DRAWN):
+        height = partial(figures.weights_height, shown)
+        pictures["weights"] = picture(lambda ax: figures.draw_weights(ax, shown, best.features), height)
     if (sweep := parts.sweep) is not None:
-        add("thresholds", lambda ax: figures.draw_thresholds(ax, sweep, threshold), lambda _: 255)
+        pictures["thresholds"] = picture(lambda ax: figures.draw_thresholds(ax, sweep, threshold), lambda _: 255)
     if (chart := study.chart) is not None and (chart.branches or chart.node.kind == "stop"):
-        add("flowchart", lambda ax: draw_flowchart(ax, chart), lambda width: flowchart_height(chart, width - 8) + 8)
+        pictures["flowchart"] = picture(lambda ax: draw_flowchart(ax, chart), partial(flowchart_height, chart))
     if (bars := parts.bars) is not None:
-        add("bars", lambda ax: figures.draw_bars(ax, bars, threshold), lambda _: 255)
+        pictures["bars"] = picture(lambda ax: figures.draw_bars(ax, bars, study.setting.problem), lambda _: 255)
     if evaluation is not None:
-        add("promises", lambda ax: figures.draw_promises(ax, evaluation), lambda _: 190)
+        pictures["promises"] = picture(lambda ax: figures.draw_promises(ax, evaluation), lambda _: 190)
     return pictures
 
 

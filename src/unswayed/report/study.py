@@ -2,7 +2,8 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
@@ -10,19 +11,20 @@ from typing import Any, NamedTuple
 from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
-from unswayed.api.plan import planner_of
+from unswayed.api.plan import Plan, flowchart_of, planner_of
 from unswayed.api.selection import Selection
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
+from unswayed.engines.setting import Setting, any_of
 from unswayed.evaluation.measures import Evaluation
 from unswayed.exports.flowcharts import Box
 from unswayed.policies.expectations import expectations
 from unswayed.report import comparison
 from unswayed.report.comparison import Comparison, Usage
-from unswayed.report.flowchart import chart_of
+from unswayed.report.flowchart import FLOWCHART_NODES
 from unswayed.report.observed import Observer
 from unswayed.report.thresholds import ThresholdParts, threshold_parts
 from unswayed.report.timetable import Searches, Timetable
@@ -36,8 +38,6 @@ class Planned(NamedTuple):
     stop_at: float
     expected_cost: Bounded
     expected_sdp: Bounded
-    among_positives: Bounded | None
-    among_negatives: Bounded | None
     among: dict[Any, Bounded | None]
     optimal: bool
     reached: bool
@@ -45,13 +45,15 @@ class Planned(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """With neither a `budget` nor an `agreement`, the plan leads, and the `best` set has about its money.
+    """All that a report says of one decision.
 
+    With neither a `budget` nor an `agreement`, the plan leads, and the `best` set has about its money.
     A part that is None or empty does not apply, or is named in `left_out`. A kept rule's plan takes long to simulate,
     so it has no expected figures where rows have been followed. The study `is_late` if the clock cut anything short.
     """
 
     decision: Decision
+    setting: Setting
     budget: float | None
     agreement: float | None
     stop_at: float
@@ -70,19 +72,30 @@ class Study:
 
     @property
     def leading(self) -> Comparison | None:
-        """What was observed, or else what the model expects."""
+        """The comparison that was observed, or else the one that the model expects."""
         return self.observed or self.expected
 
     @property
     def plan_leads(self) -> bool:
+        """Whether the report recommends the plan, and not the fixed set."""
         return self.budget is None and self.agreement is None and self.leading is not None
+
+    @property
+    def leading_way(self) -> str:
+        """The key of the recommended way in a comparison."""
+        return "plan" if self.plan_leads else "fixed_set"
+
+    @property
+    def is_priced(self) -> bool:
+        """Whether any test costs other than 1."""
+        return bool((self.setting.costs.own != 1).any() or self.setting.costs.shared.any())
 
     @property
     def curves(self) -> Comparison | None:
         """The comparison that has curves to draw."""
         if self.observed is not None and self.observed.plans:
             return self.observed
-        return None if setting_of(self.decision).problem.tags.has_log_odds else self.expected
+        return None if self.parts.frontiers else self.expected
 
 
 def study_of(
@@ -97,7 +110,7 @@ def study_of(
     check: Evaluation | CrossValidation | None = None,
     n_jobs: int | None = None,
 ) -> Study:
-    """The arguments are those of `write_report`. The `check` on rows is done already, or is to be run on `n_jobs`."""
+    """Work out the study for `write_report`. The `check` on rows is done already, or is to be run on `n_jobs`."""
     if not isinstance(decision, Decision):
         raise InputError(f"A report is about a Decision, not a {type(decision).__name__}.")
     if budget is not None and agreement is not None:
@@ -105,50 +118,56 @@ def study_of(
     agreement = None if agreement is None else checked_number("The agreement", agreement, 0, 1)
     stop_at, setting = checked_number("stop_at", stop_at, 0, 1), setting_of(decision)
     times = Timetable(math.inf if time_limit is None else checked_number("The time limit", time_limit))
-    menu: dict[str, Any] = {"require": setting.spelled(require), "exclude": setting.spelled(exclude)}
-    searches, goal = Searches(decision, **menu), (budget, agreement)
+    required = setting.menu(setting.problem, any_of(require), any_of(exclude)).required  # with the forcing tests
+    menu: dict[str, Any] = {"require": [setting.features[at] for at in required], "exclude": setting.spelled(exclude)}
+    searches, goal = Searches(setting, times, **menu), (budget, agreement)
+    is_learned = setting.problem.tags.is_learned
 
     @cache
     def observer() -> Observer | None:
-        if not isinstance(check, CrossValidation) or times.is_interrupted:
-            return None
-        return checked(partial(Observer, check, n_jobs))
+        if isinstance(check, CrossValidation) and not times.is_interrupted:
+            with optional_check():
+                return Observer(check, n_jobs)
+        return None
 
     @cache
     def planned(level: float) -> Planned | None:
-        if setting.problem.tags.is_learned and observer() is not None:
+        if is_learned and observer() is not None:
             return None
         what = "the step-by-step plan" if level == stop_at else "stricter and looser plans"
-        return times.attempt(what, partial(_planned, decision, menu, level))
+        return times.attempt(what, lambda seconds: _planned(decision.plan(stop_at=level, **menu), level, seconds))
 
     if budget is None and agreement is None:
         own, seen = planned(stop_at), observer()
-        goal = _budget_like(decision, menu, seen.plan.cost if seen else own.expected_cost if own else 0.0), None
-    best = _best(decision, searches, menu, goal, times, _RECOMMENDATION)
+        goal = (
+            _budget_like(setting, menu["require"], seen.plan.cost if seen else own.expected_cost if own else 0.0),
+            None,
+        )
+    best = _best(decision, searches, goal, _RECOMMENDATION)
     if budget is not None or agreement is not None:  # or else the report leads with the plan
         warn_of_outcomes_given_up(best.among or {})
-    parts = ThresholdParts({}, {}, [], {})
+    parts, levels = ThresholdParts({}, {}, [], {}), {*comparison.levels_for(stop_at)}
     if setting.problem.tags.has_log_odds:
-        parts = threshold_parts(decision, best, goal, menu["require"], searches, times)
+        parts, levels = threshold_parts(decision, best, goal, searches), {stop_at, *comparison.LEVELS}
     plan, followed = planned(stop_at), decision.plan(stop_at=stop_at, **menu)
-    levels = {stop_at, *comparison.LEVELS} if setting.problem.tags.has_log_odds else {*comparison.levels_for(stop_at)}
-    if plan is None or planner_of(followed).batch == 1:  # which plans one case at a time, and so is slow
-        levels = {stop_at}
-    plans = [*filter(None, map(planned, sorted(levels)))]
+    is_quick = plan is not None and planner_of(followed).batch > 1  # one that plans a case at a time is slow
+    plans = [*filter(None, map(planned, sorted(levels) if is_quick else [stop_at]))]
     observed = comparison.of_evaluation(check) if isinstance(check, Evaluation) else None
     if (seen := observer()) is not None and not times.is_interrupted:
-        in_folds = (best.cost, None) if setting.problem.tags.is_learned and goal[0] is None else goal
-        observed = checked(partial(seen.comparison, partial(_fold_set, in_folds, times)))
+        in_folds = (best.cost, None) if is_learned and goal[0] is None else goal
+        with optional_check():
+            observed = seen.comparison(partial(_fold_set, in_folds, times))
     expected, chart, usage = None, None, observed and observed.usage
     if plan is not None and usage is None:
         compare = partial(comparison.expected, decision, best, plan, plans, **menu)
         expected = times.attempt("the comparison with the top tests", lambda _: compare())
     if plan is not None or usage is not None:
-        chart = times.attempt("the flowchart", lambda _: chart_of(followed))
-    if plan is not None and usage is None and setting.problem.tags.is_learned:
+        chart = times.attempt("the flowchart", lambda _: flowchart_of(followed, FLOWCHART_NODES))
+    if is_quick and usage is None:
         usage = times.attempt("the tests that the plan runs", lambda _: comparison.simulated_usage(followed))
     return Study(
         decision=decision,
+        setting=setting,
         budget=budget,
         agreement=agreement,
         stop_at=stop_at,
@@ -166,51 +185,49 @@ def study_of(
     )
 
 
-def checked(check: Any) -> Any:
-    """A report does without a check that cannot be made."""
+@contextmanager
+def optional_check() -> Iterator[None]:
+    """A context for the check on rows, in which an error becomes a warning: a report can do without that check."""
     try:
-        return check()
+        yield
     except (InputError, TooLarge) as error:
         warn(f"The report has no check on the table's rows. {error}")
-        return None
 
 
-def _budget_like(decision: Decision, menu: dict[str, Any], cost: float) -> float:
+def _budget_like(setting: Setting, require: list[str], cost: float) -> float:
     """The plan's mean cost, rounded up to a whole number of the cheapest tests."""
-    alone = setting_of(decision).costs.alone()
+    alone = setting.costs.alone()
     unit = alone[alone > 0].min(initial=math.inf)
     rounded = tidy(unit * math.ceil(tidy(cost / unit))) if math.isfinite(unit) else 0.0
-    return max(rounded, decision.cost(menu["require"]))
+    return max(rounded, setting.costs.total(setting.subset(setting.problem, require)))
 
 
-def _best(
-    decision: Decision, searches: Searches, menu: dict[str, Any], goal: tuple[Any, Any], times: Timetable, share: float
-) -> Selection:
-    """Each budget takes a kept rule a second or so. For an agreement, its budgets are therefore halved, not swept."""
-    if not setting_of(decision).problem.tags.is_learned or goal[0] is not None:
-        return times.run(partial(searches.select, times.work(share), *goal))
-    order = comparison.ranking(decision, **menu)
-    budgets = sorted({decision.cost(order[:count]) for count in range(len(menu["require"]), len(order) + 1)})
-    within = cache(lambda budget: times.run(partial(searches.select, times.work(share), budget, None)))
+def _best(decision: Decision, searches: Searches, goal: tuple[Any, Any], share: float) -> Selection:
+    """The fixed set for a goal. Each budget takes a kept rule a second or so, so an agreement bisects over them."""
+    if not searches.setting.problem.tags.is_learned or goal[0] is not None:
+        return searches.times.run(partial(searches.select, share, *goal))
+    order = comparison.ranking(decision, searches.require, searches.exclude)
+    budgets = sorted({decision.cost(order[:count]) for count in range(len(searches.require), len(order) + 1)})
+    within = cache(lambda budget: _best(decision, searches, (budget, None), share))
     best = within(budgets[bisect_left(budgets[:-1], True, key=lambda at: searches.promises(within(at), goal[1]))])
     return replace(best, reached=searches.promises(best, goal[1]))
 
 
 def _fold_set(goal: tuple[Any, Any], times: Timetable, decision: Decision, **menu: Any) -> Selection:
+    """The fixed set of one fold, chosen on rough figures."""
     rough = comparison.roughly(decision)
-    best = _best(rough, Searches(rough, **menu), menu, goal, times, _A_FOLD)
+    best = _best(rough, Searches(setting_of(rough), times, **menu), goal, _A_FOLD)
     if best.stopped == "interrupt":
         raise KeyboardInterrupt  # half a check is no answer
     return best
 
 
-def _planned(decision: Decision, menu: dict[str, Any], stop_at: float, seconds: float) -> Planned:
-    """A kept rule is simulated on a set number of cases, whatever the time."""
-    plan, setting = decision.plan(stop_at=stop_at, **menu), setting_of(decision)
-    clock = Clock(seconds if not setting.problem.tags.is_learned else math.inf)
+def _planned(plan: Plan, stop_at: float, seconds: float) -> Planned:
+    """A plan's expected figures. A kept rule is simulated on a set number of cases, whatever the time."""
+    setting = setting_of(plan)
+    clock = Clock(math.inf if setting.problem.tags.is_learned else seconds)
     cost, agreement, reached = expectations(planner_of(plan), clock.stopped)
     if clock.cut_short:
         raise TimeoutError
-    shares = agreement.overall, agreement.among_positives, agreement.among_negatives
     among = setting.by_outcome(agreement.among)
-    return Planned(stop_at, cost, *shares, among, plan.optimal, not plan.exclude or reached == 1)
+    return Planned(stop_at, cost, agreement.overall, among, plan.optimal, not plan.exclude or reached == 1)

@@ -11,21 +11,21 @@ from typing import Any, TypeVar
 
 from numba.core import event
 
-from unswayed.api.decision import Decision
-from unswayed.api.described import setting_of
 from unswayed.api.selection import Chooser, Frontier, Selection
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.errors import TooLarge
 from unswayed.engines.candidates import TIED
 from unswayed.engines.set_engines import EngineCascade
+from unswayed.engines.setting import Setting
 
 Answer = TypeVar("Answer")
 _WORK_A_SECOND = 4e8  # well under what a core does, so that the count is reached before the clock is
 
 
 class Timetable:
-    """Time spent compiling does not count, so a first run gives the same report as a later one.
+    """Runs the parts of a report within its time limit.
 
+    Time spent compiling does not count, so a first run gives the same report as a later one.
     Once a part has met the limit, the report `is_late`, and the remaining parts get that much time together.
     """
 
@@ -35,6 +35,7 @@ class Timetable:
         self.is_late = self.is_interrupted = False
 
     def left(self) -> float:
+        """The seconds that the next part may take."""
         return min(max(self._end - time.monotonic(), 0.0), self._seconds)
 
     def work(self, share: float) -> float:
@@ -45,7 +46,7 @@ class Timetable:
         self._end, self.is_late = min(self._end, time.monotonic() + self._seconds), True
 
     def run(self, part: Callable[[float], Answer]) -> Answer:
-        """`part(seconds)`. If compiling cut it short, it gets another turn."""
+        """Give a part its seconds, and return its answer. If compiling cut it short, it gets another turn."""
         seconds = self.left()
         while True:
             compiling = event.TimingListener()
@@ -69,7 +70,7 @@ class Timetable:
             return answer
 
     def attempt(self, what: str, part: Callable[[float], Answer]) -> Answer | None:
-        """As `run`, for a part that the report can do without. If it must, `what` joins `left_out`."""
+        """Run a part that the report can do without. If it must do so, `what` joins `left_out`."""
         try:
             if self.left():
                 return self.run(part)
@@ -81,30 +82,39 @@ class Timetable:
 
 
 class Searches:
-    """Those for fixed sets of one decision. Each method takes its count of `work` first, and its `seconds` last."""
+    """A report's searches for fixed sets. Each takes its `share` of the work first, and then its goal and `seconds`."""
 
-    def __init__(self, decision: Decision, require: list[str], exclude: list[str]) -> None:
-        self._setting, self._require, self._exclude = setting_of(decision), require, exclude
-        self._engines = EngineCascade(self._setting.problem, self._setting.sampling)
+    def __init__(self, setting: Setting, times: Timetable, require: list[str], exclude: list[str]) -> None:
+        self.setting, self.times, self.require, self.exclude = setting, times, require, exclude
+        self._engines = EngineCascade(setting.problem, setting.sampling)
 
-    def _chooser(self, work: float, seconds: float, criterion: str, without: Iterable[str] = ()) -> Chooser:
-        menu = self._require, [*self._exclude, *without]
-        return Chooser(self._setting, self._engines, *menu, criterion, "auto", TIED, seconds, None, work)
+    def _chooser(self, share: float, seconds: float, criterion: str, without: Iterable[str] = ()) -> Chooser:
+        menu, work = (self.require, [*self.exclude, *without]), self.times.work(share)
+        return Chooser(self.setting, self._engines, *menu, criterion, "auto", TIED, seconds, None, work)
 
     def promises(self, best: Selection, agreement: float) -> bool:
-        chooser = self._chooser(0, 0, "robustness")
+        """Whether the model expects a set to reach the agreement, with its floors."""
+        chooser = self._chooser(1, 0, "robustness")
         return chooser.promises(best, chooser.floors(agreement))
 
     def select(
-        self, work: float, budget: Any, agreement: Any, seconds: float, criterion: str = "robustness", without: Any = ()
+        self,
+        share: float,
+        budget: Any,
+        agreement: Any,
+        seconds: float,
+        criterion: str = "robustness",
+        without: Any = (),
     ) -> Selection:
-        chooser = self._chooser(work, seconds, criterion, without)
+        """The best set for a budget, or else for an agreement."""
+        chooser = self._chooser(share, seconds, criterion, without)
         return chooser.reaching(agreement) if budget is None else chooser.within(budget)
 
-    def frontier(self, work: float, budget: float | None, criterion: str, seconds: float) -> Frontier:
-        return self._chooser(work, seconds, criterion).frontier(budget)
+    def frontier(self, share: float, budget: float | None, criterion: str, seconds: float) -> Frontier:
+        """The best set at every cost up to the budget."""
+        return self._chooser(share, seconds, criterion).frontier(budget)
 
 
 def for_caller(best: Selection) -> Selection:
-    """To the caller, a search that has done the work that its time limit buys has met that limit."""
+    """The set as a caller gets it: a search that used up the work that its time limit buys has met that limit."""
     return replace(best, stopped="time_limit") if best.stopped == OUT_OF_WORK else best

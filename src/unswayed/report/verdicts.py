@@ -1,43 +1,19 @@
 """The sentences that sum up a study, for the page and the terminal alike."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from unswayed.api.described import setting_of
+from unswayed.core.floors import MOST_LOSS
 from unswayed.core.percentages import percent
-from unswayed.core.results import Bounded
-from unswayed.core.words import amount, counted, joined
-from unswayed.report import wording
-from unswayed.report.wording import has_costs, span
+from unswayed.core.words import counted, joined
+from unswayed.report.comparison import Comparison, Way
+from unswayed.report.study import Study
+from unswayed.report.wording import mean, share, span
 
-if TYPE_CHECKING:
-    from unswayed.api.decision import Decision
-    from unswayed.report.comparison import Comparison, Way
-    from unswayed.report.study import Study
-
-_ORDER = ("plan", "fixed_set", "top", "information_gain", "all_features")
 _WEAK, _WELL_BELOW = 0.9, 0.05  # an outcome gets a caution if kept less often than this, and so far below the whole
 
 
-def title(decision: "Decision") -> str:
-    return f"Which tests to run {setting_of(decision).problem.topic}"
-
-
-def figure(share: Any) -> str:
-    """An observed share, or one of the model's."""
-    return "-" if share is None else wording.share(share) if isinstance(share, Bounded) else percent(share)
-
-
-def mean(value: float) -> str:
-    """A mean cost or number of tests.
-
-    >>> mean(3.3596), mean(25.14), mean(1234.5678), mean(4.0), mean(0.04321)
-    ('3.4', '25.1', '1,235', '4', '0.043')
-    """
-    return amount(float(f"{value:.2g}") if value < 1 else round(float(value), 1 if value < 100 else 0))
-
-
-def ways(comparison: "Comparison") -> list[tuple[str, str, "Way"]]:
+def ways(comparison: Comparison) -> list[tuple[str, str, Way]]:
     """Each way's key and heading, in the order of a table."""
     headings = {
         "plan": "Plan",
@@ -46,32 +22,29 @@ def ways(comparison: "Comparison") -> list[tuple[str, str, "Way"]]:
         "information_gain": "Set by infor\u00admation",
         "all_features": "All tests",
     }
-    return [(key, headings[key], comparison.ways[key]) for key in _ORDER if key in comparison.ways]
+    return [(key, heading, comparison.ways[key]) for key, heading in headings.items() if key in comparison.ways]
 
 
-def sides(decision: "Decision") -> list[tuple[Any, str]]:
-    """Each outcome, and what the report calls it."""
-    names = ("negative", "positive") if setting_of(decision).problem.tags.has_log_odds else map(str, decision.outcomes)
-    return list(zip(decision.outcomes, names, strict=True))[::-1]
-
-
-def plan_result(decision: "Decision", comparison: "Comparison") -> str:
-    """What the plan takes, and how often it keeps the decision."""
-    plan, total = comparison.ways["plan"], len(decision.features)
+def plan_result(study: Study) -> str:
+    """A sentence on what the plan takes, and how often it keeps the decision."""
+    assert study.leading is not None
+    plan, rows, total = study.leading.ways["plan"], study.leading.rows, len(study.decision.features)
     takes = f"runs {mean(plan.cost)} of the {counted(total, 'test')} on average"
-    if has_costs(decision):
-        takes = f"costs {mean(plan.cost)} a case on average, against {mean(decision.cost())} for all {total:,} tests"
-    cases = counted(comparison.rows, "held-out case") if comparison.rows else "cases, according to the model"
-    often = f"{figure(plan.agreement)} of {cases}"
+    if study.is_priced:
+        takes = (
+            f"costs {mean(plan.cost)} a case on average, against {mean(study.decision.cost())} for all {total:,} tests"
+        )
+    cases = counted(rows, "held-out case") if rows else "cases, according to the model"
+    often = f"{share(plan.agreement)} of {cases}"
     return f"A step-by-step plan {takes}, and gives the same decision as all of them in {often}."
 
 
-def against_top(decision: "Decision", comparison: "Comparison") -> str:
-    """What the top tests do for the plan's money, and how many it takes to do as well."""
-    if not comparison.top or comparison.top == len(decision.features):
+def against_top(study: Study, comparison: Comparison | None) -> str:
+    """Sentences on what the top tests do for the plan's money, and how many it takes to do as well."""
+    if comparison is None or not comparison.top or comparison.top == len(study.decision.features):
         return ""
     plan, top = comparison.ways["plan"], comparison.ways["top"]
-    price = f", at a cost of {mean(top.cost)}," if has_costs(decision) else ""
+    price = f", at a cost of {mean(top.cost)}," if study.is_priced else ""
     words = (
         f"The plan changes {percent(1 - plan.agreement)} of decisions. Giving every case the top "
         f"{counted(comparison.top, 'test')}{price} changes {percent(1 - top.agreement)}"
@@ -82,8 +55,8 @@ def against_top(decision: "Decision", comparison: "Comparison") -> str:
     return f"{words}."
 
 
-def promise(noun: str, way: "Way") -> str:
-    """Whether a set or a plan that was tried on rows keeps its promise."""
+def promise(noun: str, way: Way) -> str:
+    """Sentences on whether a set or a plan that was tried on rows keeps its promise."""
     assert way.observed is not None
     part = way.observed
     verdict = "That fits the promise." if part.promise_kept else "The model promises too much: go by this figure."
@@ -93,28 +66,31 @@ def promise(noun: str, way: "Way") -> str:
     )
 
 
-def weak_outcomes(decision: "Decision", way: "Way", noun: str, least: float = 0.0) -> Iterator[str]:
-    """A high agreement can hide that a rare outcome is often missed. Shares below `least` are passed over."""
-    for label, name in sides(decision):
-        if (share := way.among.get(label)) is not None and least <= share < min(_WEAK, way.agreement - _WELL_BELOW):
-            kept = f"only {figure(share)}" if share else "not one"
-            yield f"Of the cases that all tests decide {name}, the {noun} keeps {kept}."
+def weak_outcomes(among: Mapping[Any, Any], overall: float, noun: str) -> list[str]:
+    """A sentence for each outcome that a set or a plan gives up, or keeps far less often than it does `overall`."""
+    least = max(1 - MOST_LOSS, min(_WEAK, overall - _WELL_BELOW))
+    return [
+        f"Of the cases that all tests decide {name}, the {noun} keeps {f'only {share(part)}' if part else 'not one'}."
+        for name, part in among.items()
+        if part is not None and part < least
+    ]
 
 
-def cautions(study: "Study") -> Iterator[str]:
-    """What the agreement of the leading way hides: a poor full decision, or an outcome that is often lost."""
-    if study.leading is None:
-        return
-    key, noun = ("plan", "plan") if study.plan_leads else ("fixed_set", "set")
-    if (way := study.leading.ways[key]).observed is not None:
-        yield from way.observed.weaknesses
-    yield from weak_outcomes(study.decision, way, noun, 0.0 if study.observed else wording.BLIND)
+def cautions(study: Study) -> Iterator[str]:
+    """Sentences on what the leading agreement hides: a poor full decision, or an outcome that is often lost."""
+    weak, best = [], study.best
+    if study.leading is not None:
+        if (way := study.leading.ways[study.leading_way]).observed is not None:
+            yield from way.observed.weaknesses
+        yield from (weak := weak_outcomes(way.among, way.agreement, "plan" if study.plan_leads else "set"))
+    if not (weak or study.plan_leads):  # The sets of the folds need not be the one that is recommended.
+        yield from weak_outcomes(best.among or {}, best.expected_sdp, "set")
 
 
-def assumptions(study: "Study") -> Iterator[str]:
-    """What the figures rest on."""
-    yield from setting_of(study.decision).problem.assumptions()
-    if not has_costs(study.decision):
+def assumptions(study: Study) -> Iterator[str]:
+    """Sentences on what the figures rest on."""
+    yield from study.setting.problem.assumptions()
+    if not study.is_priced:
         yield "Every test counts as costing 1."
     if study.require:
         yield f"Every set and plan had to include {joined(study.require)}."

@@ -4,21 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import unswayed as us
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.percentages import ROUNDING, percent
 from unswayed.core.words import amount, chance, counted, joined
 
-if TYPE_CHECKING:
-    from unswayed.api.decision import Decision
-    from unswayed.api.described import Described
-    from unswayed.api.selection import Retuning, Selection
-    from unswayed.core.results import Bounded
-    from unswayed.engines.problem import Tags
-
 CRITERIA = {"robustness": "agreement", "information": "information gain", "utility": "expected utility"}
-BLIND = 0.5 - ROUNDING  # an outcome that is kept less often than this is mostly missed
 _SLIGHT_GAIN = 5e-4  # which would print as no gain
 NO_COUNTS = "There are no error bars: the model does not say how many cases it rests on. --sample-size tells it."
 # Control codes, what is no character, and the marks that reverse the direction of the text after them.
@@ -26,7 +19,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: object) -> str:
-    r"""`text` with each control character spelled out.
+    r"""A text with each control character spelled out.
 
     >>> print(printable("a\x1b[31m [red] Größe"))
     a\x1b[31m [red] Größe
@@ -34,14 +27,21 @@ def printable(text: object) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
-def beside(probability: float, threshold: float) -> str:
-    """A probability with the decimals that it takes to show its side of the threshold.
+def probability(value: float, interval: tuple[float, float] | None, thresholds: Any) -> str:
+    """A probability with its error bars, and the decimals that it takes to show its side of the nearest threshold.
 
-    >>> beside(0.49996, 0.5), beside(0.62, 0.5)
-    ('49.996%', '62.0%')
+    >>> probability(0.49996, None, 0.5), probability(0.62, (0.5, 0.7), (0.2, 0.8))
+    ('49.996%', '62.0% (95% interval 50.0% to 70.0%)')
     """
-    sides = (places for places in range(1, 5) if f"{probability:.{places}%}" != f"{threshold:.{places}%}")
-    return percent(probability, next(sides, 1))
+    levels = thresholds if isinstance(thresholds, tuple) else [0.5 if thresholds is None else thresholds]
+    sides = (places for places in range(1, 5) if all(f"{value:.{places}%}" != f"{at:.{places}%}" for at in levels))
+    return percent(value, next(sides, 1)) + ("" if interval is None else f" (95% interval {span(*interval)})")
+
+
+def allowing_for_few_cases(subject: str, interval: tuple[float, float], coverage: float) -> str:
+    """The start of a sentence that gives error bars."""
+    bars = f"{span(*interval)} ({chance(coverage)} interval)"
+    return f"Allowing for how few cases the model was learned from, {subject} lies in {bars}"
 
 
 def span(lower: float, upper: float) -> str:
@@ -58,18 +58,38 @@ def span(lower: float, upper: float) -> str:
     return " to ".join(f"{end:.0f}%" if end in (0, 100) else f"{end}%" for end in ends)
 
 
-def no_cases(side: str, overall: "Bounded") -> str:
-    """Why there is no agreement among the cases with this full decision."""
-    cases = f"cases that all tests decide {side}"
-    return f"no {cases} could be drawn" if overall.guarantee == "sampled" else f"there are no {cases}"
-
-
-def share(value: "Bounded | None") -> str:
-    """A share for a table or a sentence: "about" marks one whose digits are not all certain."""
+def share(value: Any) -> str:
+    """A share for a table or a sentence, or a dash for None. "About" marks a `Bounded` whose digits are not certain."""
     if value is None:
-        return "no such case"
-    is_certain = value.guarantee != "sampled" and percent(value.lower) == percent(value.upper)
-    return percent(value) if is_certain else f"about {percent(value)}"
+        return "-"
+    is_open = isinstance(value, us.Bounded) and (
+        value.guarantee == "sampled" or percent(value.lower) != percent(value.upper)
+    )
+    return f"about {percent(value)}" if is_open else percent(value)
+
+
+def agreements(overall: "us.Bounded", among: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+    """The rows of a table: the agreement in all cases, and in those of each outcome."""
+    yield share(overall), "of all cases"
+    for outcome, part in reversed([*among.items()]):
+        cases = f"cases that all tests decide {outcome}"
+        absent = f"(no {cases} could be drawn)" if overall.guarantee == "sampled" else f"(there are no {cases})"
+        yield share(part), absent if part is None else f"of the {cases}"
+
+
+def given_up(among: Mapping[Any, Any]) -> list[str]:
+    """The outcomes whose cases are mostly decided otherwise."""
+    from unswayed.core.floors import MOST_LOSS
+
+    return [str(outcome) for outcome, part in among.items() if part is not None and 1 - part > MOST_LOSS]
+
+
+def floor(level: float) -> str:
+    """The clause that says what one `stop_at` means for each outcome."""
+    from unswayed.core.floors import allowed_loss
+
+    most = chance(allowed_loss(level))
+    return "" if level == 1 else f", or surer where an outcome would otherwise lose more than {most} of its cases"
 
 
 def points(difference: float) -> str:
@@ -88,49 +108,31 @@ def at_most(difference: float) -> str:
     return f"{size:f} percentage points"
 
 
-def event(decision: "Described") -> str:
-    """What counts as positive, as in "outcome = die"."""
-    names = joined(map(str, decision.positive or decision.outcomes), "or")
-    return f"{decision.target} = {names}" if decision.target else names
-
-
 def positive_means(outcomes: Iterable[Any]) -> str:
-    """What a sensitivity is about."""
+    """A sentence on which outcomes a sensitivity is about."""
     return f"Positive means {joined(map(str, outcomes), 'or')}."
 
 
-def rule(decision: "Described") -> str:
-    """The decision, in a sentence."""
-    from unswayed.api.described import setting_of
-
-    return setting_of(decision).problem.description()
+def every(count: int, noun: str = "test") -> str:
+    """The words for all tests, as in "all 9 tests" or "the one test"."""
+    return f"the one {noun}" if count == 1 else f"all {counted(count, noun)}"
 
 
-def tags_of(decision: "Described") -> "Tags":
-    """What the problem of a decision or a plan declares of itself."""
-    from unswayed.api.described import setting_of
-
-    return setting_of(decision).problem.tags
-
-
-def headline(best: "Selection", total: int, kind: str = "test") -> str:
-    """What a selection among `total` tests comes to."""
+def headline(best: "us.Selection", total: int, kind: str = "test") -> str:
+    """A sentence on what a selection among `total` tests comes to."""
     chosen, often = len(best.features), share(best.expected_sdp)
     if not total:
         return "No test is left to run."
     if not chosen:
-        return (
-            f"The best choice is no test at all: without any, the decision is the same as with "
-            f"{'the one' if total == 1 else f'all {total:,}'} in {often} of cases."
-        )
+        return f"The best choice is no test at all: that gives the same decision as {every(total)} in {often} of cases."
     if chosen == total:
-        return f"The best choice is {'the one ' + kind if total == 1 else 'all ' + counted(total, kind)}."
+        return f"The best choice is {every(total, kind)}."
     verb = "gives" if chosen == 1 else "give"
     return f"{chosen:,} of {counted(total, kind)} {verb} the same decision as all {total:,} in {often} of cases."
 
 
-def guarantee(value: "Bounded", noun: str = "figure") -> str:
-    """How a share was computed."""
+def guarantee(value: "us.Bounded", noun: str = "figure") -> str:
+    """A sentence on how a share was computed."""
     if value.guarantee == "exact":
         return f"The {noun} is exact for this model."
     if value.guarantee == "certified":
@@ -140,8 +142,8 @@ def guarantee(value: "Bounded", noun: str = "figure") -> str:
     return f"The {noun} is sampled: with 99% confidence it lies in {span(value.lower, value.upper)}."
 
 
-def legend(values: Iterable["Bounded"]) -> list[str]:
-    """What the guarantees mean for those of these shares that are not exact."""
+def legend(values: Iterable["us.Bounded"]) -> list[str]:
+    """A sentence for each guarantee among these shares that is not exact, with its widest margin."""
     errors: dict[str, float] = {}
     for value in values:
         errors[value.guarantee] = max(errors.get(value.guarantee, 0.0), value.upper - value, value - value.lower)
@@ -152,8 +154,8 @@ def legend(values: Iterable["Bounded"]) -> list[str]:
     return [meaning.format(at_most(errors[kind])) for kind, meaning in meanings.items() if kind in errors]
 
 
-def proof(best: "Selection", by_agreement: bool = False) -> str:
-    """Whether a better set could exist."""
+def proof(best: "us.Selection", by_agreement: bool = False) -> str:
+    """A sentence on whether a better set could exist."""
     by_cost = by_agreement and best.reached
     if best.optimal:
         return f"The set is proven {'cheapest' if by_cost else 'best'}."
@@ -174,14 +176,8 @@ def proof(best: "Selection", by_agreement: bool = False) -> str:
     return f"{verdict} No other can beat its {CRITERIA[best.criterion]} by more than {gap}."
 
 
-def score(best: "Selection") -> str:
-    """The value of a criterion other than agreement."""
-    value = f"{best.score:.4g} bits" if best.criterion == "information" else f"{best.score:.4g}"
-    return f"It was chosen by {CRITERIA[best.criterion]}, which is {value} ({best.score.guarantee})."
-
-
-def retuned(retuning: "Retuning", threshold: float) -> str:
-    """What a new threshold for the chosen tests would gain."""
+def retuned(retuning: "us.Retuning", threshold: float) -> str:
+    """A sentence on what a new threshold for the chosen tests would gain."""
     if retuning.gain <= ROUNDING:
         return f"No threshold suits these tests better than {chance(threshold)}."
     if retuning.gain < _SLIGHT_GAIN:
@@ -197,40 +193,13 @@ def promise(has_cases: bool) -> str:
     check = (
         "`unswayed evaluate` checks it on rows of your table that the model has not seen."
         if has_cases
-        else "To check it, give `select` or `plan` past cases that the model has not seen, in --held-out."
+        else "To check it, give other past cases to `validate`, or to `select`, `plan` or `export` in --held-out."
     )
     return f"This is the model's promise, and real cases can fall short. {check}"
 
 
-def sides(result: Any, decision: "Described | None" = None) -> list[tuple[str, "Bounded | None"]]:
-    """Each full decision's name, and the agreement among its cases."""
-    return [(str(label), share) for label, share in reversed(result.among.items())]
-
-
-def blind_spots(result: Any, noun: str, decision: "Described | None" = None) -> Iterator[str]:
-    """A sentence for each full decision that a set or a plan, called `noun`, mostly gets otherwise."""
-    for side, among in (shares := sides(result, decision)):
-        other = joined((name for name, _ in shares if name != side), "or") if len(shares) == 2 else "otherwise"
-        if among is not None and among < BLIND:
-            about = "" if among.guarantee == "exact" else "about "
-            missed = "every one" if among.upper <= ROUNDING else f"{about}{percent(1 - among)}"
-            yield (
-                f"The {noun} misses {missed} of the cases that all tests decide {side}: it decides them {other}. "
-                f"Its agreement of {share(result.expected_sdp)} in all cases hides that. "
-                "To catch them, ask for more certainty or allow a larger budget."
-            )
-
-
-def remaining(decision: "Decision", evidence: Mapping[str, Any]) -> list[str]:
-    """The tests that the evidence has no result for."""
-    from unswayed.api.described import setting_of
-
-    setting = setting_of(decision)
-    return list(setting.names(setting.question(evidence).features))
-
-
-def bill(decision: "Decision", names: Sequence[str], evidence: Mapping[str, Any] | None) -> list[tuple[str, float]]:
-    """What leaving out each test would save, and then the rest of the total: costs that several of them share."""
+def bill(decision: "us.Decision", names: Sequence[str], evidence: Mapping[str, Any] | None) -> list[tuple[str, float]]:
+    """The rows of a bill: what leaving out each test would save, and then the costs that several of them share."""
     total = decision.cost(names, evidence=evidence)
     rows = [(name, round(total - decision.cost({*names} - {name}, evidence=evidence), 9)) for name in names]
     shared = round(total - sum(cost for _, cost in rows), 7)
@@ -249,22 +218,17 @@ def factor(weight: float) -> str:
     return f"×{size:,.0f}" if 10 <= size < 1e6 else f"×{size:.2g}"
 
 
-def mean_cost(cost: "Bounded") -> str:
-    """A plan's mean cost."""
-    text = amount(float(f"{cost:.3g}") if cost < 100 else round(cost))
-    return text if cost.guarantee == "exact" else f"about {text}"
+def mean(value: float) -> str:
+    """A mean cost or number of tests, rounded for a reader.
+
+    >>> mean(3.3596), mean(25.14), mean(1234.5678), mean(4.0), mean(0.04321)
+    ('3.4', '25.1', '1,235', '4', '0.043')
+    """
+    return amount(float(f"{value:.2g}") if value < 1 else round(float(value), 1 if value < 100 else 0))
 
 
-def has_costs(decision: "Decision") -> bool:
-    """Whether any test costs other than 1."""
-    from unswayed.api.described import setting_of
-
-    costs = setting_of(decision).costs
-    return bool((costs.own != 1).any() or costs.shared.any())
-
-
-def has_bins(decision: "Decision") -> bool:
-    """Whether any test is a number that was cut into ranges."""
-    from unswayed.api.described import setting_of
-
-    return any(question.cutoffs for question in setting_of(decision).problem.questions.nodes)
+def mean_cost(cost: "us.Bounded") -> str:
+    """The mean cost of a plan or a protocol, with its interval where that shows in the digits."""
+    lower, upper = mean(cost.lower), mean(cost.upper)
+    about = "" if cost.guarantee == "exact" else "about "
+    return about + mean(cost) + ("" if lower == upper else f" (99% interval {lower} to {upper})")
