@@ -58,7 +58,7 @@ def test_a_flag_is_refused_as_it_was_typed(cli):
 @pytest.mark.parametrize("command", ["select", "plan"])
 def test_a_saved_model_knows_its_training_rows(cli, command):
     done = cli(command, "model.json", *ILL, "--agreement", 0.9, "--held-out", "cases.csv")
-    assert done.status == 2 and "learned from them" in done.err
+    assert done.status == 2 and "was learned from, so they cannot check it" in done.err
 
 
 def test_evaluate_names_only_what_was_given(cli):

@@ -62,7 +62,9 @@ def test_end_of_input_and_ctrl_c_leave_the_decision_so_far(terminal, key, expect
     terminal.expect_exact("[red] (no or yes)? ")
     terminal.sendcontrol(key)
     status, text = ending(terminal)
-    assert status == expected and "there is no decision. So far the likeliest outcome is outcome = ill." in text
+    assert status == expected and "there is no decision. So far the likeliest outcome is outcome = ill." in " ".join(
+        text.split()
+    )
 
 
 def test_piped_answers_give_json(cli, plan, monkeypatch):

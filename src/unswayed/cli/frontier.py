@@ -5,7 +5,7 @@ from typing import Annotated
 from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
-from unswayed.cli.past_cases import Checking, closing
+from unswayed.cli.past_cases import Checking, flattered
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.words import amount, joined
 from unswayed.report import wording
@@ -59,5 +59,6 @@ def run(
     say("")
     if stopped := next((best.stopped for best in frontier if best.stopped), None):
         say(_CUT_SHORT[stopped])
-    say(*wording.legend(best.expected_sdp for best in frontier))
-    say(*closing(None, learned, deciding.model, "the last set's"))
+    if learned is not None:
+        say(flattered(learned, "the last set's"))
+    say(*wording.legend(best.expected_sdp for best in frontier), wording.promise(deciding.model.has_cases))

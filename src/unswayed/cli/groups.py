@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -32,9 +33,10 @@ def _by_outcome(text: str) -> float | dict[str, float]:
     if "=" not in str(text):
         return _share(text)
     parts = [item.rpartition("=") for item in items([text])]
-    if len(names := {outcome.strip() for outcome, _, _ in parts}) < len(parts) or "" in names:
-        raise typer.BadParameter(f"{text!r} does not give each outcome one share, as in clear=0.99,refer=90%.")
-    return {outcome.strip(): _share(level) for outcome, _, level in parts}
+    with suppress(ValueError):
+        if len(found := {outcome.strip(): share(level) for outcome, _, level in parts}) == len(parts) and all(found):
+            return found
+    raise typer.BadParameter(f"{text!r} does not give each outcome one share, as in clear=0.99,refer=90%.")
 
 
 def option(*flags: str, help: str, section: str | None = None, metavar: str | None = None) -> Any:
