@@ -34,6 +34,11 @@ class _Row(NamedTuple):
     parent: "_Row | None"
 
 
+def has_cut(box: Box) -> bool:
+    """Whether the plan goes on unseen at this box, or at one below it."""
+    return box.node.kind == "cut" or any(has_cut(child) for _, child in box.branches)
+
+
 def _words(box: Box) -> str:
     node = box.node
     if node.kind == "stop":

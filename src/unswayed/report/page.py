@@ -23,7 +23,7 @@ from unswayed.core.percentages import percent
 from unswayed.evaluation.measures import Evaluation
 from unswayed.evaluation.replayed import with_interval
 from unswayed.report import figures, verdicts, wording
-from unswayed.report.flowchart import draw_flowchart, flowchart_height
+from unswayed.report.flowchart import draw_flowchart, flowchart_height, has_cut
 from unswayed.report.study import Study, study_of
 from unswayed.report.timetable import for_caller
 
@@ -90,6 +90,7 @@ def write_page(
         study=study,
         say=wording,
         verdicts=verdicts,
+        has_cut=has_cut,
         title=title or f"Which tests to run {study.setting.problem.topic}",
         command=command,
         credit=credit,
