@@ -16,7 +16,7 @@ from unswayed.api.described import setting_of
 from unswayed.api.evaluate import cross_validation
 from unswayed.core.odds import likeliest
 from unswayed.report import comparison, observed
-from unswayed.report.study import study_of
+from unswayed.report.study import Study
 
 ITEMS = ["a", "b", "<i>c", "d", "e"]
 SCORE = us.Score(ITEMS, cutoffs=[4, 8], labels=["low", "<b>mid", "high"])
@@ -38,7 +38,7 @@ def answers(rows=200):
 def studied(frame, rule=SCORE, **goal):
     goal = {"budget": None, "agreement": None, "stop_at": 0.95, "require": [], "exclude": []} | goal
     check = cross_validation(frame, None, Goal(**goal, tune=False, time_limit=None), rule=rule, folds=2)
-    return study_of(check.folding.whole, **goal, time_limit=12, check=check), check
+    return Study(check.folding.whole, **goal, time_limit=12, check=check), check
 
 
 def test_observed_figures_are_those_of_plans_applied_by_hand():
@@ -99,7 +99,7 @@ def test_a_score_with_three_bands_from_the_command_line(capsys):
 def test_a_forcing_test_is_in_the_set_and_among_the_top_tests():
     score = us.Score(ITEMS, cutoffs=[8], labels=["low", "high"], forces={"e": {3: "high"}})
     goal = {"budget": None, "stop_at": 0.95, "require": (), "exclude": (), "time_limit": 12}
-    study = study_of(us.keep(score, answers()), agreement=0.6, **goal)
+    study = Study(us.keep(score, answers()), agreement=0.6, **goal)
     assert study.require == ["e"] and "e" in study.best.features
 
 

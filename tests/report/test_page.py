@@ -118,7 +118,7 @@ def test_a_part_that_overruns_is_given_up_unless_it_was_compiling():
     from numba.core import event
 
     times, turns = timetable.Timetable(100), []
-    assert times.attempt("the plan", lambda _: study._planned(decide().plan(stop_at=0.95), 0.95, 0.0)) is None
+    assert times.attempt("the plan", lambda _: study._figures_of(decide().plan(stop_at=0.95), 0.95, 0.0)) is None
 
     def compiling(seconds):
         turns.append(seconds)
@@ -169,11 +169,11 @@ def test_a_slower_clock_gives_the_same_page(monkeypatch):
     pages, now = [], time.monotonic
     for pace in (1e-3, 30):
         monkeypatch.setattr(time, "monotonic", lambda pace=pace: pace * now())
-        found = study.study_of(decision, budget=8, agreement=None, stop_at=0.6, require=(), exclude=(), time_limit=1e4)
+        found = study.Study(decision, budget=8, agreement=None, stop_at=0.6, require=(), exclude=(), time_limit=1e4)
         write_page(found, "report.html", None, "")
         pages.append(Path("report.html").read_bytes())
         assert for_caller(found.best).stopped == "time_limit" and not (
-            found.best.optimal or found.is_late or found.left_out
+            found.best.optimal or found.times.is_late or found.times.left_out
         )
     assert pages[0] == pages[1] and "used up the work" in page().text
 

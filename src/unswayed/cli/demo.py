@@ -57,9 +57,9 @@ def example(seed: int = 0) -> "CrossValidation":
 
 def studied(check: "CrossValidation") -> "Study":
     """The study of the example, in which every row is followed as a held-out one."""
-    from unswayed.report.study import study_of
+    from unswayed.report.study import Study
 
-    return study_of(check.folding.whole, **_GOAL, time_limit=None, check=check, n_jobs=_FOLDS)
+    return Study(check.folding.whole, **_GOAL, time_limit=None, check=check, n_jobs=_FOLDS)
 
 
 def _reported(check: "CrossValidation", path: str) -> tuple["Study", "us.Protocol"]:

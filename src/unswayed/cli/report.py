@@ -44,7 +44,7 @@ def run(
     from unswayed.core.files import page_path
     from unswayed.report import verdicts
     from unswayed.report.page import write_page
-    from unswayed.report.study import optional_check, study_of
+    from unswayed.report.study import Study, optional_check
     from unswayed.report.timetable import for_caller
 
     if budget is not None and agreement is not None:
@@ -61,7 +61,7 @@ def run(
     if is_checked and check is None:
         with optional_check(), warnings.catch_warnings(action="ignore", category=InputWarning):  # given once already
             check = _folds(deciding, choosing, goal)
-    study = study_of(decision, **goal, **menu, time_limit=time_limit, check=check, n_jobs=deciding.computing.jobs)
+    study = Study(decision, **goal, **menu, time_limit=time_limit, check=check, n_jobs=deciding.computing.jobs)
     write_page(study, path, title, shlex.join(["unswayed", *context.obj["arguments"]]))
     if as_json:
         for sentence in verdicts.cautions(study):
@@ -92,10 +92,10 @@ def _describe(study: "Study", has_cases: bool) -> None:
     else:
         headline = wording.headline(study.best, len(study.decision.features))
         say(f"{headline} {wording.proof(study.best, study.agreement is not None)}")
-    if study.is_late:
+    if study.times.is_late:
         say("A search took the whole --time-limit, so the report depends on the speed of this machine.")
-    if study.left_out:
-        say(f"Left out for lack of time or memory: {'; '.join(study.left_out)}. See --time-limit.")
+    if study.times.left_out:
+        say(f"Left out for lack of time or memory: {'; '.join(study.times.left_out)}. See --time-limit.")
     if study.observed is None:
         say(wording.promise(has_cases))
     else:

@@ -24,7 +24,7 @@ from unswayed.evaluation.measures import Evaluation
 from unswayed.evaluation.replayed import with_interval
 from unswayed.report import figures, verdicts, wording
 from unswayed.report.flowchart import draw_flowchart, flowchart_height, has_cut
-from unswayed.report.study import Study, study_of
+from unswayed.report.study import Study
 from unswayed.report.timetable import for_caller
 
 _WIDTHS = {"wide": 520.0, "narrow": 275.0}  # points; a phone gets a figure laid out for it, not a shrunken one
@@ -64,7 +64,7 @@ def write_report(
         raise InputError(f"evaluation takes the result of `evaluate`, not a {type(evaluation).__name__}.")
     destination, title = page_path(path), checked_text("title", title)
     goal: dict[str, Any] = {"budget": budget, "agreement": agreement, "stop_at": stop_at, "time_limit": time_limit}
-    study = study_of(decision, require=require, exclude=exclude, check=evaluation, **goal)
+    study = Study(decision, require=require, exclude=exclude, check=evaluation, **goal)
     given = goal | {"require": study.require or None, "exclude": study.exclude or None}
     arguments = "".join(f", {name}={value!r}" for name, value in given.items() if value is not None)
     command = f"unswayed.write_report({decision!r}, ...{arguments})"
@@ -88,6 +88,8 @@ def write_page(
         **vars(study),
         **vars(study.parts),
         study=study,
+        left_out=study.times.left_out,
+        is_late=study.times.is_late,
         say=wording,
         verdicts=verdicts,
         has_cut=has_cut,

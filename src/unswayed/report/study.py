@@ -4,8 +4,8 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 from unswayed.api.cross_validation import CrossValidation
@@ -18,12 +18,11 @@ from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
-from unswayed.engines.setting import Setting, any_of
+from unswayed.engines.setting import any_of
 from unswayed.evaluation.measures import Evaluation
-from unswayed.exports.flowcharts import Box
 from unswayed.policies.expectations import expectations
 from unswayed.report import comparison
-from unswayed.report.comparison import Comparison, Usage
+from unswayed.report.comparison import Comparison
 from unswayed.report.flowchart import FLOWCHART_NODES
 from unswayed.report.observed import Observer
 from unswayed.report.thresholds import ThresholdParts, threshold_parts
@@ -43,32 +42,98 @@ class Planned(NamedTuple):
     reached: bool
 
 
-@dataclass(frozen=True)
 class Study:
-    """All that a report says of one decision.
+    """All that a report says of one decision, worked out from the arguments of `write_report`.
 
-    With neither a `budget` nor an `agreement`, the plan leads, and the `best` set has about its money.
-    A part that is None or empty does not apply, or is named in `left_out`. A kept rule's plan takes long to simulate,
-    so it has no expected figures where rows have been followed. The study `is_late` if the clock cut anything short.
+    The `check` on rows is done already, or is to be run on `n_jobs`. With neither a `budget` nor an `agreement`, the
+    plan leads, and the `best` set has about its money. A part that is None or empty does not apply, or is named in
+    ``times.left_out``.
     """
 
-    decision: Decision
-    setting: Setting
-    budget: float | None
-    agreement: float | None
-    stop_at: float
-    require: list[str]
-    exclude: list[str]
-    best: Selection
-    plan: Planned | None
-    plans: list[Planned]
-    chart: Box | None
-    usage: Usage | None
-    observed: Comparison | None
-    expected: Comparison | None
-    parts: ThresholdParts
-    left_out: list[str]
-    is_late: bool
+    def __init__(
+        self,
+        decision: Decision,
+        *,
+        budget: float | None,
+        agreement: float | None,
+        stop_at: float,
+        require: Iterable[Any] | None,
+        exclude: Iterable[Any] | None,
+        time_limit: float | None,
+        check: Evaluation | CrossValidation | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        if not isinstance(decision, Decision):
+            raise InputError(f"A report is about a Decision, not a {type(decision).__name__}.")
+        if budget is not None and agreement is not None:
+            raise InputError("Give a budget or an agreement for the fixed set, not both.")
+        self.decision, self.budget, self._check, self._n_jobs = decision, budget, check, n_jobs
+        self.agreement = None if agreement is None else checked_number("The agreement", agreement, 0, 1)
+        self.stop_at = checked_number("stop_at", stop_at, 0, 1)
+        self.times = Timetable(math.inf if time_limit is None else checked_number("The time limit", time_limit))
+        self.setting = setting = setting_of(decision)
+        required = setting.menu(setting.problem, any_of(require), any_of(exclude)).required  # with the forcing tests
+        self.require, self.exclude = [setting.features[at] for at in required], setting.spelled(exclude)
+
+        searches, goal = Searches(setting, self.times, self.require, self.exclude), (budget, self.agreement)
+        has_goal = budget is not None or agreement is not None
+        goal = goal if has_goal else (self._budget_of_plan(), None)
+        self.best = _best(decision, searches, goal, _RECOMMENDATION)
+        if has_goal:  # or else the report leads with the plan
+            warn_of_outcomes_given_up(self.best.among or {})
+        self.parts, levels = ThresholdParts({}, {}, [], {}), {*comparison.levels_for(self.stop_at)}
+        if setting.problem.tags.has_log_odds:
+            self.parts, levels = threshold_parts(decision, self.best, goal, searches), {*levels, *comparison.LEVELS}
+        self._compare(goal, sorted(levels))
+
+    def _compare(self, goal: tuple[Any, Any], levels: list[float]) -> None:
+        """Set the plan beside the fixed set of this `goal`, and beside the plans of other `levels`."""
+        plan, times = self.plan, self.times
+        followed = self.decision.plan(stop_at=self.stop_at, require=self.require, exclude=self.exclude)
+        is_quick = plan is not None and planner_of(followed).batch > 1  # one that plans a case at a time is slow
+        levels = levels if is_quick else [self.stop_at]
+        self.plans = [*filter(None, (plan if level == self.stop_at else self._planned(level) for level in levels))]
+        self.observed = comparison.of_evaluation(self._check) if isinstance(self._check, Evaluation) else None
+        if self._observer is not None and not times.is_interrupted:
+            in_folds = (self.best.cost, None) if self.setting.problem.tags.is_learned and goal[0] is None else goal
+            with optional_check():
+                self.observed = self._observer.comparison(partial(_fold_set, in_folds, times))
+        self.expected, self.chart, self.usage = None, None, self.observed.usage if self.observed else None
+        if plan is not None and self.usage is None:
+            parts = self.decision, self.best, plan, self.plans, self.require, self.exclude
+            self.expected = times.attempt("the comparison with the top tests", lambda _: comparison.expected(*parts))
+        if plan is not None or self.usage is not None:
+            self.chart = times.attempt("the flowchart", lambda _: flowchart_of(followed, FLOWCHART_NODES))
+        if is_quick and self.usage is None:
+            self.usage = times.attempt("the tests that the plan runs", lambda _: comparison.simulated_usage(followed))
+
+    @cached_property
+    def _observer(self) -> Observer | None:
+        if isinstance(self._check, CrossValidation) and not self.times.is_interrupted:
+            with optional_check():
+                return Observer(self._check, self._n_jobs)
+        return None
+
+    @cached_property
+    def plan(self) -> Planned | None:
+        """The plan's expected figures. A kept rule takes long to simulate, so it has none where rows are followed."""
+        if self.setting.problem.tags.is_learned and self._observer is not None:
+            return None
+        return self._planned(self.stop_at)
+
+    def _planned(self, level: float) -> Planned | None:
+        """The expected figures of the plan for this level, if the time allows them."""
+        plan = self.decision.plan(stop_at=level, require=self.require, exclude=self.exclude)
+        what = "the step-by-step plan" if level == self.stop_at else "stricter and looser plans"
+        return self.times.attempt(what, partial(_figures_of, plan, level))
+
+    def _budget_of_plan(self) -> float:
+        """The plan's mean cost, rounded up to a whole number of the cheapest tests."""
+        plan, alone = self.plan, self.setting.costs.alone()
+        cost = self._observer.plan.cost if self._observer else plan.expected_cost if plan else 0.0
+        unit = alone[alone > 0].min(initial=math.inf)
+        rounded = tidy(unit * math.ceil(tidy(cost / unit))) if math.isfinite(unit) else 0.0
+        return max(rounded, self.decision.cost(self.require))
 
     @property
     def leading(self) -> Comparison | None:
@@ -98,93 +163,6 @@ class Study:
         return None if self.parts.frontiers else self.expected
 
 
-def study_of(
-    decision: Decision,
-    *,
-    budget: float | None,
-    agreement: float | None,
-    stop_at: float,
-    require: Iterable[Any] | None,
-    exclude: Iterable[Any] | None,
-    time_limit: float | None,
-    check: Evaluation | CrossValidation | None = None,
-    n_jobs: int | None = None,
-) -> Study:
-    """Work out the study for `write_report`. The `check` on rows is done already, or is to be run on `n_jobs`."""
-    if not isinstance(decision, Decision):
-        raise InputError(f"A report is about a Decision, not a {type(decision).__name__}.")
-    if budget is not None and agreement is not None:
-        raise InputError("Give a budget or an agreement for the fixed set, not both.")
-    agreement = None if agreement is None else checked_number("The agreement", agreement, 0, 1)
-    stop_at, setting = checked_number("stop_at", stop_at, 0, 1), setting_of(decision)
-    times = Timetable(math.inf if time_limit is None else checked_number("The time limit", time_limit))
-    required = setting.menu(setting.problem, any_of(require), any_of(exclude)).required  # with the forcing tests
-    menu: dict[str, Any] = {"require": [setting.features[at] for at in required], "exclude": setting.spelled(exclude)}
-    searches, goal = Searches(setting, times, **menu), (budget, agreement)
-    is_learned = setting.problem.tags.is_learned
-
-    @cache
-    def observer() -> Observer | None:
-        if isinstance(check, CrossValidation) and not times.is_interrupted:
-            with optional_check():
-                return Observer(check, n_jobs)
-        return None
-
-    @cache
-    def planned(level: float) -> Planned | None:
-        if is_learned and observer() is not None:
-            return None
-        what = "the step-by-step plan" if level == stop_at else "stricter and looser plans"
-        return times.attempt(what, lambda seconds: _planned(decision.plan(stop_at=level, **menu), level, seconds))
-
-    if budget is None and agreement is None:
-        own, seen = planned(stop_at), observer()
-        goal = (
-            _budget_like(setting, menu["require"], seen.plan.cost if seen else own.expected_cost if own else 0.0),
-            None,
-        )
-    best = _best(decision, searches, goal, _RECOMMENDATION)
-    if budget is not None or agreement is not None:  # or else the report leads with the plan
-        warn_of_outcomes_given_up(best.among or {})
-    parts, levels = ThresholdParts({}, {}, [], {}), {*comparison.levels_for(stop_at)}
-    if setting.problem.tags.has_log_odds:
-        parts, levels = threshold_parts(decision, best, goal, searches), {stop_at, *comparison.LEVELS}
-    plan, followed = planned(stop_at), decision.plan(stop_at=stop_at, **menu)
-    is_quick = plan is not None and planner_of(followed).batch > 1  # one that plans a case at a time is slow
-    plans = [*filter(None, map(planned, sorted(levels) if is_quick else [stop_at]))]
-    observed = comparison.of_evaluation(check) if isinstance(check, Evaluation) else None
-    if (seen := observer()) is not None and not times.is_interrupted:
-        in_folds = (best.cost, None) if is_learned and goal[0] is None else goal
-        with optional_check():
-            observed = seen.comparison(partial(_fold_set, in_folds, times))
-    expected, chart, usage = None, None, observed and observed.usage
-    if plan is not None and usage is None:
-        compare = partial(comparison.expected, decision, best, plan, plans, **menu)
-        expected = times.attempt("the comparison with the top tests", lambda _: compare())
-    if plan is not None or usage is not None:
-        chart = times.attempt("the flowchart", lambda _: flowchart_of(followed, FLOWCHART_NODES))
-    if is_quick and usage is None:
-        usage = times.attempt("the tests that the plan runs", lambda _: comparison.simulated_usage(followed))
-    return Study(
-        decision=decision,
-        setting=setting,
-        budget=budget,
-        agreement=agreement,
-        stop_at=stop_at,
-        best=best,
-        plan=plan,
-        plans=plans,
-        chart=chart,
-        usage=usage,
-        observed=observed,
-        expected=expected,
-        parts=parts,
-        left_out=times.left_out,
-        is_late=times.is_late,
-        **menu,
-    )
-
-
 @contextmanager
 def optional_check() -> Iterator[None]:
     """A context for the check on rows, in which an error becomes a warning: a report can do without that check."""
@@ -192,14 +170,6 @@ def optional_check() -> Iterator[None]:
         yield
     except (InputError, TooLarge) as error:
         warn(f"The report has no check on the table's rows. {error}")
-
-
-def _budget_like(setting: Setting, require: list[str], cost: float) -> float:
-    """The plan's mean cost, rounded up to a whole number of the cheapest tests."""
-    alone = setting.costs.alone()
-    unit = alone[alone > 0].min(initial=math.inf)
-    rounded = tidy(unit * math.ceil(tidy(cost / unit))) if math.isfinite(unit) else 0.0
-    return max(rounded, setting.costs.total(setting.subset(setting.problem, require)))
 
 
 def _best(decision: Decision, searches: Searches, goal: tuple[Any, Any], share: float) -> Selection:
@@ -222,7 +192,7 @@ def _fold_set(goal: tuple[Any, Any], times: Timetable, decision: Decision, **men
     return best
 
 
-def _planned(plan: Plan, stop_at: float, seconds: float) -> Planned:
+def _figures_of(plan: Plan, stop_at: float, seconds: float) -> Planned:
     """A plan's expected figures. A kept rule is simulated on a set number of cases, whatever the time."""
     setting = setting_of(plan)
     clock = Clock(math.inf if setting.problem.tags.is_learned else seconds)
