@@ -60,9 +60,9 @@ if __name__ == "__main__":
     names = [f"`{bins!r}`".replace("'", '"') for bins in BINS]
     print_table(["right, positives found", *names], ((f"`{name}`", *held_out(name)) for name in REAL))
     print_table(
-        ["90% interval holds", *names],
+        ["90% interval holds", *names[:2]],  # bins that follow the outcome give no interval
         (
-            (f"{rows:,} rows, {share:.0%} positive", *(coverage(rows, share, shift, bins) for bins in BINS))
+            (f"{rows:,} rows, {share:.0%} positive", *(coverage(rows, share, shift, bins) for bins in BINS[:2]))
             for rows, share, shift in [(100, 0.5, 1.5), (300, 0.3, 1.5), (1000, 0.05, 2.25)]
         ),
     )

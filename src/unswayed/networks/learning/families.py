@@ -107,6 +107,13 @@ def posterior(
     return replace(reader, parents=parents, table=table, counts=counts[..., 0])
 
 
+def without_counts(node: Node) -> Node:
+    """The node with its parameters fixed, so that it gives no error bars."""
+    if isinstance(node, Discrete):
+        return replace(node, counts=None)
+    return replace(node, spread=np.zeros_like(node.spread), dof=np.full_like(node.dof, np.inf))
+
+
 def _gaussian(child: Fitted, parents: tuple[str, ...], regressors: Sequence[Fitted], sums: np.ndarray) -> Gaussian:
     """The normal-inverse-χ² update in standard units, carried back to the columns' own.
 

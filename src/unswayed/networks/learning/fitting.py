@@ -9,7 +9,7 @@ from typing import Any
 from unswayed.core.errors import InputError, checked_number
 from unswayed.core.spelling import options_spelled
 from unswayed.networks import Discrete, Network
-from unswayed.networks.learning.families import Parentage, coded, make_families, posterior, statistics
+from unswayed.networks.learning.families import Parentage, coded, make_families, posterior, statistics, without_counts
 from unswayed.networks.learning.misfit import RowSample, examined
 from unswayed.networks.learning.options import GUIDED, Options, checked_options
 from unswayed.networks.learning.outcome_bins import outcome_cutoffs
@@ -48,7 +48,8 @@ def fit(
         structure: "naive", "tan" (tree-augmented) or a list of (parent, child) pairs.
         numeric: "bins" or "gaussian": what becomes of a column of measurements.
         bins: "auto" for three quantile bins, with one more cut where that clearly tells the classes apart; a number of
-            quantile bins; or "outcome" for such cuts alone. Or for each column one of these or a list of cut-offs.
+            quantile bins; or "outcome" for such cuts alone, without error bars. Or for each column one of these or a
+            list of cut-offs.
         prior: A count added to each cell of each table.
         prior_size: Instead of `prior`, the total of a BDe prior, spread evenly over each table.
         prevalence: The classes' true shares, as in {"die": 0.05}, where the table does not show them.
@@ -95,6 +96,8 @@ def fit(
     nodes = [posterior(family, part, variables, prior, prior_size) for family, part in zip(families, sums, strict=True)]
     if place is not None and options.structure == "naive":
         nodes = examined(nodes, place, sample)
+    if any(variable.is_overfitted for variable in variables):
+        nodes = [without_counts(node) for node in nodes]
     for position, node in enumerate(nodes):
         if node.name == options.target and prevalence is not None and isinstance(node, Discrete):
             nodes[position] = with_prevalence(node, prevalence)

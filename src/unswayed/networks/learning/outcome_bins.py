@@ -2,6 +2,7 @@
 
 A cut that is chosen on the rows that are then counted makes the classes look further apart than they are, and the
 error bars too narrow. So the default keeps the quantiles, and adds one cut only on evidence that luck cannot supply.
+A model with cuts that follow the outcome alone gets no error bars.
 """
 
 import math

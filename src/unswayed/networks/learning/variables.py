@@ -17,11 +17,15 @@ from unswayed.tables.profiles import EXACT_NUMBERS, ColumnProfile
 
 @dataclass(frozen=True)
 class Fitted:
-    """A column that is used. `reader` is a node without parents that turns its cells into codes."""
+    """A column that is used. `reader` is a node without parents that turns its cells into codes.
+
+    One that `is_overfitted` has all its cuts from the outcome of the rows that are counted, so no error bar would hold.
+    """
 
     reader: Node
     mean: float
     deviation: float
+    is_overfitted: bool
 
     @property
     def size(self) -> int:
@@ -48,14 +52,14 @@ def make_variable(column: Judged, options: Options, by_outcome: tuple[float, ...
     else:
         standard = np.zeros(1), np.zeros((1, 1)), np.array(1.0), np.array(np.inf)
         reader = Gaussian(name, (), (), *standard, plain.missing, plain.facts)
-    return Fitted(reader, moments.mean, moments.deviation), column.note(made)
+    return Fitted(reader, moments.mean, moments.deviation, bins == BY_OUTCOME and bool(by_outcome)), column.note(made)
 
 
 def _binned(profile: ColumnProfile, bins: Any, by_outcome: tuple[float, ...]) -> tuple[tuple[float, ...], str]:
     if isinstance(bins, tuple):
         cutoffs, how = bins, "at the given cut-offs"
     elif by_outcome and bins == BY_OUTCOME:
-        cutoffs, how = by_outcome, "that follow the outcome"
+        cutoffs, how = by_outcome, "that follow the outcome, which leaves the model without error bars"
     else:
         count = USUAL_BINS if bins in GUIDED else bins
         cutoffs = quantile_cutoffs(profile.histogram, count)
