@@ -80,7 +80,7 @@ def test_lists_of_choices(learn, tmp_path, joint, names):
     "values", [["Yes, often", "Yes, rarely", "No"], ["Leeds, UK", "York, UK", "Lyon, FR", "Nice, FR"]]
 )
 def test_commas_alone_make_no_list(learn, values):
-    assert len(learn(table(values * 3 + values[:1])).variables["x"]) == len(values)
+    assert len(learn(table(values * 5 + values[:1])).variables["x"]) == len(values)
 
 
 def test_many_thin_categories(learn):

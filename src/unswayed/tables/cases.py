@@ -107,7 +107,8 @@ def match_columns(schema: Schema, columns: Iterable[str]) -> dict[str, str]:
 def encode_column(node: Variable, series: Any) -> np.ndarray:
     """The codes of the column that `node` was made from."""
     column = split_column(series)
-    return column.spread(encode_entries(node, column)[0])
+    codes, unseen = encode_entries(node, column)
+    return column.spread(codes if node.other is None else np.where(unseen, node.other, codes))
 
 
 def unbinned(node: Variable, series: Any, codes: np.ndarray) -> np.ndarray:

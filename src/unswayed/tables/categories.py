@@ -2,26 +2,52 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from unswayed.core.errors import InputError, TooLarge, listed, unknown
-from unswayed.core.values import state_key, state_name
+from unswayed.core.schema import OTHER
+from unswayed.core.values import as_number, state_key, state_name
 from unswayed.tables.columns import look_alikes
 from unswayed.tables.profiles import ColumnProfile
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import MAX_STATES, Roles
-from unswayed.tables.ticks import BLANK_STATE
+from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED
 
 MANY_CLASSES = 20
 _ONE_CASE = 1.001  # with room for the rounding of weights
 _FEW_WORDS = 0.05  # of the cases; so few words among numbers are probably slips
+_FEWEST_SHARING = 5  # cases; a text that fewer have may identify them
+_FEW_CATEGORIES, _LONGEST_CODE, _MOST_DIGITS = 12, 16, 4
+_WORD = re.compile(r"[^\W\d_]+(?:[-_/][^\W\d_]+)*")
 _FEWEST_CASES = 4  # to a category on average; with fewer, many categories fit any target by chance
 
 
+def personal_texts(cases: Mapping[str, float], declared: Collection[str] = ()) -> set[str]:
+    """The categories of a column that may identify someone, given the number of cases that have each.
+
+    These are the texts of fewer than five cases. In a column of a few categories, one that is `declared` or is a short
+    code, of one word and a few digits at most, is nobody's own.
+
+    >>> personal_texts({"none": 90, "stage 4": 1, "3": 1, "Ann Smith": 2})
+    {'Ann Smith'}
+    """
+
+    def is_code(text: str) -> bool:
+        is_short = len(text) <= _LONGEST_CODE and sum(map(str.isdigit, text)) <= _MOST_DIGITS
+        return text in declared or (is_short and len(_WORD.findall(text)) <= 1)
+
+    rare = {text for text, count in cases.items() if round(count, 6) < _FEWEST_SHARING and as_number(text) is None}
+    rare -= {BLANK_STATE, NOT_TICKED}
+    return {text for text in rare if len(cases) > _FEW_CATEGORIES or not is_code(text)}
+
+
 def categories(
-    name: str, profile: ColumnProfile, roles: Roles, levels: Sequence[str], remarks: Remarks
+    name: str, profile: ColumnProfile, roles: Roles, levels: Sequence[str], is_declared: bool, remarks: Remarks
 ) -> tuple[tuple[str, ...], str]:
-    """A column's states, and a phrase for its note. The `levels` that its source declares come first, in order."""
+    """A column's states, and a phrase for its note. The `levels` that its source lists come first, in order.
+
+    A feature's personal texts are the one state OTHER. `is_declared` says that the levels are a scale or labels.
+    """
     is_target, histogram = name == roles.target, profile.histogram
     spellings: dict[str, Counter[str]] = {}
     for word, weight in (profile.words or {}).items():
@@ -30,28 +56,34 @@ def categories(
         advice = "Is it the right target? If so, give it bins." if is_target else "Group them, or leave it out."
         raise TooLarge(f"Column {name!r} has more than {MAX_STATES:,} different values, the limit on states. {advice}")
     weights = dict(zip(map(state_name, histogram.values.tolist()), histogram.weights.tolist(), strict=True))
-    merged = []
+    merged = {}
     for key in sorted(spellings, key=_natural):
         usual, *others = sorted(spellings[key], key=lambda text: (-round(spellings[key][text], 6), text.swapcase()))
         weights[usual] = spellings[key].total()
-        merged += [f"{other!r} counts as {usual!r}" for other in others]
+        merged |= dict.fromkeys(others, usual)
     if is_target and len(weights) < 2:
         found = f"only one class, {listed(weights)}" if weights else "no values"
         raise InputError(f"The target {name!r} has {found}. A decision needs cases of at least two.")
 
     if name in roles.states:
-        states, merged = roles.states[name], []
+        states, merged = roles.states[name], {}
         keys = Counter(map(state_key, states))
         for value in (*map(state_name, histogram.values.tolist()), *sorted(map(state_name, profile.words))):
-            if value not in states and keys[state_key(value)] != 1:
+            if OTHER not in states and value not in states and keys[state_key(value)] != 1:
                 raise unknown("state", value, states, where=f"in column {name!r}, whose states are declared")
     else:
         seen = {state_key(state): state for state in weights}
         ordered = {state_key(level): level for level in levels} | seen
         states = tuple(state for key, state in ordered.items() if key in seen or len(ordered) <= MAX_STATES)
         _remark_on_slips(name, weights, profile, roles, remarks)
+        scale = profile.cases / (sum(weights.values()) or 1)  # weights below 1 count as rows
+        cases = {state: scale * weights.get(state, 0) for state in states}
+        if not is_target and (personal := personal_texts(cases, states if is_declared else ())):
+            states = tuple(dict.fromkeys([*(state for state in states if state not in personal), OTHER]))
     kind = ("classes" if is_target else "categories") if len(states) > 1 else "category, which tells nothing"
-    return states, f"{len(states)} {kind}: {listed(states)}" + (f" ({', '.join(merged[:3])})" if merged else "")
+    asides = [f"{other!r} counts as {usual!r}" for other, usual in merged.items() if usual in states][:3]
+    asides += [f"{OTHER!r} stands for the texts of fewer than {_FEWEST_SHARING} cases"] * (OTHER in states)
+    return states, f"{len(states)} {kind}: {listed(states)}" + (f" ({', '.join(asides)})" if asides else "")
 
 
 def _natural(text: str) -> tuple[list[tuple[str, int, str]], str]:

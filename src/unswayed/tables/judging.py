@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
-from unswayed.core.schema import ColumnFacts, PlainVariable
+from unswayed.core.schema import OTHER, ColumnFacts, PlainVariable
 from unswayed.core.spelling import as_typed, option
 from unswayed.core.values import as_limit, is_missing, state_key, state_name
 from unswayed.tables import patterns
@@ -122,7 +122,10 @@ def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks:
         facts = ColumnFacts(label, span)
         made = f"a number from {moments.low:g} to {moments.high:g}"
     else:
-        states, made = categories(name, profile, roles, levels, remarks)
+        is_declared = bool(codes) or getattr(head[name].dtype, "ordered", False)
+        states, made = categories(name, profile, roles, levels, is_declared, remarks)
+        if pooled := [word for word in levels if state_key(word) in codes.keys() - map(state_key, states)]:
+            codes[OTHER] = codes[state_key(pooled[0])]
         is_coded = all(state_key(state) in codes for state in states)
         numbers = tuple(float(codes[state_key(state)]) for state in states) if is_coded else ()
         facts = ColumnFacts(label, codes=numbers, is_count=is_plain and patterns.is_count(name, profile))
