@@ -229,7 +229,19 @@ def test_yes_and_no_count_one_and_zero(pair):
 
 
 @pytest.mark.parametrize(
-    ("code", "label"), [(4, "Don’t know"), (-1, "Inapplicable"), (9, "Refused"), (8, "DK/NA"), (7, "Prefer not to say")]
+    ("code", "label"),
+    [
+        (4, "Don’t know"),
+        (4, "(DK)"),
+        (4, "Weiß nicht"),
+        (4, "Ne sait pas"),
+        (4, "No sabe"),
+        (9, "Not sure"),
+        (-1, "Inapplicable"),
+        (9, "Refused"),
+        (8, "DK/NA"),
+        (7, "Prefer not to say"),
+    ],
 )
 @pytest.mark.parametrize("scale", [dict(enumerate(WORDS)), {0: "Never", 3: "Always"}, {}])
 def test_a_code_is_no_answer_where_its_label_says_so(code, label, scale, tmp_path):
@@ -360,3 +372,133 @@ def test_a_command_begins_with_the_columns_and_the_scale(capsys, tmp_path):
     assert "'q1', 'q3' (answered with 0 to 4); 'q2' (answered with 0 to 4, reversed)." in err
     answers().rename(columns={"q2": "q2_r"}).to_csv(path, index=False)
     assert "no column 'q2' for 'q1..q3', but there is 'q2_r'" in run(capsys, "select", *flags).err
+
+
+def with_code(rows, code, share=0.05):
+    return rows.mask(np.random.default_rng(1).random(rows.shape) < share, code)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "code"), [(0, 1, -1), (0, 3, 5), (1, 4, 6), (0, 3, 4), (1, 4, 0), (2, 5, 0), (0, 1, 3)]
+)
+@pytest.mark.parametrize("weight", [1, 2])
+def test_any_number_that_is_no_part_of_the_scale_is_refused(low, high, code, weight):
+    rows = answers(400, 6) // (3 // (high - low) // 2 + 1) + low
+    coded, points = with_code(rows, code), dict.fromkeys(rows, weight)
+    score = us.Score(points, cutoffs=[3 * weight * (low + high)])
+    for way in (score.total, lambda table: us.keep(score, table)):
+        with pytest.raises(us.InputError, match=rf"the table has {code} in .*missing=\[{code}\].*answers="):
+            way(coded)
+    right = weight * with_code(rows, np.nan).sum(axis=1, skipna=False)
+    np.testing.assert_array_equal(score.total(coded, missing=code), right)
+    declared = us.Score(points, cutoffs=[1], answers=[*range(low, high + 1), code])
+    assert declared.total(coded).tolist() == (weight * coded.sum(axis=1)).tolist()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_real_ends_of_a_scale_are_no_codes(seed):
+    rows = answers(400, 6, seed)
+    balanced, one_big = (
+        rows.assign(**{name: 3 - rows[name] for name in ("q1", "q2", "q3")}),
+        rows.assign(q6=5 * (rows.q6 > 1)),
+    )
+    for table in (rows, rows[:6], rows.clip(upper=2) - 1, balanced, one_big):
+        assert us.Score(list(rows), cutoffs=[1]).total(table).tolist() == table.sum(axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("labels", "code"),
+    [
+        ([*WORDS, "Not sure"], 4),
+        ([*WORDS, "Unsure"], 4),
+        ([*WORDS, "Nie wiem"], 4),
+        (["Improved", "Same", "Declined", "Much declined"], 2),
+        (["Much improved", "Improved", "Same", "Declined"], 3),
+        (["Does not apply", "Applies somewhat", "Applies", "Applies fully"], 0),
+        (["Disagree", "Don't know", "Agree", "Agree strongly"], 1),
+    ],
+)
+def test_a_label_that_may_be_a_point_or_no_answer_is_refused_until_it_is_declared(labels, code, tmp_path):
+    rows = with_code(answers(400), code) if len(labels) > 4 else answers(400)
+    path, score = (
+        labelled(tmp_path / "a.sav", rows, dict(enumerate(labels))),
+        us.Score(list(rows), cutoffs=[6], **BANDS),
+    )
+    for way in (score.total, lambda table: us.keep(score, table)):
+        with pytest.raises(us.InputError, match=rf"missing=\[{code}\].*answers="):
+            way(path)
+    np.testing.assert_array_equal(score.total(path, missing=code), rows[rows != code].sum(axis=1, skipna=False))
+    declared, right = us.Score(list(rows), cutoffs=[6], answers=range(len(labels)), **BANDS), rows.sum(axis=1)
+    assert declared.total(path).tolist() == right.tolist()
+    for past in (path, rows):
+        played = us.keep(declared, past).plan(stop_at=1).apply(path)
+        assert played.decision.tolist() == banded(right, 6) and played.reached.all()
+
+
+def test_not_sure_in_the_middle_of_a_scale_has_its_points(tmp_path):
+    rows = answers().clip(upper=2)
+    path = labelled(tmp_path / "a.sav", rows, {0: "Disagree", 1: "Not sure", 2: "Agree"})
+    assert us.Score(list(rows), cutoffs=[4]).total(path).tolist() == rows.sum(axis=1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("gate", "said"),
+    [
+        ("q1 + q2 < 2", "total of '0', '1' on 'q1', 'q2'"),
+        ("q1 + q2 + q3 < 3", "on 'q1', 'q2', 'q3'"),
+        ("q1 <= 1", "answers '0', '1' to 'q1'"),
+        ("drinks == 'no'", r"has 'no' in the column 'drinks'.*ignore=\['drinks'\]"),
+        ("age < 22", r"in the column 'age'.*ignore=\['age'\]"),
+    ],
+)
+@pytest.mark.parametrize("heedless", [0, 0.1])
+def test_any_gate_is_refused_until_it_is_declared(gate, said, heedless):
+    rng, items, skipped = np.random.default_rng(3), [*answers(items=6)], ["q4", "q5", "q6"]
+    rows = answers(300, 6).assign(drinks=rng.choice(["yes", "no", "?"], 300), age=rng.integers(16, 80, 300))
+    rows[skipped] = rows[skipped].mask(rows.eval(gate) & (rng.random(300) >= heedless), axis=0)
+    score = us.Score(items, cutoffs=[5], **BANDS)
+    with pytest.raises(us.InputError, match=said) as refusal:
+        us.keep(score, rows)
+    assert f"no answer to {str(skipped)[1:-1]} (" in str(refusal.value)
+    plan = us.keep(score, rows, reading={"blank_is_answer": skipped}).plan(stop_at=1)
+    assert plan.apply(rows).decision.tolist() == banded(rows[items].sum(axis=1), 5)
+    if "ignore" in said:
+        assert us.keep(score, rows, ignore=["drinks", "age"]).features == tuple(items)
+
+
+def test_real_questionnaires_have_no_gate_and_no_false_code(shared):
+    tables = shared / "data/tables"
+    for name, pattern in [
+        ("sd3", "M"),
+        ("sd3", "N"),
+        ("sd3", "."),
+        ("phq9", "q"),
+        ("students", "phq"),
+    ]:
+        rows = pd.read_csv(tables / f"{name}.csv")
+        items = rows.filter(regex=f"^{pattern}")
+        assert us.Score(list(items), cutoffs=[1]).total(rows).tolist() == items.sum(axis=1).tolist()
+    items, path = [f"DPQ0{number}0" for number in range(1, 10)], tables / "nhanes_DPQ_J.xpt"
+    assert us.keep(us.Score(items, cutoffs=[10]), path, missing=[7, 9]).features == tuple(items)
+    with pytest.raises(us.InputError, match=r"total of '0' on 'DPQ010'.* no answer to 'DPQ100'"):  # as its manual says
+        us.keep(us.Score([*items, "DPQ100"], cutoffs=[10]), path, missing=[7, 9])
+
+
+def test_an_item_that_was_turned_by_mistake_is_named_as_such():
+    rows = answers(items=6)
+    said = remarks(us.keep, us.Score(list(rows), cutoffs=[9], answers=range(4), reverse=["q2"]), rows)
+    assert "'q2' is turned by reverse" in said and "may be the mistake" in said and "give" not in said
+
+
+def test_the_free_text_of_an_item_that_only_forces_is_in_no_file(tmp_path):
+    notes = [f"Patient {number} lives alone" for number in range(1100)] + ["fine"] * 50 + ["suicidal"] * 3
+    rows = answers(len(notes)).assign(note=notes)
+    score = us.Score(["q1", "q2"], cutoffs=[4], forces={"note": {"Suicidal": "high"}}, **BANDS)
+    plan = us.keep(score, rows).plan(stop_at=1)
+    plan.save(tmp_path / "plan.json")
+    plan.protocol().save(tmp_path / "protocol.json")
+    assert not any("Patient" in path.read_text() for path in tmp_path.iterdir())
+    right = banded(rows.q1 + rows.q2 + 9 * (rows.note == "suicidal"), 4)
+    for policy in (plan, us.load_plan(tmp_path / "plan.json"), us.load_protocol(tmp_path / "protocol.json")):
+        assert policy.apply(rows).decision.tolist() == score.predict(rows).tolist() == right
+        assert policy.run({"q1": 0, "q2": 0, "note": "a new text"}.get).decision == "low"

@@ -195,13 +195,16 @@ class _ScoreKeeper(Keeper):
         header = Header(rows.names, rows.title)
         names = {feature: header.column(feature, "in the score") for feature in key.features}
         header.columns(read["categorical"], "categorical")
-        for name in sorted(header.columns(read["ignore"], "ignore") & {*names.values()}):
+        ignored = header.columns(read["ignore"], "ignore")
+        for name in sorted(ignored & {*names.values()}):
             raise InputError(f"{name!r} is needed, so it cannot be ignored.")
         if is_bare(cases):  # Later arrays are read by position, so the features keep the order of the columns.
             key = key._replace(lines=sorted(key.lines, key=lambda line: rows.names.index(names[line.feature])))
         frame = rows.only([names[feature] for feature in key.features])
-        variables, rule, values = bound(key, frame, header.markers(read["missing"]), is_sample=True)
-        return cls(Table(variables, values, [name for name in rows.names if name not in names.values()]), rule)
+        others = [name for name in rows.names if name not in names.values()]
+        beside = [name for name in others if name not in ignored]
+        variables, rule, values = bound(key, frame, header.markers(read["missing"]), lambda: rows.top(beside))
+        return cls(Table(variables, values, others), rule)
 
     def decided(self, rows: Any, filled: Cases, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
         return self.rule, np.zeros(filled.shape[1], bool), self.rule.decide(filled).outcomes

@@ -137,4 +137,4 @@ def laid_over(score: Score, table: Any, missing: Any = None) -> tuple[PointsRule
         raise unknown("column", feature, frame.columns, where="in the table, which the score needs")
     items = frame[[matching(feature, frame.columns) for feature in score.features]]
     markers = Header(list(frame.columns), "the table").markers(missing)
-    return bound(key_of(score), items, markers, is_sample=False)[1:]
+    return bound(key_of(score), items, markers)[1:]

@@ -1,13 +1,14 @@
 """What the answers of a questionnaire mean: the words for 0 and 1, those for no answer, and the scale of a sum."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from unswayed.core.values import is_missing, is_unknown_code, state_key, state_name
 
 MOST_ANSWERS = 12  # a column with more different numbers is a count or a measurement, and no scale
+ANY_OTHER = "(any other text)"  # the state of an item that only forces, for texts that do not
 NO_AND_YES = (
     ("No", "Yes"),
     ("False", "True"),
@@ -26,10 +27,12 @@ _NON_ANSWERS = (
     r"not (applicable|answered|asked|ascertained|available|known|stated|recorded|in universe)",
     r"inapplicable|unanswered|unknown|((system|user) )?missing( (data|value))?|((valid|legitimate) )?skip(ped)?",
     r"dk|iap|nap|n[/.]?a\.?",
+    r"weiss( ich)? nicht|keine (angabe|antwort)|verweigert|(je )?ne sai[st] pas|nsp|refus|sans réponse|non[- ]réponse",
+    r"no (sabe|sé|contesta|responde)|ns|nc|não (sabe|sei|respondeu?)",
+    r"non (sa|so|risponde)|weet( ik)? niet|geen antwoord",
 )
-_NON_ANSWER = (
-    rf"(?:[-\d\s.:=()\[\]]*)(?:(?:i|i'd|i would|item|question) )?(?:{'|'.join(_NON_ANSWERS)})(?:\s*[(\[].*|[.!])?"
-)
+_UNSURE = r"not (sure|certain)|unsure|uncertain|undecided"  # the middle of a scale, or no answer
+_ALSO_POINTS = r"declined?|(does|did) ?n[o']?t apply|no response|missing"  # no answer, or a point of a scale
 
 
 def binary_number(word: object) -> float | None:
@@ -43,8 +46,42 @@ def is_no_answer(word: object) -> bool:
     >>> [is_no_answer(word) for word in ("Don’t know", "9 = Refused", "Not sure / DK", "Refused treatment", "None")]
     [True, True, True, False, False]
     """
+    return is_missing(word) or _says("|".join(_NON_ANSWERS), word)
+
+
+def _says(phrases: str, word: object) -> bool:
+    """Whether a word, or one of the parts that it lists, is among the phrases, but for a number and an aside."""
     text = state_key(word).replace("’", "'")
-    return is_missing(word) or any(re.fullmatch(_NON_ANSWER, part) for part in (text, *re.split(r" ?[/,;] ?", text)))
+    form = rf"[-\d\s.:=()\[\]]*(?:(?:i|i'd|i am|i'm|i would|item|question) )?(?:{phrases})(?:\s*[(\[].*|[.!)\]])?"
+    return any(re.fullmatch(form, part) for part in (text, *re.split(r" ?[/,;] ?", text)))
+
+
+def is_two_sided(word: object) -> bool:
+    """Whether a word is no answer in some questionnaires, and a point of the scale in others."""
+    return _says(f"{_UNSURE}|{_ALSO_POINTS}", word)
+
+
+def unanswered_labels(labels: Mapping[str, float], numbers: Iterable[float] = ()) -> tuple[list[str], list[str]]:
+    """The labels that stand for no answer, and those that could as well be points, by their words and their codes.
+
+    The other labels and the `numbers` without one make the scale. A code that stands apart from it is no answer, and so
+    is one just above it or below zero, unless its word has two sides. "Not sure" within the scale is its middle.
+
+    >>> unanswered_labels({"Better": 0, "Declined": 1, "Worse": 2, "Don't know": 3, "Not sure": 9})
+    (["Don't know", 'Not sure'], ['Declined'])
+    """
+    suspects = {word: code for word, code in labels.items() if is_no_answer(word) or is_two_sided(word)}
+    scale = np.setdiff1d([*labels.values(), *numbers], [*suspects.values()])
+    if not 0 < len(scale) <= MOST_ANSWERS:
+        return [*suspects], []
+    step, plain, doubtful = np.diff(scale).max(initial=1), [], []
+    for word, code in suspects.items():
+        is_beyond = code > scale[-1] or code < min(scale[0], 0)
+        if not scale[0] - step <= code <= scale[-1] + step or (is_beyond and not is_two_sided(word)):
+            plain.append(word)
+        elif is_no_answer(word) or not scale[0] < code < scale[-1]:
+            doubtful.append(word)
+    return plain, doubtful
 
 
 def codes_beside(numbers: np.ndarray) -> list[float]:

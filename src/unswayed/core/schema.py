@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import Meta, field, structs
 
-from unswayed.core.answers import binary_number, is_no_answer, scale_name
+from unswayed.core.answers import ANY_OTHER, binary_number, is_no_answer, scale_name
 from unswayed.core.documents import Finite, Record, Share, declared, require
 from unswayed.core.errors import InputError, unknown, warn
 from unswayed.core.names import matching
@@ -210,6 +210,8 @@ class Variable:
             number = as_limit(value)
         if number is not None and (number in numbers or not numbers):
             return numbers.index(number) if self.states else number
+        if number is None and ANY_OTHER in self.states:
+            return self.states.index(ANY_OTHER)
         if self.states:
             raise unknown("state", state_name(value), self.states, where=f"of {self.name!r}")
         if not self.facts.scale:

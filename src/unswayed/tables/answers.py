@@ -72,11 +72,12 @@ def found_in(frame: Any, rows: np.ndarray) -> str:
 
 
 def _code(item: Variable, word: str | None, number: float) -> float:
-    """A label that the item knows counts, and otherwise the code behind it."""
+    """The code of one answer. A label that the item knows counts, and otherwise the number behind it."""
     if word is None or math.isnan(number):
         return item.exact_code(number if word is None else word)
     if state_key(word) not in map(state_key, (*item.states, *item.missing)):
-        return math.nan if is_no_answer(word) else item.exact_code(number)
+        has_points = item.facts.scored_by == "code" and number in (item.facts.scale or item.facts.codes)
+        return math.nan if is_no_answer(word) and not has_points else item.exact_code(number)
     code = item.exact_code(word)
     is_by_code = item.facts.scored_by == "code" and item.facts.codes and not math.isnan(code)
     if is_by_code and item.facts.codes[int(code)] != number:

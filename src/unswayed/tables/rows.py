@@ -85,6 +85,10 @@ class Rows:
         frame.attrs = pieces[0].attrs
         return frame
 
+    def top(self, names: list[str]) -> Any:
+        """Some columns of the first piece, which has all the rows of any but a large table."""
+        return self.reduce(lambda piece, _: piece[names], lambda first, _: first, None)
+
     def reduce(
         self,
         summarise: Callable[[Any, np.ndarray], Summary],

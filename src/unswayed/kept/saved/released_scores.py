@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from unswayed.core.answers import codes_beside, is_no_answer, shared_scale
+from unswayed.core.answers import codes_beside, shared_scale, unanswered_labels
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.schema import Columns, PlainVariable
 from unswayed.core.values import as_number, state_name
@@ -55,8 +55,9 @@ def _with_states(node: PlainVariable, rule: PointsRule, item: int) -> PlainVaria
         states = tuple(
             state if as_number(state) is None else state_name(code) for state, code in zip(states, codes, strict=True)
         )
+    unanswered = unanswered_labels(dict(zip(states, codes, strict=False)))[0]
     for state, code, force in zip(states, codes, forces, strict=False):
-        if is_by_code and force == UNFORCED and is_no_answer(state):
+        if is_by_code and force == UNFORCED and state in unanswered:
             missing += (state, state_name(code))
     return replace(
         node, states=states, missing=missing, facts=replace(node.facts, scored_by="code" if is_by_code else "label")

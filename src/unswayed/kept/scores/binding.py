@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from unswayed.core.schema import ColumnFacts, PlainVariable
 from unswayed.core.values import as_number, state_key, state_name
 from unswayed.kept.rules.points import PointsRule, Span, single
 from unswayed.kept.scores import checks as score_checks
+from unswayed.kept.scores.gates import refuse_gates
 from unswayed.kept.scores.items import Item, item_in, scale_of_sum
 from unswayed.kept.scores.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
 from unswayed.kept.scores.problem import summary_of
@@ -35,12 +36,14 @@ class _Scored(NamedTuple):
 
 
 def bound(
-    key: Key, frame: Any, markers: Mapping[str, Sequence[str]], *, is_sample: bool
+    key: Key, frame: Any, markers: Mapping[str, Sequence[str]], others: Callable[[], Any] | None = None
 ) -> tuple[list[PlainVariable], PointsRule, np.ndarray]:
     """The rule on a frame whose columns are the key's features in order, and that frame as the rule reads it.
 
-    Only a frame that `is_sample` of the cases to come shows the scale of a plain sum, and is checked as a whole.
+    A table of past cases comes with a function for its `others` columns. Only that is a sample of the cases to come,
+    which shows the scale of a plain sum and is checked as a whole.
     """
+    is_sample = others is not None
     if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"The score names the column {twice[0]!r} twice, in different spellings.")
     pairs = list(zip(key.features, frame.columns, strict=True))
@@ -63,9 +66,10 @@ def bound(
     values = np.column_stack(
         [encode_answers(*pair, frame) for pair in zip(variables, (item.found for item in items), strict=True)]
     )
-    if is_sample:
+    if others is not None:
         _LOG.info(summary_of(variables, rule))
-        score_checks.check_sample(key, rule, items, variables, values)
+        score_checks.check_sample(key, rule, items, values)
+        refuse_gates(rule, variables, values, others)
     return list(variables), rule, values
 
 

@@ -1,4 +1,4 @@
-"""What a table's answers say against a score: codes for no answer, skipped items, and items that run the wrong way."""
+"""What a table's answers say against a score: codes for no answer, and items that run the wrong way."""
 
 import math
 from collections import Counter
@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.answers import MOST_ANSWERS, binary_number, codes_beside, scale_name
-from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, listed, warn
-from unswayed.core.schema import Cases, Variable
+from unswayed.core.schema import Cases
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import as_number, is_missing, state_key, state_name
 from unswayed.kept.rules.points import PointsRule
+from unswayed.kept.scores.gates import item_points
 from unswayed.kept.scores.items import Item, scale_of_sum
 from unswayed.kept.scores.keys import Key, interval_of, is_listed, spans_of
+from unswayed.kept.scores.strays import stray_numbers
 from unswayed.tables.answers import found_in
 from unswayed.tables.patterns import unknown_codes
 from unswayed.tables.profiles import ColumnProfile, Histogram, Moments
@@ -24,8 +25,6 @@ from unswayed.tables.remarks import Remarks, columns_are, list_option, with_comm
 _FEWEST_CELLS = 20  # that show a scale, so that a number beside it stands out
 _FEWEST_CODES = 3  # rows with such a number, where no scale is known; fewer may be real
 _TAIL_GAP, _TAIL_SHARE = 3, 0.08  # a count may jump so far after a number that so few rows have
-_GATE_CHANCE = 1e-7  # that blanks at random would follow an answer so closely
-_GATE_SHARE = 0.95  # of the rows with a gate's answer are blank; some people answer what they were told to skip
 _FEWEST_ITEMS, _FEWEST_ROWS = 3, 30  # from which an item can be seen to run against the others
 _LEAST_ALPHA = 0.6  # Cronbach's, with the items turned; below it they measure no one thing, as in a risk score
 _REVERSED_BELOW, _REVERSED_ERRORS = -0.1, 3.5  # an item's correlation with the rest, and its standard errors from 0
@@ -40,7 +39,7 @@ def check_answers(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) 
     """Refuse answers that would get the wrong points, and say which are not read as they are written."""
     remarks = Remarks()
     for item in items:
-        _refuse_two_readings(key, item)
+        _refuse_two_readings(key, item, items)
         if item.unanswered:
             count = sum(item.rows_with(word).sum() for word in item.unanswered)
             ending = "counts as no answer. To give it points, name it in a key."
@@ -55,8 +54,14 @@ def check_answers(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) 
     remarks.issue()
 
 
-def _refuse_two_readings(key: Key, item: Item) -> None:
-    """A label and its code must not earn different points."""
+def _refuse_two_readings(key: Key, item: Item, items: Sequence[Item]) -> None:
+    """Refuse labels that could be scored in two ways."""
+    for word in item.doubtful:
+        code, names = state_name(item.found.labels[word]), [other.name for other in items if word in other.doubtful]
+        raise InputError(
+            f"In {item.name!r}, {word!r} has the code {code}, so it could be a point of the scale or stand for no "
+            f"answer. If it is no answer, give {_missing([code], names, items)}. If it has points, {declare_scale()}"
+        )
     labelled = {word: item.found.labels[word] for word in item.words if word in item.found.labels}
     points = {state_key(line.answer): line.points for line in item.lines if line.points is not None}
     for word, code in labelled.items():
@@ -81,8 +86,9 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
     summed = [item for item in items if item.has_coefficient and numbers[item.name].size]
     beside = codes_beside(np.unique(np.concatenate([np.empty(0), *(numbers[item.name] for item in summed)])))
     scale = key.scale
-    if not scale and key.is_plain_sum and len(frame) * len(summed) >= _FEWEST_CELLS:
-        scale = scale_of_sum(summed, beside)
+    if not scale and len(frame) * len(summed) >= _FEWEST_CELLS:
+        strays = stray_numbers(summed, beside) if summed else []
+        scale = scale_of_sum(summed, [*beside, *strays]) if key.is_plain_sum or strays else ()
     codes: dict[str, list[float]] = {}
     for item in items:
         if scale and item.has_coefficient:
@@ -147,14 +153,10 @@ def _missing(codes: list[str], names: Any, items: Sequence[Item]) -> str:
     return flags or "missing={" + ", ".join(f"{name!r}: [{', '.join(codes)}]" for name in names) + "}"
 
 
-def check_sample(
-    key: Key, rule: PointsRule, items: Sequence[Item], variables: Sequence[Variable], values: Cases
-) -> None:
-    """Refuse past cases whose blanks would be guessed wrongly, and warn of what in them does not fit the key."""
-    blanks = np.isnan(values)
-    for item in (item for item, column in zip(items, blanks.T, strict=True) if column.all()):
+def check_sample(key: Key, rule: PointsRule, items: Sequence[Item], values: Cases) -> None:
+    """Refuse an item that no past case has answered, and warn of what in them does not fit the key."""
+    for item in (item for item, column in zip(items, values.T, strict=True) if np.isnan(column).all()):
         raise InputError(f"Column {item.name!r} has no values.")
-    _refuse_gates(rule, variables, values)
     remarks, boxes = Remarks(), []
     for item, column in zip(items, values.T, strict=True):
         answers, has_blanks = {*map(state_key, (*item.words, *key.answers))}, np.isnan(column).any()
@@ -173,37 +175,18 @@ def check_sample(
             f"{columns_are(boxes)} blank or the same in every row, as a tick box is, but a blank counts as no answer. "
             f"If it means not ticked, give {list_option('blank_is_answer', boxes)}."
         )
-    if turned := [rule.names[item] for item in _against_the_rest(rule, values)]:
+    against = _against_the_rest(rule, values)
+    if turned := [rule.names[item] for item in against if key.features[item] in key.reverse]:
+        warn(
+            f"{columns_are(turned)} turned by reverse, and then the more points there, the fewer on the other items. "
+            "Turning may be the mistake: if the table has such an item turned already, take it out of reverse."
+        )
+    if turned := [rule.names[item] for item in against if key.features[item] not in key.reverse]:
         how = as_typed(f"Score(reverse={turned})", "--reverse", with_commas(turned))
         warn(
             f"{columns_are(turned)} probably reversed: the more points there, the fewer on the other items. If the "
             f"manual turns such an item, give {how} with the scale of answers, or turn its points in a key."
         )
-
-
-def _refuse_gates(rule: PointsRule, variables: Sequence[Variable], values: Cases) -> None:
-    """Items that are blank after one answer of another, and seldom otherwise, were skipped and are not unknown."""
-    blanks = np.isnan(values)
-    gappy = np.flatnonzero(blanks.any(axis=0))
-    for gate, variable in enumerate(variables if gappy.size else ()):
-        rows = ~blanks[:, gate]
-        codes, kinds, sizes = np.unique(values[rows, gate], return_inverse=True, return_counts=True)
-        if len(codes) > MOST_ANSWERS:
-            continue
-        counts = (kinds == np.arange(len(codes))[:, None]).astype(float) @ blanks[rows][:, gappy]
-        is_closed = counts >= _GATE_SHARE * sizes[:, None]
-        closed, is_unforced = (counts * is_closed).sum(axis=0), rule.points_of(gate, codes)[1] == UNFORCED
-        is_seldom_otherwise = 2 * (counts * ~is_closed).sum(axis=0) < sizes @ ~is_closed
-        is_closed &= is_seldom_otherwise & ((counts.sum(axis=0) / sizes.sum()) ** closed < _GATE_CHANCE)
-        for at in np.flatnonzero(is_closed.any(axis=1) & is_unforced)[:1]:
-            answer = variable.states[int(codes[at])] if variable.states else state_name(codes[at])
-            skipped = [rule.names[item] for item in gappy[is_closed[at]]]
-            raise InputError(
-                f"Whoever answers {answer!r} to {variable.name!r} has no answer to {listed(skipped)} ({sizes[at]:,} "
-                "rows), so that is a gate, and what it skips must not be guessed. If skipped items count 0, give "
-                f"{list_option('blank_is_answer', skipped)} or, where a code marks them, give that 0 points in a key. "
-                "If the answer decides by itself, name its outcome under forces."
-            )
 
 
 def _against_the_rest(rule: PointsRule, values: Cases) -> list[int]:
@@ -216,8 +199,7 @@ def _against_the_rest(rule: PointsRule, values: Cases) -> list[int]:
     items = np.flatnonzero(widths == (usual[0][0] if usual else np.nan))
     if len(items) < _FEWEST_ITEMS:
         return []
-    points = np.column_stack([rule.points_of(item, values[:, item])[0] for item in items.tolist()])
-    points[np.isnan(values[:, items])] = np.nan
+    points = item_points(rule, values)[:, items]
     spreads, counts = np.nanstd(points, axis=0), np.isfinite(points).sum(axis=0)
     is_varied = (spreads > 0) & (counts >= _FEWEST_ROWS)
     if (size := is_varied.sum()) < _FEWEST_ITEMS:

@@ -1,14 +1,25 @@
 """One item of a score as a table has it: which of its cells are answers, and the number that each stands for."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.answers import NO_AND_YES, binary_number, codes_beside, is_no_answer, shared_scale
+from unswayed.core.answers import (
+    ANY_OTHER,
+    NO_AND_YES,
+    binary_number,
+    codes_beside,
+    is_no_answer,
+    is_two_sided,
+    shared_scale,
+    unanswered_labels,
+)
 from unswayed.core.values import as_limit, as_number, is_missing, state_key, state_name
 from unswayed.kept.scores.keys import Key, Line, is_listed, number_of
 from unswayed.tables.answers import Answers, answers_in
+from unswayed.tables.categories import personal_texts
 from unswayed.tables.ticks import BLANK_STATE
 
 _LEAST_BEYOND = 3  # answers that counts would have had past the highest; where there are none, that is a scale's top
@@ -19,7 +30,8 @@ class Item(NamedTuple):
     """The answers of an item are its bare `numbers`, in rising order, and its `words`, each with its number if any.
 
     Among the words are those that no row has, but that the file declares. `unanswered` are the words that rows have
-    and that were taken for no answer, though nobody named them in `missing`.
+    and that were taken for no answer, though nobody named them in `missing`. The `doubtful` labels could stand for
+    no answer or for a point of the scale.
     """
 
     name: str
@@ -30,6 +42,7 @@ class Item(NamedTuple):
     words: dict[str, float | None]
     missing: tuple[str, ...]
     unanswered: list[str]
+    doubtful: list[str]
 
     @property
     def has_coefficient(self) -> bool:
@@ -53,14 +66,25 @@ def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item
     scale = key.answers * any(line.answer is None for line in lines)
     named = {state_key(answer) for answer in (*scale, *(line.answer for line in lines)) if answer is not None}
     found = answers_in(series, named)
+    if all(line.points is None for line in lines):
+        found = _without_personal_texts(found, {*named, *map(state_key, markers)})
     labels = {word: code for word, code in found.labels.items() if as_number(word) is None}
 
     def is_named(word: str) -> bool:
         return bool(named & {state_key(word), state_key(labels.get(word, word))})
 
     declared = [code for code in series.attrs.get("missing", {}).get(series.name, ()) if state_key(code) not in named]
-    refusals = [word for word in {**labels, **dict.fromkeys(found.words.values())} if is_no_answer(word)]
-    refusals = [word for word in refusals if not is_named(word)]
+    given = {*map(state_key, (*markers, *declared))}
+
+    def is_open(word: str) -> bool:
+        """Whether the user has said neither that this word has points, nor that it is no answer."""
+        return not (named | given) & {state_key(word), state_key(labels.get(word, word))}
+
+    plain, doubtful = unanswered_labels(labels, found.numbers[~np.isnan(found.numbers)].tolist())
+    if scale or is_listed(lines):  # which names all that has points
+        plain, doubtful = [*plain, *doubtful], []
+    plain += [word for word in found.words.values() if word not in labels and is_no_answer(word)]
+    refusals = [word for word in dict.fromkeys([*plain, *doubtful]) if not is_named(word)]
     marked = {*map(state_key, (*markers, *declared, *refusals))}
     pairs = [pair for pair in labels.items() if marked & {*map(state_key, pair)}]
     missing = tuple(dict.fromkeys(map(state_name, (*markers, *declared, *(part for pair in pairs for part in pair)))))
@@ -73,18 +97,30 @@ def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item
         is_limit = word not in labels and as_limit(word) is not None and not (scale or is_listed(lines))
         if is_limit and (has_numbers or not is_named(word)) and state_key(word) not in marked:
             numbers[at] = as_limit(word)
-        elif found.is_worded or state_key(word) in named or is_no_answer(word):
+        elif found.is_worded or state_key(word) in named or word in refusals:
             numbers[at] = np.nan
             if state_key(word) not in marked:
                 words[word] = labels.get(word, _plain_number(word, lines))
     if words:
         words = _with_unseen(words, {word: code for word, code in labels.items() if state_key(word) not in marked})
-    given = {*map(state_key, markers)}
-    unanswered = [word for word in refusals if word in found.words.values() and not is_missing(word)]
-    unanswered = [word for word in unanswered if not given & {state_key(word), state_key(labels.get(word, word))}]
+    seen = {*found.words.values()}
+    unanswered = [word for word in filter(is_open, refusals) if word in seen and not is_missing(word)]
+    doubtful = [word for word in filter(is_open, doubtful) if word in seen or is_two_sided(word)]
     label, numbers = series.attrs.get("labels", {}).get(series.name, ""), np.unique(numbers[~np.isnan(numbers)])
-    item = Item(series.name, label, lines, found, numbers, words, missing, unanswered)
+    item = Item(series.name, label, lines, found, numbers, words, missing, unanswered, doubtful)
     return item._replace(lines=[_forcing_by_number(line, item) for line in lines])
+
+
+def _without_personal_texts(found: Answers, named: set[str]) -> Answers:
+    """The answers of an item that only forces, with one state for the rare texts that are not `named` or a number."""
+    counts, cases = np.bincount(found.rows), Counter[str]()
+    for at, word in found.words.items():
+        if np.isnan(found.numbers[at]) and as_limit(word) is None and binary_number(word) is None:
+            cases[state_key(word)] += 0 if is_no_answer(word) else counts[at]
+    personal = personal_texts(+cases) - named
+    return found._replace(
+        words={at: ANY_OTHER if state_key(word) in personal else word for at, word in found.words.items()}
+    )
 
 
 def scale_of_sum(items: Sequence[Item], codes: Sequence[float] = ()) -> tuple[float, ...]:

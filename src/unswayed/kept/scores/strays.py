@@ -1,0 +1,70 @@
+"""Numbers that look like answers, but that the items' answers together show to be no part of their scale."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from unswayed.core.answers import MOST_ANSWERS
+from unswayed.kept.scores.items import Item
+
+_FEWEST_AT_TOP = 20  # answers, after which an unused number is a gap and no accident
+_FEWEST_PEOPLE = 3  # on each side of a comparison
+_TO_REFUSE, _TO_TRUST = 4.0, 2.5  # standard errors
+_FALLING_BACK = 0.2  # of the rise along the scale, by which those with a stray end lie behind their neighbours
+
+
+def stray_numbers(items: Sequence[Item], codes: Sequence[float]) -> list[float]:
+    """The strays of items that are added up, besides the `codes` that are plain to see.
+
+    These are whole numbers past a gap, and an end of the scale whose people answer the other items less extremely than
+    those one step further in. A -1 beside 0 and 1 is a stray unless its people answer more extremely.
+    """
+    written = np.column_stack([item.found.numbers[item.found.rows] for item in items])
+    numbers = np.setdiff1d(np.concatenate([item.every_number for item in items]), codes)
+    if not 3 <= len(numbers) <= MOST_ANSWERS + 1 or (numbers % 1).any():
+        return []
+    cells = np.where(np.isin(written, numbers), written, np.nan)
+    runs = np.split(numbers, np.flatnonzero(~np.isin(numbers[:-1] + 1, np.union1d(numbers, written))) + 1)
+    if 1 < len(run := max(runs, key=lambda run: np.isin(cells, run).sum())) < len(numbers):
+        is_on_scale = np.isin(cells, run[1:]).any(axis=0)  # as an item of just 0 or 5 points is not
+        strays = np.intersect1d(np.setdiff1d(numbers, run), cells[:, is_on_scale]).tolist()
+        return strays if (cells == run[-1]).sum() >= _FEWEST_AT_TOP else []
+    if numbers.tolist() == [-1, 0, 1]:
+        return [] if _lead(_rest(cells, -1, is_aligned=True), cells, 0, -1)[1] > _TO_TRUST else [-1.0]
+    for sign in (1, -1):
+        low, *_, near, end = np.sort(sign * numbers)
+        rest = _rest(signed := sign * cells, end, is_aligned=False)
+        (rise, _), (fall, errors) = _lead(rest, signed, near, low), _lead(rest, signed, near, end)
+        if errors > _TO_REFUSE and fall > _FALLING_BACK * rise > 0:
+            return [float(sign * end)]
+    return []
+
+
+def _rest(cells: np.ndarray, end: float, *, is_aligned: bool) -> np.ndarray:
+    """For each cell, how high that person answers the other items, leaving out the `end`; NaN if nothing tells.
+
+    Unless the items are taken to be aligned, each counts by the sign of its correlation, if that is beyond chance.
+    """
+    is_counted = ~np.isnan(cells) & (cells != end)
+    offsets = np.where(is_counted, cells, 0.0)
+    offsets -= is_counted * offsets.sum(axis=0) / np.maximum(is_counted.sum(axis=0), 1)
+    products, squares = offsets.T @ offsets, offsets**2
+    signs = (
+        np.ones_like(products)
+        if is_aligned
+        else np.sign(products) * (products**2 > _TO_TRUST**2 * (squares.T @ squares))
+    )
+    np.fill_diagonal(signs, 0)
+    with np.errstate(invalid="ignore"):
+        return offsets @ signs / (is_counted @ np.abs(signs))
+
+
+def _lead(rest: np.ndarray, cells: np.ndarray, first: float, second: float) -> tuple[float, float]:
+    """How much higher the `rest` is beside the `first` answer than beside the `second`, and that in standard errors."""
+    sides = [(cells == number) & ~np.isnan(rest) for number in (first, second)]
+    people = np.array([side.any(axis=1).sum() for side in sides])
+    if people.min() < _FEWEST_PEOPLE or not (spread := rest[sides[0] | sides[1]].std()):
+        return 0.0, 0.0
+    lead = rest[sides[0]].mean() - rest[sides[1]].mean()
+    return lead, lead / spread / math.sqrt((1 / people).sum())
