@@ -12,6 +12,8 @@ import pytest
 from commands import run
 
 import unswayed as us
+from unswayed.api.score import key_of
+from unswayed.kept.scores.binding import bound
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 CASES = Path(__file__).parent / "score_cases"
@@ -374,6 +376,12 @@ def test_a_command_begins_with_the_columns_and_the_scale(capsys, tmp_path):
     assert "no column 'q2' for 'q1..q3', but there is 'q2_r'" in run(capsys, "select", *flags).err
 
 
+def totals_as_kept(table):
+    """After all the checks of past cases, without the time that a population takes."""
+    _, rule, values = bound(key_of(us.Score(list(table), cutoffs=[1])), table, {}, lambda: table[[]])
+    return rule.running(values)[0].tolist()
+
+
 def with_code(rows, code, share=0.05):
     return rows.mask(np.random.default_rng(1).random(rows.shape) < share, code)
 
@@ -386,7 +394,8 @@ def test_any_number_that_is_no_part_of_the_scale_is_refused(low, high, code, wei
     rows = answers(400, 6) // (3 // (high - low) // 2 + 1) + low
     coded, points = with_code(rows, code), dict.fromkeys(rows, weight)
     score = us.Score(points, cutoffs=[3 * weight * (low + high)])
-    for way in (score.total, lambda table: us.keep(score, table)):
+    is_next_to_scale = code >= 0 and code in (low - 1, high + 1)  # which only a sample of people gives away
+    for way in (lambda table: us.keep(score, table), score.total)[: 2 - is_next_to_scale]:
         with pytest.raises(us.InputError, match=rf"the table has {code} in .*missing=\[{code}\].*answers="):
             way(coded)
     right = weight * with_code(rows, np.nan).sum(axis=1, skipna=False)
@@ -403,7 +412,7 @@ def test_the_real_ends_of_a_scale_are_no_codes(seed):
         rows.assign(q6=5 * (rows.q6 > 1)),
     )
     for table in (rows, rows[:6], rows.clip(upper=2) - 1, balanced, one_big):
-        assert us.Score(list(rows), cutoffs=[1]).total(table).tolist() == table.sum(axis=1).tolist()
+        assert totals_as_kept(table) == table.sum(axis=1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -424,7 +433,7 @@ def test_a_label_that_may_be_a_point_or_no_answer_is_refused_until_it_is_declare
         labelled(tmp_path / "a.sav", rows, dict(enumerate(labels))),
         us.Score(list(rows), cutoffs=[6], **BANDS),
     )
-    for way in (score.total, lambda table: us.keep(score, table)):
+    for way in (lambda table: us.keep(score, table), score.total)[: 2 - ("Nie wiem" in labels)]:
         with pytest.raises(us.InputError, match=rf"missing=\[{code}\].*answers="):
             way(path)
     np.testing.assert_array_equal(score.total(path, missing=code), rows[rows != code].sum(axis=1, skipna=False))
@@ -477,7 +486,7 @@ def test_real_questionnaires_have_no_gate_and_no_false_code(shared):
     ]:
         rows = pd.read_csv(tables / f"{name}.csv")
         items = rows.filter(regex=f"^{pattern}")
-        assert us.Score(list(items), cutoffs=[1]).total(rows).tolist() == items.sum(axis=1).tolist()
+        assert totals_as_kept(items) == items.sum(axis=1).tolist()
     items, path = [f"DPQ0{number}0" for number in range(1, 10)], tables / "nhanes_DPQ_J.xpt"
     assert us.keep(us.Score(items, cutoffs=[10]), path, missing=[7, 9]).features == tuple(items)
     with pytest.raises(us.InputError, match=r"total of '0' on 'DPQ010'.* no answer to 'DPQ100'"):  # as its manual says

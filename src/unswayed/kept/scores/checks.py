@@ -87,7 +87,7 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
     beside = codes_beside(np.unique(np.concatenate([np.empty(0), *(numbers[item.name] for item in summed)])))
     scale = key.scale
     if not scale and len(frame) * len(summed) >= _FEWEST_CELLS:
-        strays = stray_numbers(summed, beside) if summed else []
+        strays = stray_numbers(summed, beside, is_sample) if summed else []
         scale = scale_of_sum(summed, [*beside, *strays]) if key.is_plain_sum or strays else ()
     codes: dict[str, list[float]] = {}
     for item in items:

@@ -14,11 +14,11 @@ _TO_REFUSE, _TO_TRUST = 4.0, 2.5  # standard errors
 _FALLING_BACK = 0.2  # of the rise along the scale, by which those with a stray end lie behind their neighbours
 
 
-def stray_numbers(items: Sequence[Item], codes: Sequence[float]) -> list[float]:
+def stray_numbers(items: Sequence[Item], codes: Sequence[float], is_sample: bool) -> list[float]:
     """The strays of items that are added up, besides the `codes` that are plain to see.
 
-    These are whole numbers past a gap, and an end of the scale whose people answer the other items less extremely than
-    those one step further in. A -1 beside 0 and 1 is a stray unless its people answer more extremely.
+    These are whole numbers past a gap, and a -1 beside 0 and 1 unless its people answer the other items lower. In a
+    table that `is_sample` of people, so is an end whose people answer less extremely than those beside it.
     """
     written = np.column_stack([item.found.numbers[item.found.rows] for item in items])
     numbers = np.setdiff1d(np.concatenate([item.every_number for item in items]), codes)
@@ -32,7 +32,7 @@ def stray_numbers(items: Sequence[Item], codes: Sequence[float]) -> list[float]:
         return strays if (cells == run[-1]).sum() >= _FEWEST_AT_TOP else []
     if numbers.tolist() == [-1, 0, 1]:
         return [] if _lead(_rest(cells, -1, is_aligned=True), cells, 0, -1)[1] > _TO_TRUST else [-1.0]
-    for sign in (1, -1):
+    for sign in (1, -1) if is_sample else ():
         low, *_, near, end = np.sort(sign * numbers)
         rest = _rest(signed := sign * cells, end, is_aligned=False)
         (rise, _), (fall, errors) = _lead(rest, signed, near, low), _lead(rest, signed, near, end)
