@@ -10,6 +10,7 @@ whose observed share alone reaches the goal.
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from measure import print_table
@@ -32,10 +33,11 @@ def ladders(decision, population):
 
     They are worked out once, since they do not depend on the rows drawn. Last comes the model's unchecked choice.
     """
-    replay = PastCases(decision._setting, population)
+    replay = PastCases.read(decision._setting.problem, population)
+    subset = partial(decision._setting.subset, replay.problem)
     chooser = Chooser(decision._setting, decision._engines(None), [], [], "robustness", "auto", 1e-9, SECONDS, None)
     sets = {
-        step: (step.cost, replay.decisions(replay.subset(step.features)) == replay.reference)
+        step: (step.cost, replay.trial_of_set(subset(step.features)).decided == replay.reference)
         for step in ladder(chooser, Floors(min(GOALS), (None, None)))
     }
     plays = {stop: decision.plan(stop_at=stop).apply(population) for stop in STOPS}

@@ -19,10 +19,10 @@ import unswayed as us
 from unswayed.api.checked_plans import STOPS, ladder
 from unswayed.api.decision import decision_of
 from unswayed.api.described import setting_of
-from unswayed.evaluation.checking import DecidedRows, checked, share_check
+from unswayed.evaluation.checking import checked, share_check
 from unswayed.evaluation.floors import checked_floors
-from unswayed.evaluation.thresholds import moved_settings
-from unswayed.tables import encode_cases
+from unswayed.evaluation.held_out import moved_settings
+from unswayed.evaluation.past_cases import PastCases
 
 DRAWS = 400
 # The target, its positive values, the floor on agreement among positive decisions, and that on the sensitivity.
@@ -49,8 +49,7 @@ def by_agreement(decision, population, floor, rng):
     setting, label = setting_of(decision), decision.outcomes[1]
     floors = checked_floors({label: floor}, None, decision.outcomes)
     levels = list(dict.fromkeys(ladder(setting, floors, (STOPS[-1],) * 2, is_free=True, from_margin=False)))
-    values = encode_cases(setting.problem.schema, population)
-    is_positive = DecidedRows(setting.problem, values).reference == 1
+    is_positive = PastCases.read(setting.problem, population).reference == 1
     positives, others = population[is_positive], population[~is_positive]
     others = others if decision.target is None else others.sample(OTHERS, random_state=0)
 

@@ -40,7 +40,7 @@ class Fold:
         self.training, self.held_out, self.train, self.test = frame.iloc[train], frame.iloc[test], train, test
         network = us.fit(self.training, target, bins=3)
         self.decision = us.Decision(network, target, positive=positive)
-        self.past = PastCases(self.decision._setting, frame)
+        self.past = PastCases.read(self.decision._setting.problem, frame)
         self.truth = (frame[target] == positive).to_numpy()
         names = list(self.decision.features)
         self.codes = encode_cases(network, frame)[:, [network.index(name) for name in names]]
@@ -59,7 +59,7 @@ class Fold:
 
     def fixed(self, size, tune=False):
         best = self.decision.select(budget=size, time_limit=SECONDS, tune_on=self.training if tune else None)
-        return self.of_set(self.past.subset(best.features))
+        return self.of_set(self.decision._setting.subset(self.past.problem, best.features))
 
     def selected(self, selector, columns):
         return self.of_set(selector.fit(columns[self.train], self.truth[self.train]).get_support(indices=True))

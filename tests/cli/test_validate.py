@@ -104,7 +104,7 @@ def test_an_agreement_that_leaves_rows_out_is_qualified_in_the_lead(cli):
     for table, is_qualified in ((clinic(100), False), (clinic(100).assign(scan=None), True)):
         table.to_csv("later.csv", index=False)
         assert cli("validate", "protocol.json", "later.csv", "-o", "page.html").status == 0
-        assert ("with a caveat noted below" in Path("page.html").read_text()) == is_qualified
+        assert ("as noted below" in Path("page.html").read_text()) == is_qualified
 
 
 @pytest.mark.parametrize(
@@ -123,3 +123,12 @@ def test_an_agreement_that_leaves_rows_out_is_qualified_in_the_lead(cli):
 def test_bad_requests_are_named(cli, arguments, message):
     run = cli(*arguments)
     assert run.status == 2 and message in run.err
+
+
+def test_a_score_is_validated_with_its_codes_for_no_answer(cli, scored):
+    frame = pd.read_csv("scored.csv")
+    frame.assign(swab=frame.swab.mask(frame.index < 30, 9)).to_csv("coded.csv", index=False)
+    frame.assign(swab=frame.swab.mask(frame.index < 30)).to_csv("blank.csv", index=False)
+    assert "--missing" in cli("validate", "coded.csv", *SCORE).err
+    result = cli("validate", "coded.csv", *SCORE, "--missing", "9", "--json").json
+    assert result == cli("validate", "blank.csv", *SCORE, "--json").json and result["left_out"] > 0

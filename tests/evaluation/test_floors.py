@@ -17,6 +17,7 @@ from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.evaluation.checking import Floors, check_of, checked
+from unswayed.evaluation.metrics import Metrics, Trial
 
 
 @pytest.fixture(scope="module")
@@ -109,7 +110,10 @@ def test_several_floors_on_a_long_ladder_are_missed_no_more_often_than_one():
     ladder = [(1.0, 1.0), *[(0.899, 1.0), (1.0, 0.899)] * 10]
 
     def check(shares):
-        return check_of(reference ^ (rng.random(400) >= np.take(shares, reference)), reference, "ab", floors, None)
+        decided = reference ^ (rng.random(400) >= np.take(shares, reference))
+        return check_of(
+            Metrics(Trial.of_decisions(np.arange(400), decided, reference, np.ones((400, 1))), "ab"), floors
+        )
 
     assert 0.01 < np.mean([min(checked(ladder, check)[0]) < 0.9 for _ in range(1000)]) <= 0.05
 

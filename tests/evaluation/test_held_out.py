@@ -12,7 +12,8 @@ from past_cases import TESTS, agreement_by_hand, by_hand, decision_on, patients
 from scipy.stats import binom
 
 import unswayed as us
-from unswayed.evaluation.checking import checked, lower_bound, rows_needed, share_check
+from unswayed.evaluation.accuracy import lower_bound
+from unswayed.evaluation.checking import checked, rows_needed, share_check
 from unswayed.evaluation.past_cases import PastCases
 
 
@@ -54,9 +55,12 @@ def test_replaying_every_possible_row_gives_the_expected_sdp(network, threshold,
     decision = us.Decision(network, "v0", positive="s0", threshold=threshold, features=names(features))
     masses = joint_table(network).sum(axis=0)
     frame = pd.DataFrame([[f"s{code}" for code in case] for case in np.ndindex(masses.shape)], columns=names(features))
-    replay, subset = PastCases(decision._setting, frame), [feature for feature in features if random.random() < 0.5]
-    assert (replay.usable == (masses.ravel() > 0)).all()
-    agrees = replay.decisions(replay.subset(names(subset))) == replay.reference
+    replay, subset = (
+        PastCases.read(decision._setting.problem, frame),
+        [feature for feature in features if random.random() < 0.5],
+    )
+    assert replay.rows.tolist() == np.flatnonzero(masses.ravel() > 0).tolist()
+    agrees = replay.trial_of_set(tuple(feature - 1 for feature in subset)).decided == replay.reference
     truth = Truth(network, 0, [0], threshold, features)
     assert masses[masses > 0] @ agrees == pytest.approx(truth.agreement(subset))
 
@@ -115,10 +119,12 @@ def test_no_rows_make_up_for_excluded_tests(decision, rows, method):
 
 def test_the_checked_agreement_holds_on_the_population(decision):
     population = patients(20_000, seed=2)
-    replay = PastCases(decision._setting, population)
+    replay = PastCases.read(decision._setting.problem, population)
 
     def truth(best):
-        return (replay.decisions(replay.subset(best.features)) == replay.reference).mean()
+        return (
+            replay.trial_of_set(decision._setting.subset(replay.problem, best.features)).decided == replay.reference
+        ).mean()
 
     asked = truth(decision.select(budget=2)) + 1e-3  # the hardest place for it: a set falls just short
     samples = (population.sample(150, replace=True, random_state=seed) for seed in range(80))

@@ -54,11 +54,18 @@ def test_counts_and_intervals_are_those_of_the_rows(decision, plan, rows):
         )
         assert result.tests["b"] == pytest.approx(np.mean(["b" in tests for tests in played.tests]))
         right = says == is_ill
-        shares = {"agreement": says == full, "accuracy": right, "sensitivity": right[is_ill], "ppv": right[says]}
+        shares = {"accuracy": right, "sensitivity": right[is_ill], "ppv": right[says]}
         shares |= {"specificity": right[~is_ill], "npv": right[~says], "full_sensitivity": full[is_ill]}
         for name, hits in shares.items():
             assert ends(getattr(result, name)) == exactly(hits), name
-        assert ends(result.among["ill"]) == exactly(says[full])
+        is_sparse = 2 * part[list(TESTS)].isna().sum(axis=1) > len(TESTS) - played.tests.map(len)
+        unchecked = (is_sparse & (played.sdp_lower < 1)).to_numpy()
+        assert result.unchecked == unchecked.sum()
+        for figure, among in ((result.agreement, np.ones(len(part), bool)), (result.among["ill"], full)):
+            is_shown = (says == full) & ~unchecked
+            assert figure == pytest.approx(is_shown[among].mean())
+            assert figure.lower == pytest.approx(exactly(is_shown[among | unchecked]).expected[1])
+            assert figure.upper == pytest.approx(exactly((is_shown | unchecked)[among]).expected[2])
     assert pickle.loads(pickle.dumps(whole)) == whole
     assert json.loads(json.dumps(whole.to_dict(), allow_nan=False))["groups"]["1"]["rows"] == 150
 
@@ -97,7 +104,7 @@ def test_a_group_without_positives_or_without_truth_gives_none(plan, rows, tmp_p
     assert (healthy.sensitivity, healthy.auc, healthy.calibration_slope) == (None, None, None)
     assert healthy.specificity == result.specificity
     assert (unknown.rows, unknown.accuracy, unknown.calibration) == (9, None, None)
-    assert "9 rows have no true outcome" in result.notes[0] and "ward=(blank)" in repr(result)
+    assert "9 rows have no true outcome" in " ".join(result.notes) and "ward=(blank)" in repr(result)
     bare = us.validate(plan, rows.drop(columns="outcome"))
     assert (bare.counts, bare.accuracy, bare.agreement) == (None, None, us.validate(plan, rows).agreement)
     us.write_validation(bare, tmp_path / "bare.html")

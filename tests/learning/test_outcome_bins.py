@@ -10,7 +10,7 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
-from unswayed.evaluation import folds
+from unswayed.networks.learning import folds
 from unswayed.sklearn import AdaptiveClassifier, RobustSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")

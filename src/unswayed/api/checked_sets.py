@@ -1,26 +1,30 @@
 """`select` when it is given real rows: the ladder to tighten along, and the tuning of a set."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from unswayed.api.selection import Chooser, Selection
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import Codes
+from unswayed.core.schema import Subset
 from unswayed.engines.candidates import TIED
+from unswayed.engines.local import exchanged, filled
 from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting
-from unswayed.evaluation.checking import DecidedRows, Floors, losing
+from unswayed.evaluation.checking import Floors, losing
 from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
 from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.metrics import Trial
 from unswayed.evaluation.past_cases import PastCases, rows_given
-from unswayed.evaluation.tuning import tuned
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
 
 
 def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) -> Selection:
+    """The set that `select` gives with held-out rows, rows to tune on, or both."""
     setting = chooser.setting
     if chooser.engines.problem.evidence:
         argument = "held_out" if tune_on is None else "tune_on"
@@ -41,7 +45,7 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
         best = chooser.within(budget)
         if training is None or best.stopped == "interrupt":
             return best
-        rows = training if chooser.setting is setting else PastCases(chooser.setting, training.frame)
+        rows = training if chooser.setting is setting else training.under(chooser.setting.problem)
         return _tuned(chooser, best, budget, rows)
 
     if held_out is None:
@@ -61,15 +65,15 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
         if asked.agreement is not None:
             yield from ((setting, step) for step in ladder(chooser, aims) if step.cost < best.cost)
 
-    def decide(step: Selection, rows: DecidedRows) -> Codes:
-        return rows.decisions(held_out.rows.subset(step.features))
+    def trial_of(step: Selection, rows: PastCases) -> Trial:
+        return rows.trial_of_set(setting.subset(setting.problem, step.features))
 
-    best, check = held_out.last_passing(rungs([*held_out.moved_settings()]), decide)
+    best, check = held_out.last_passing(rungs([*held_out.moved_settings()]), trial_of)
     return replace(best, held_out=check, reached=check.passed and not losing(check, floors.each))
 
 
 def ladder(chooser: Chooser, floors: Floors) -> Iterator[Selection]:
-    """All tests, then down the frontier wherever the model itself promises the `floors`."""
+    """The sets to try on held-out rows: all tests, then those of the frontier that promise the `floors`."""
     if not chooser.exclude:
         yield chooser.scored(chooser.setting.features)
     for turn, step in enumerate(reversed(chooser.frontier())):
@@ -88,14 +92,33 @@ def _with_margin(chooser: Chooser, floors: Floors) -> Selection:
     return chooser.reaching(raised(floors.overall) or USUAL_LEVEL)
 
 
+class _Disagreement:
+    """The loss of a set on real rows, for a local search. It serves where tests are more alike than the model knows."""
+
+    def __init__(self, rows: PastCases, stopped: Callable[[], object]) -> None:
+        self._rows, self._stopped = rows, stopped
+
+    def of(self, subset: Subset) -> float:
+        return float((self._rows.trial_of_set(subset).decided != self._rows.reference).mean())
+
+    def after_adding(self, subset: Subset, options: list[int]) -> np.ndarray:
+        return np.array([1.0 if self._stopped() else self.of(tuple(sorted((*subset, pick)))) for pick in options])
+
+
 def _tuned(chooser: Chooser, best: Selection, budget: float, training: PastCases) -> Selection:
-    """The gap stays a proven bound on the model's score: it grows by what the exchanges gave up."""
-    start, names = training.subset(best.features), chooser.setting.features
+    """A set within the budget that agrees on more of the rows than `best`, or else `best`.
+
+    The gap stays a proven bound on the model's score: it grows by what the exchanges gave up.
+    """
+    setting, menu = chooser.setting, chooser.menu
+    start = setting.subset(setting.problem, best.features)
     with running_clock(chooser.seconds) as clock:
-        subset = tuned(training, chooser.menu, start, budget, clock.stopped)
+        losses = _Disagreement(training, clock.stopped)
+        picks = filled(losses, menu, [index for index in start if index not in menu.required], budget, clock.stopped)
+        subset = menu.with_required(exchanged(losses, menu, picks, budget, clock.stopped))
     stopped = clock.cut_short or best.stopped
-    if subset == start:
+    if losses.of(subset) >= losses.of(start):
         return replace(best, stopped=stopped)
-    found = chooser.scored([names[index] for index in subset])
+    found = chooser.scored([setting.features[index] for index in subset])
     gap = None if best.gap is None else max(best.score.lower + best.gap - found.score.lower, 0.0)
     return replace(found, optimal=gap is not None and gap <= TIED, gap=gap, stopped=stopped)

@@ -19,19 +19,18 @@ from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
 from unswayed.core.progress import progress
 from unswayed.core.results import Bounded, exact
-from unswayed.evaluation.measures import Trial
+from unswayed.evaluation.measures import Chosen
+from unswayed.evaluation.metrics import Metrics, Trial
 from unswayed.evaluation.past_cases import PastCases
 from unswayed.evaluation.truth import TrueOutcomes
 from unswayed.policies.expectations import expectations
-from unswayed.policies.policy import Policy
-from unswayed.policies.replay import FixedSet, Replayed, replay
 
 _PLAN_SEARCHES, _LEAST_PLAN_SECONDS = 6, 2.5  # a fold's plan gets the time of so many searches
 _LATE_PLAN = "the time limit left the plan fewer cases, so its figures are less precise"
 
 
 class Goal(NamedTuple):
-    """The fixed set has a `budget` or else an `agreement`; the plan has `stop_at` or else the `budget`."""
+    """What a fold chooses by: its set by `budget` or else `agreement`, and its plan by `stop_at` or else `budget`."""
 
     budget: float | None
     agreement: Any
@@ -43,14 +42,14 @@ class Goal(NamedTuple):
 
 
 class Fold(NamedTuple):
-    """Each way's trial, and what the user should know."""
+    """One fold's choice for each way of choosing, and what the user should know of them."""
 
-    trials: dict[str, Trial]
+    ways: dict[str, Chosen]
     caveats: list[str]
 
 
 class Folding(NamedTuple):
-    """The rows, with each one's class, its right outcome if the table has one, and what it counts for in the scores.
+    """A table to cross-validate on: each row's class, its right outcome if there is one, and its weight in `shares`.
 
     `whole` is the decision on all of them, and `decision` gives that on some.
     """
@@ -62,54 +61,65 @@ class Folding(NamedTuple):
     whole: Decision
     decision: Callable[[np.ndarray], Decision]
 
+    def metrics(self, folds: Iterable[Chosen]) -> Metrics:
+        """The metrics of one way of choosing, on the pooled rows of its folds."""
+        return Metrics(Trial.pooled([fold.trial for fold in folds]), self.whole.outcomes, self.truths, self.shares)
+
 
 class FoldRows:
-    """Some rows, and the `decision` that was made without them.
+    """A fold's `past` cases, and the `decision` that was made without them.
 
     They are in a random order, so that those left off, past `most_rows` or for lack of time, are no particular ones.
+    `menu` has the required and excluded tests, less any that is blank in the other folds and so no feature here.
     """
 
-    def __init__(self, decision: Decision, frame: Any, is_held: np.ndarray, most_rows: int | None = None) -> None:
-        self.decision, self._setting, self._frame = decision, setting_of(decision), frame
-        rng = np.random.default_rng(self._setting.sampling.seed)
-        rows, self._others = rng.permutation(np.flatnonzero(is_held))[:most_rows], np.flatnonzero(~is_held)
-        self.past = PastCases(self._setting, frame.iloc[rows])
-        self.rows = rows[self.past.usable]
+    def __init__(self, validation: "CrossValidation", fold: int, most_rows: int | None = None) -> None:
+        self._folding, self._is_held, goal = validation.folding, validation.fold_of == fold, validation.goal
+        try:
+            self.decision = self._folding.decision(np.flatnonzero(~self._is_held))
+        except InputError as error:
+            raise InputError(f"Without the rows of fold {fold + 1}, no model can be fitted. {error}") from None
+        self.setting = setting_of(self.decision)
+        self.past = self._sample(self._is_held, most_rows).like_training()
+        self.menu: dict[str, Any] = {
+            option: [name for name in names if name in self.decision.features]
+            for option, names in (("require", goal.require), ("exclude", goal.exclude))
+        }
+
+    def _sample(self, is_among: np.ndarray, most_rows: int | None) -> PastCases:
+        rows = np.random.default_rng(self.setting.sampling.seed).permutation(np.flatnonzero(is_among))
+        return PastCases.read(self.setting.problem, self._folding.frame, rows[:most_rows])
 
     def training(self, most_rows: int) -> PastCases:
         """Some of the rows that the decision was made from."""
-        rows = np.random.default_rng(self._setting.sampling.seed).permutation(self._others)[:most_rows]
-        return PastCases(self._setting, self._frame.iloc[rows])
+        return self._sample(~self._is_held, most_rows)
 
-    def present(self, names: Iterable[str]) -> list[str]:
-        """A column that is blank in the other folds is no feature here."""
-        return [name for name in names if name in self.decision.features]
+    def _for_pooling(self, trial: Trial) -> Trial:
+        """The trial at the decision's costs, with a column for each feature of the whole table."""
+        places = {name: place for place, name in enumerate(self.decision.features)}
+        ran = np.pad(trial.ran, ((0, 0), (0, 1)))[:, [places.get(name, -1) for name in self._folding.whole.features]]
+        return trial._replace(ran=ran, cost=self.setting.costs.spent(trial.ran))
 
-    def follow(self, policy: Policy, is_late: Deadline = no_deadline) -> Replayed:
-        return replay(policy, self.past.values, is_late)
+    def of_plan(self, plan: Plan, is_late: Deadline = no_deadline) -> Trial:
+        """The trial of a plan on these rows."""
+        return self._for_pooling(self.past.trial(planner_of(plan), is_late))
 
-    def trial(
-        self, replayed: Replayed, promised: Bounded, optimal: bool, features: tuple[str, ...] | None = None
-    ) -> Trial:
-        last, turns = replayed
-        done, cost = slice(len(turns)), self._setting.costs.spent(turns > 0)
-        played = self.rows[done], self.past.reference[done], last.outcome, (turns > 0).sum(axis=1), cost
-        return Trial(*played, last.probability, promised, optimal, features)
-
-    def of_set(self, features: Iterable[str], promised: Bounded, optimal: bool, has_probability: bool = True) -> Trial:
-        subset = self.past.subset(names := tuple(features))
-        policy = FixedSet(self._setting.problem, subset, has_probability=has_probability)
-        return self.trial(self.follow(policy), promised, optimal, names)
+    def of_set(self, features: Iterable[str], promised: Bounded, optimal: bool, has_probability: bool = True) -> Chosen:
+        """A fixed set, with its trial on these rows."""
+        subset = self.setting.subset(self.setting.problem, names := tuple(features))
+        return Chosen(self._for_pooling(self.past.trial_of_set(subset, has_probability)), promised, optimal, names)
 
 
 @dataclass(frozen=True)
 class CrossValidation:
+    """A table whose rows are dealt into folds, and the goal of each fold."""
+
     folding: Folding
     fold_of: np.ndarray
     goal: Goal
 
     def run(self, workers: int) -> list[Fold]:
-        """The folds stay silent: the whole table has given its warnings once.
+        """Work through the folds. They stay silent: the whole table has given its warnings once.
 
         Ctrl-C cannot reach a search in another thread. There it stops a clock, which the folds read after each step.
         """
@@ -124,17 +134,13 @@ class CrossValidation:
         return done
 
     def held_out(self, fold: int, most_rows: int | None = None) -> FoldRows:
-        try:
-            decision = self.folding.decision(np.flatnonzero(self.fold_of != fold))
-        except InputError as error:
-            raise InputError(f"Without the rows of fold {fold + 1}, no model can be fitted. {error}") from None
-        return FoldRows(decision, self.folding.frame, self.fold_of == fold, most_rows)
+        """One fold's rows, with the decision that is made without them."""
+        return FoldRows(self, fold, most_rows)
 
     def _fold(self, fold: int, clock: Clock) -> Fold:
         _end_if_interrupted(clock.cut_short)
         held, goal, frame = self.held_out(fold), self.goal, self.folding.frame
-        decision, of_set = held.decision, held.of_set
-        menu: dict[str, Any] = {"require": held.present(goal.require), "exclude": held.present(goal.exclude)}
+        decision, of_set, menu = held.decision, held.of_set, held.menu
 
         def select(**options: Any) -> Selection:
             best = decision.select(**options, **menu, time_limit=goal.time_limit)
@@ -145,29 +151,26 @@ class CrossValidation:
         fixed = select(budget=goal.budget, agreement=goal.agreement, tune_on=training)
         rival = select(budget=fixed.cost if goal.budget is None else goal.budget, criterion="information")
         plan = decision.plan(budget=goal.budget if goal.stop_at is None else None, stop_at=goal.stop_at, **menu)
-        planner = planner_of(plan)
-        watch = Clock(
-            math.inf if goal.time_limit is None else max(_PLAN_SEARCHES * goal.time_limit, _LEAST_PLAN_SECONDS)
-        )
-        promised = expectations(planner, lambda: clock.stopped() or watch.stopped(1 / 3)).agreement.overall
-        trials = {
+        seconds = math.inf if goal.time_limit is None else goal.time_limit
+        watch = Clock(max(_PLAN_SEARCHES * seconds, _LEAST_PLAN_SECONDS))
+        promised = expectations(planner_of(plan), lambda: clock.stopped() or watch.stopped(1 / 3)).agreement.overall
+        ways = {
             "all_features": of_set(decision.features, exact(1), True),
             "fixed_set": of_set(fixed.features, fixed.expected_sdp, fixed.optimal),
             "information_gain": of_set(rival.features, rival.expected_sdp, rival.optimal),
-            "plan": held.trial(
-                held.follow(planner, lambda: clock.stopped() or watch.stopped()), promised, plan.optimal
-            ),
+            "plan": Chosen(held.of_plan(plan, lambda: clock.stopped() or watch.stopped()), promised, plan.optimal),
         }
-        return Fold(trials, [*_caveats(fixed, rival, plan), *[_LATE_PLAN] * bool(watch.cut_short)])
+        return Fold(ways, [*_caveats(fixed, rival, plan), *[_LATE_PLAN] * bool(watch.cut_short)])
 
 
 def _end_if_interrupted(stopped: str | None) -> None:
-    """A search keeps its best set on Ctrl-C, but half a cross-validation is no answer."""
+    """Pass Ctrl-C on. A search keeps its best set, but half a cross-validation is no answer."""
     if stopped == "interrupt":
         raise KeyboardInterrupt
 
 
 def _caveats(fixed: Selection, rival: Selection, plan: Plan) -> Iterator[str]:
+    """Where a fold's choices fall short of the goal, or are not proven best."""
     is_provable = not setting_of(plan).problem.tags.is_learned
     if not fixed.reached:
         yield "no fixed set was found to reach the agreement, and the nearest stands in"

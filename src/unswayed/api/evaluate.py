@@ -4,7 +4,7 @@ import inspect
 import math
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -21,8 +21,8 @@ from unswayed.core.percentages import percent
 from unswayed.core.protocols import POSITIVE, TruthColumn
 from unswayed.core.spelling import options_spelled
 from unswayed.engines.setting import any_of
-from unswayed.evaluation.folds import fold_column, named
-from unswayed.evaluation.measures import LABELS, Evaluation, broken_promise, performance
+from unswayed.evaluation.folds import fold_column, folds_in
+from unswayed.evaluation.measures import LABELS, Evaluation, Performance, broken_promise, performance
 from unswayed.evaluation.truth import TrueOutcomes
 from unswayed.networks.arguments import threshold_of
 from unswayed.networks.inference import MEMORY_LIMIT
@@ -116,37 +116,30 @@ def cross_validation(
     """The table dealt into folds, with nothing run yet. The arguments are those of `evaluate`."""
     if threshold is not None and stakes is not None:
         raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
-    deciding = {
-        "threshold": 0.5 if threshold is None else threshold,
-        "costs": costs,
-        "seed": seed,
-        "precision": precision,
-    }
+    deciding = {"threshold": threshold, "costs": costs, "seed": seed, "precision": precision}
     if rule is None:
         deciding |= {"stakes": stakes, "utilities": utilities, "memory_limit": memory_limit}
         folding, column = _network_folding(frame, target, positive, features, folds, deciding, fitting)
     elif utilities is not None:
         raise InputError("Give a rule or utilities, not both: each says what is decided.")
     else:
-        deciding["threshold"] = threshold if stakes is None else threshold_of(deciding["threshold"], stakes)
+        deciding["threshold"] = threshold if stakes is None else threshold_of(None, stakes)
         options = {"model": "auto", **fitting, **deciding, "features": features, "positive": positive}
         folding, column = kept_folding(rule, frame, target, folds, options)
     setting = setting_of(folding.whole)
     goal = goal._replace(require=setting.spelled(goal.require), exclude=setting.spelled(goal.exclude))
+    if column:
+        return CrossValidation(folding, folds_in(folding.frame, column), goal)
     outcomes = folding.classes if folding.truths is None else folding.truths.codes
-    if not column and int(folds) > len(outcomes):
+    if int(folds) > len(outcomes):
         raise InputError(f"There are {len(outcomes):,} rows with a target, too few for {folds:,} folds.")
-    fold_of = (
-        named(folding.frame, column)
-        if column
-        else dealt(folding.classes, outcomes, int(folds), checked_whole("seed", seed))
-    )
-    return CrossValidation(folding, fold_of, goal)
+    return CrossValidation(folding, dealt(folding.classes, outcomes, int(folds), checked_whole("seed", seed)), goal)
 
 
 def _network_folding(
     table: Any, target: Any, positive: Any, features: Any, folds: Any, deciding: dict[str, Any], fitting: dict[str, Any]
 ) -> tuple[Folding, str | None]:
+    """How to fit a network without each fold, and the column of folds, if any."""
     if strangers := [name for name in fitting if name not in _FIT_DEFAULTS]:
         raise unknown("option", strangers[0], [*list(inspect.signature(evaluate).parameters)[2:-1], *_FIT_DEFAULTS])
     frame = Rows(table, fitting.pop("reading", None)).whole()
@@ -174,6 +167,7 @@ def _network_folding(
 
 
 def _goal(budget: Any, agreement: Any, stop_at: Any, tune: bool, time_limit: Any, *menu: list[Any]) -> Goal:
+    """The checked goal. Without a budget, one level serves both the fixed set and the plan."""
     if budget is not None and agreement is not None:
         raise InputError("Give a budget or an agreement for the fixed set, not both.")
     if budget is None and agreement is None and stop_at is None:
@@ -202,22 +196,15 @@ def _fit_options(frame: Any, target: Any, fold_name: str | None, fitting: Mappin
 
 
 def _summary(done: Sequence[Fold], folding: Folding) -> Evaluation:
-    truths, count = folding.truths, len(folding.classes)
-    rows = np.concatenate([fold.trials["all_features"].rows for fold in done])
-    if not len(rows):
+    """The evaluation that the folds add up to. It warns of each figure that falls short."""
+    folds = {field: [fold.ways[field] for fold in done] for field in LABELS}
+    metrics = {field: folding.metrics(folds[field]) for field in LABELS}
+    if not (rows := metrics["all_features"].rows):
         raise InputError("Every row is impossible under the model of the other folds. Give a prior above 0.")
-    trials = {field: [fold.trials[field] for fold in done] for field in LABELS}
-    parts = {field: performance(trials[field], truths, folding.shares, folding.whole.outcomes) for field in LABELS}
-    notes = [
-        broken_promise(LABELS[field], parts[field]) for field in ("fixed_set", "plan") if not parts[field].promise_kept
-    ]
-    notes += [
-        f"The {LABELS[field]} misses {percent(1 - share)} of the held-out rows that all tests decide {str(outcome)!r}."
-        for field in ("fixed_set", "plan")
-        for outcome, share in (parts[field].among or {}).items()
-        if share is not None and 1 - share > MOST_LOSS
-    ]
-    if ruled_out := count - len(rows):
+    parts = {field: performance(metrics[field], folds[field]) for field in LABELS}
+    notes = [note for field in ("fixed_set", "plan") for note in _shortfalls(LABELS[field], parts[field])]
+    notes += [f"{label.capitalize()}: {doubt}" for field, label in LABELS.items() for doubt in metrics[field].doubts()]
+    if ruled_out := (count := len(folding.classes)) - rows:
         notes.append(
             f"{ruled_out:,} of {count:,} rows are impossible under the model of the other folds, and are left "
             "out. A prior above 0 keeps them."
@@ -227,4 +214,16 @@ def _summary(done: Sequence[Fold], folding: Folding) -> Evaluation:
         warn(note)
     caveats = Counter(caveat for fold in done for caveat in fold.caveats)
     notes += [f"In {times} of {len(done)} folds, {caveat}." for caveat, times in caveats.items()]
-    return Evaluation(**parts, rows=len(rows), folds=len(done), notes=tuple(notes))
+    if parts["plan"].rows != rows:
+        notes.append(f"The plan's figures are of {parts['plan'].rows:,} of the {rows:,} rows, drawn at random.")
+    return Evaluation(**parts, rows=rows, folds=len(done), notes=tuple(notes))
+
+
+def _shortfalls(label: str, part: Performance) -> Iterator[str]:
+    """Sentences on a promise that a way of choosing breaks, and on each outcome that it gives up."""
+    if not part.promise_kept:
+        yield broken_promise(label, part)
+    for outcome, share in (part.among or {}).items():
+        if share is not None and 1 - share > MOST_LOSS:
+            misses = f"{'may miss' if part.unchecked else 'misses'} {percent(1 - share)}"
+            yield f"The {label} {misses} of the held-out rows that all tests decide {str(outcome)!r}."

@@ -64,7 +64,7 @@ def frozen_plan(
         )
     warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol")
     if held_out is not None:
-        check = held_out.last_passing([(setting, follower)], lambda policy, rows: rows.decisions(policy))[1]
+        check = held_out.last_passing([(setting, follower)], lambda policy, rows: rows.trial(policy))[1]
         frozen = replace(frozen, held_out=record_of(check))
     return protocol_of(frozen)
 

@@ -21,6 +21,7 @@ from unswayed.core.percentages import by_outcome
 from unswayed.core.results import Bounded, Result, exact, plain
 from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting, checked_budget
+from unswayed.evaluation import shifts
 from unswayed.evaluation.checking import Check, floors_of
 from unswayed.evaluation.floors import checked_stop_at
 from unswayed.evaluation.held_out import Asked
@@ -29,7 +30,7 @@ from unswayed.policies.expectations import Expectations, expectations, rough_amo
 from unswayed.policies.flow import tree_of
 from unswayed.policies.plan_runner import PlanRunner
 from unswayed.policies.planner import Planner
-from unswayed.policies.serving import Served
+from unswayed.policies.serving import Background, Served
 
 MAX_NODES = 100_000
 
@@ -98,6 +99,19 @@ class Plan(Result, Described, Served):
         if _may_give_up(self) and self._planner.batch == 1:  # too slow to be looked into when it was made
             warn_of_outcomes_given_up(self._setting.by_outcome(found.agreement.among), "plan")
         return found
+
+    def _background(self, frame: Any, values: np.ndarray) -> Background:
+        problem, stop_at = self._setting.problem, self.stop_at
+        if stop_at is None:
+            goal = f"spends at most {self.budget:g} on a case"
+        else:
+            levels = stop_at.items() if isinstance(stop_at, dict) else [("its decision", stop_at)]
+            goal = "stops a case once it is " + " or ".join(f"{100 * at:g}% sure of {what}" for what, at in levels)
+        notes = [*shifts.against_population(self._setting, values)]
+        if problem.recognises(values, frame) == "surely":
+            notes.insert(0, "These are the rows that the model was learned from, so the figures are likely too good.")
+        description = f"A plan over {len(self.features)} tests that {goal}. {problem.description()}"
+        return Background(description, problem.truth, notes)
 
     def __getstate__(self) -> dict[str, Any]:
         return records.pickled(self._setting) | self._goal | {"held_out": self.held_out}

@@ -11,14 +11,15 @@ from unswayed.core.documents import checked_path, format_of, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import by_outcome
-from unswayed.core.protocols import STOP, UNDECIDED, Decider, Steps
+from unswayed.core.protocols import STOP, UNDECIDED, Decider, Steps, TruthColumn
 from unswayed.core.results import Bounded, plain
+from unswayed.evaluation import shifts
 from unswayed.evaluation.checking import Check, check_in
 from unswayed.exports import protocols as saved
 from unswayed.policies.following import Follower, FollowerWithRule
 from unswayed.policies.losses import warn_of_lost_outcomes
 from unswayed.policies.runner import Runner
-from unswayed.policies.serving import Served
+from unswayed.policies.serving import Background, Served
 
 Path = str | os.PathLike[str]
 
@@ -68,6 +69,16 @@ class Protocol(Served):
         follower = Follower(self._frozen.diagram, self.outcomes, self._frozen.costs)
         policy = follower if self._rule is None else FollowerWithRule(follower, _problem_of(self._rule, self._frozen))
         return _ProtocolRunner(policy, self.target, self._frozen.as_booleans)
+
+    def _background(self, frame: Any, values: np.ndarray) -> Background:
+        frozen, total = self._frozen, self._frozen.diagram.total
+        notes = [*shifts.against_profiles(frozen.diagram.questions.nodes, values, frozen.profiles)]
+        if self._rule is None and total is None:
+            notes.append("The protocol does not hold its rule, so there is no agreement. Validate its plan for that.")
+        elif self._rule is None and total is not None and not total.is_exact:
+            notes.append("Agreement is with the protocol's own sum of points, which only comes near the full rule.")
+        truth = None if frozen.truth is None else TruthColumn(frozen.truth, frozen.right)
+        return Background(f"The protocol {self.fingerprint}, over {len(self.features)} tests.", truth, notes)
 
     @property
     def among(self) -> dict[Any, Bounded | None]:

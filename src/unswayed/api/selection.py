@@ -11,7 +11,7 @@ import numpy as np
 from unswayed.core.clock import Clock, running_clock
 from unswayed.core.costs import Menu
 from unswayed.core.errors import InputError, checked_choice, checked_number, public, warn
-from unswayed.core.floors import MOST_LOSS, allowed_loss
+from unswayed.core.floors import MOST_LOSS
 from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Subset
 from unswayed.engines import goals
@@ -20,7 +20,7 @@ from unswayed.engines.set_engines import CRITERION_NAMES, METHODS, EngineCascade
 from unswayed.engines.setting import Setting, checked_budget
 from unswayed.engines.shares import Agreement
 from unswayed.evaluation.checking import Check, Floors
-from unswayed.evaluation.floors import checked_floors, outcome_shares, typical_cases
+from unswayed.evaluation.floors import checked_floors, estimated_shares
 
 
 @public
@@ -82,7 +82,7 @@ class Retuning(Result):
 
 @dataclass(frozen=True, eq=False)
 class Chooser:
-    """The arguments that `select` and `frontier` share."""
+    """Finds sets of tests, under the arguments that `select` and `frontier` share."""
 
     setting: Setting
     engines: EngineCascade
@@ -112,15 +112,14 @@ class Chooser:
         return self.setting.menu(self.engines.problem, self.require, self.exclude)
 
     def within(self, budget: Any) -> Selection:
+        """The best set within the budget."""
         limit = checked_budget(budget, self.menu)
         return self._search(lambda _, searcher: [goals.best_within(searcher, limit, self.tolerance)])[0]
 
     def floors(self, agreement: Any, sensitivity: Any = None, *, on_rows: bool = False) -> Floors:
-        """One level for all cases also puts a floor under each outcome, but not by the paper's criterion."""
+        """What a user asked a set to keep, checked."""
         floors = checked_floors(agreement, sensitivity, self.setting.outcomes, on_rows=on_rows)
-        if floors.overall is None or self.method == "paper":
-            return floors
-        return floors._replace(each=1 - allowed_loss(floors.overall))
+        return floors._replace(by_paper=self.method == "paper")
 
     def _under_each(self, floors: Floors) -> list[float]:
         """What the model must promise of each outcome for the floor `each` to hold on real cases.
@@ -135,8 +134,7 @@ class Chooser:
 
     @cached_property
     def _outcome_shares(self) -> np.ndarray:
-        problem = self.setting.problem
-        return outcome_shares(problem, typical_cases(problem, self.setting.sampling.seed))
+        return estimated_shares(self.setting)
 
     def promises(self, step: Selection, floors: Floors) -> bool:
         """Whether the model itself expects the set to keep the floors on agreement."""
@@ -155,7 +153,7 @@ class Chooser:
         def goal(engine: SetEngine, searcher: goals.Searcher) -> list[goals.Pick]:
             @cache
             def verdict(subset: Subset) -> goals.FloorStatus:
-                if not others.each and not others.overall and not others.by_outcome:
+                if not floors.each and not others.overall and not others.by_outcome:
                     return goals.FloorStatus(0.0, True)
                 return _verdict_on(engine.agreement(subset, searcher.clock.stopped), others, under_each)
 
@@ -171,11 +169,12 @@ class Chooser:
         return replace(self, require=chosen, exclude=[*{*self.setting.features} - {*chosen}]).within(math.inf)
 
     def frontier(self, budget: Any = None) -> Frontier:
+        """The best set at every cost, up to the budget."""
         limit = math.inf if budget is None else checked_budget(budget, self.menu)
         return Frontier(self._search(lambda _, searcher: goals.frontier(searcher, limit, self.tolerance)))
 
     def with_interval(self, best: Selection, coverage: float) -> Selection:
-        """The draws get a time limit of their own."""
+        """The selection with the error bars on its agreement. Their draws get a time limit of their own."""
         if best.stopped == "interrupt":
             return best
         subset = self.setting.subset(self.engines.problem, best.features)
@@ -196,7 +195,7 @@ class Chooser:
             return self.engines.run(search, self.method)
 
     def _selection(self, engine: SetEngine, pick: goals.Pick, clock: Clock, is_first: bool) -> Selection:
-        """Once time is up, the further sets of a frontier get wider bounds."""
+        """A pick with its names and figures. Once time is up, the further sets of a frontier get wider bounds."""
         subset, stopped = pick.candidate.subset, clock.cut_short
         is_late = clock.overdue if is_first else clock.stopped
         shares = engine.agreement(subset, is_late)
@@ -220,7 +219,9 @@ class Chooser:
 
 
 def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> goals.FloorStatus:
-    """A floor that was asked for goes by the low end of a figure. That under each outcome goes by a sampled figure's
+    """How far a set's figures are from the floors.
+
+    A floor that was asked for goes by the low end of a figure. That under each outcome goes by a sampled figure's
     estimate, because few cases of a rare outcome are drawn: their interval would refuse every set but the whole.
     """
     asked = [(shares.overall, floors.overall), *zip(shares.among, floors.among, strict=True)]

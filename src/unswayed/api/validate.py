@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api import replays
-from unswayed.api.plan import Plan
-from unswayed.api.protocol import Protocol
-from unswayed.api.score import Score
-from unswayed.core.errors import InputError, warn
+from unswayed.api.score import Score, laid_over
+from unswayed.core.errors import InputError, listed, warn
+from unswayed.core.protocols import UNDECIDED
 from unswayed.core.spelling import options_spelled
-from unswayed.evaluation.replayed import MOST_UNCHECKED, Played, Validation, validation_of
+from unswayed.evaluation import shifts
+from unswayed.evaluation.metrics import Metrics, Trial
+from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.replayed import Validation, validation_of
 from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
-from unswayed.evaluation.truth import POOR_PROTOCOL, UNKNOWN, weaknesses
-from unswayed.policies.serving import Served, runner_of
+from unswayed.evaluation.truth import POOR, POOR_PROTOCOL, UNKNOWN, weaknesses
+from unswayed.policies.runner import Runner
+from unswayed.policies.serving import Background, Served, background_of, runner_of
 from unswayed.tables.plain import frame_for
 from unswayed.tables.rows import Rows
 
-_KINDS: dict[type, Any] = {Plan: replays.of_plan, Protocol: replays.of_protocol, Score: replays.of_score}
-_KINDS[Served] = replays.of_policy
 _MOST_GROUPS = 50
 _BLANK_GROUP = "(blank)"
 
@@ -33,6 +33,7 @@ def validate(
     *,
     positive: Any = None,
     by: Any = None,
+    missing: Any = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Validation:
     """Replay a plan, a protocol or a score on `cases`, and measure it against all tests and against the truth.
@@ -43,70 +44,107 @@ def validate(
         target: The column of true outcomes. By default the one that the policy was learned for, if `cases` have it.
         positive: Its values that count as positive, unless they are the outcomes themselves, 0 and 1, or no and yes.
         by: A column, such as sex or site. Each of its values is also measured alone.
+        missing: For a score, what else stands for no answer, as in `keep`. A plan or a protocol knows its own.
         reading: As in `fit`.
 
     >>> rows = {"sleep": [0, 1, 3, 3, 2], "mood": [0, 3, 3, 0, 2], "ill": ["no", "yes", "yes", "yes", "no"]}
     >>> validate(Score(["sleep", "mood"], cutoffs=[4]), rows, "ill").counts
     {'no': {'<4': 1, '>=4': 1}, 'yes': {'<4': 1, '>=4': 2}}
     """
-    if (play := next((play for kind, play in _KINDS.items() if isinstance(policy, kind)), None)) is None:
+    is_score = isinstance(policy, Score)
+    if not is_score and not isinstance(policy, Served):
         raise InputError(f"validate takes a plan, a protocol or a score, not a {type(policy).__name__}.")
-    if isinstance(policy, Score):
-        frame = Rows(cases, reading).whole()
-    elif isinstance(cases, np.ndarray):
-        frame = runner_of(policy).frame_of(cases)
-    else:
-        frame = frame_for(runner_of(policy).policy.problem.schema, cases, reading)
+    if not is_score and missing is not None:
+        raise InputError("missing is for a score. A plan or a protocol takes the markers that it was made with.")
+    frame = Rows(cases, reading).whole() if is_score else _frame_for(runner_of(policy), cases, reading)
     if not len(frame):
         raise InputError("The table has no rows to validate on.")
     column = None if by is None else column_called(by, frame, "by")
     groups = {} if column is None else _groups(frame, column)
-    replay = play(policy, frame)
-    played, notes = replay.played, []
-    truths = truths_in(frame, played.outcomes, replay.truth, target, positive)
-    if not (is_decided := played.decided >= 0).any():
-        raise InputError(f"None of the {len(frame):,} rows gets a decision: {replay.undecided}.")
-    if not is_decided.all():
-        notes.append(f"{(~is_decided).sum():,} of {len(frame):,} rows are left out: {replay.undecided}.")
-    notes += _doubts(played, len(frame))
-    if truths is not None:
-        known, full = truths.take(is_decided), played.decided if isinstance(policy, Score) else played.full
-        if full is None:
-            weak = [*weaknesses(known, played.decided[is_decided], lead=POOR_PROTOCOL)]
-        else:
-            weak = [*weaknesses(known, full[is_decided])]
-        for sentence in weak:
-            warn(sentence)
-        notes[:0] = weak
-        if unknown := int((~known.is_known).sum()):
-            notes.append(
-                f"{unknown:,} rows have no true outcome in {truths.column!r}, so they do not count for accuracy."
-            )
+    trial, background, totals = _scored(policy, frame, missing) if is_score else _followed(policy, frame)
+    outcomes = policy.labels if is_score else runner_of(policy).policy.problem.outcomes
+    features = policy.features if is_score else runner_of(policy).features
+    truths = truths_in(frame, outcomes, background.truth, target, positive)
+
+    def metrics_of(is_among: np.ndarray) -> Metrics:
+        return Metrics(trial.take(is_among[trial.rows]), outcomes, truths)
+
+    def validation(is_among: np.ndarray) -> Validation:
+        return validation_of(metrics_of(is_among), background.description, features, int(is_among.sum()), totals)
+
+    everyone = np.ones(len(frame), bool)
     return replace(
-        validation_of(played, truths, np.ones(len(frame), bool)),
+        validation(everyone),
         by=column,
-        groups={value: validation_of(played, truths, rows) for value, rows in groups.items()},
-        notes=(*notes, *replay.notes),
+        groups={value: validation(is_among) for value, is_among in groups.items()},
+        notes=(*_notes(metrics_of(everyone), is_score), *background.notes),
     )
 
 
-def _doubts(played: Played, rows: int) -> Iterator[str]:
-    """What the blanks of a table keep it from showing."""
-    if unsettled := int(played.is_unsettled.sum()):
+def _frame_for(runner: Runner, cases: Any, reading: Mapping[str, Any] | None) -> Any:
+    is_array = isinstance(cases, np.ndarray)
+    return runner.frame_of(cases) if is_array else frame_for(runner.policy.problem.schema, cases, reading)
+
+
+def _left_out(values: np.ndarray, kept: int, names: tuple[str, ...], frame: Any, reason: str) -> list[str]:
+    """The note on the rows that are not `kept`. A table without any, or without any result, is refused."""
+    if values.size and np.isnan(values).all():
+        raise InputError(f"The table holds no result of any test ({listed(names)}). It has {listed(frame.columns)}.")
+    if not kept:
+        raise InputError(f"None of the {len(frame):,} rows gets a decision: {reason}.")
+    return [f"{len(frame) - kept:,} of {len(frame):,} rows are left out: {reason}."] if kept < len(frame) else []
+
+
+def _followed(served: Served, frame: Any) -> tuple[Trial, Background, None]:
+    """The trial of any policy."""
+    runner = runner_of(served)
+    past = PastCases.read(runner.policy.problem, frame)
+    notes = _left_out(past.values, len(past.rows), runner.features, frame, "the model holds them to be impossible")
+    background = background_of(served, past.frame, past.values)
+    return past.trial(runner.policy), background._replace(notes=notes + background.notes), None
+
+
+def _scored(score: Score, frame: Any, missing: Any) -> tuple[Trial, Background, np.ndarray]:
+    """The trial of a score, with each row's total. It asks for every answer, and so has no agreement."""
+    rule, values = laid_over(score, frame, missing)
+    (totals, forced), is_blank = rule.running(values), np.isnan(values)
+    decided = rule.certain(totals, forced, is_blank)
+    rows = np.flatnonzero(decided >= 0)
+    notes = _left_out(values, len(rows), score.features, frame, "blank answers leave their outcome open")
+    notes += shifts.blank_notes(score.features, values, [None] * len(score.features))
+    if is_blank[rows].any():
+        notes.append("The AUC is of the rows with every answer, since the others have no total.")
+    description = f"A score of {len(score.features)} items, cut at {', '.join(f'{at:g}' for at in score.cutoffs)}."
+    return (
+        Trial.of_decisions(rows, decided[rows], np.full(len(rows), UNDECIDED), ~is_blank[rows]),
+        Background(description, None, notes),
+        np.where(is_blank.any(axis=1), np.nan, totals),
+    )
+
+
+def _notes(metrics: Metrics, is_score: bool) -> Iterator[str]:
+    """Sentences on a poor decision, which is also warned of, and on the rows that a figure does not count in full."""
+    judged, truths, rows = metrics.judged, metrics.truths, len(metrics.trial.rows)
+    if truths is not None:
+        has_rule = (judged.reference >= 0).all()
+        lead = POOR if has_rule or is_score else POOR_PROTOCOL
+        for sentence in weaknesses(truths, judged.reference if has_rule else judged.decided, lead=lead):
+            warn(sentence)
+            yield sentence
+    if metrics.handed_over:
+        yield (
+            f"The protocol hands over {metrics.handed_over:,} of {rows:,} rows, which have every test and get no "
+            "decision. They count for tests and cost alone."
+        )
+    if unsettled := int(judged.is_unsettled.sum()):
         yield f"{unsettled:,} of {rows:,} rows end unsettled for a blank, and count with their likeliest outcome."
-    if (unchecked := int(played.is_unchecked.sum())) > MOST_UNCHECKED * (played.decided >= 0).sum():
-        yield (
-            f"Agreement cannot be measured: {unchecked:,} of {rows:,} rows hold few results or none beyond those that "
-            "were asked for, as a log does. It takes cases that had every test."
-        )
-    elif unchecked:
-        yield (
-            f"Agreement counts {unchecked:,} of {rows:,} rows as changed, since they hold too few results to show "
-            "whether they are. The upper end of its interval counts them as agreeing."
-        )
+    yield from metrics.doubts()
+    if truths is not None and (unknown := int((~truths.is_known).sum())):
+        yield f"{unknown:,} rows have no true outcome in {truths.column!r}, so they do not count for accuracy."
 
 
 def _groups(frame: Any, column: str) -> dict[Any, np.ndarray]:
+    """A mask of the rows that have each value of the column."""
     values, codes = categories_in(frame[column])
     if len(values) > _MOST_GROUPS:
         raise InputError(

@@ -191,8 +191,17 @@ def flattered(training: "Check", whose: str = "the") -> str:
     """What the rows that were learned from say."""
     return (
         f"On {counted(training.rows, 'row')} that the model was learned from, which flatter it, {whose} decision was "
-        f"the same in {percent(training.observed)}. {_truth(training)}"
+        f"the same in {percent(training.observed)}.{_counted_so(training)} {_truth(training)}"
     )
+
+
+def _counted_so(check: "Check") -> str:
+    """The sentences that name the rows on which no two decisions could be compared, each after a space."""
+    kinds = {
+        "as the same {} that the protocol handed over with no decision, for the rule to decide": check.handed_over,
+        "as changed {} with too few results to show a change": check.unchecked,
+    }
+    return "".join(f" That counts {kind.format(counted(rows, 'row'))}." for kind, rows in kinds.items() if rows)
 
 
 def _lowest(check: "Check") -> str:
@@ -214,7 +223,7 @@ def shown(check: "Check") -> str:
     from unswayed.evaluation.checking import floors_in
 
     seen = f"On {counted(check.rows, 'held-out row')} the decision was the same in {percent(check.observed)}"
-    lines = [f"{seen} ({_lowest(check)})."]
+    lines = [f"{seen} ({_lowest(check)}).{_counted_so(check)}"]
     for noun, kind, part in floors_in(check):
         if kind:
             found = (

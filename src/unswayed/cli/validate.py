@@ -28,6 +28,9 @@ def run(
     by: Annotated[str | None, option(metavar="COLUMN", help="Also measure each value of this column alone.")] = None,
     output: Annotated[str | None, option("--output", "-o", metavar="FILE", help="Also write a .html page.")] = None,
     title: Annotated[str | None, option(metavar="TEXT", help="The page's heading.")] = None,
+    missing: Annotated[
+        list[str] | None, option(metavar="[COLUMN=]MARKERS", help="For a score: what else stands for no answer.")
+    ] = None,
     keeping: Keeping,
     reading: Reading,
     as_json: Json = False,
@@ -45,7 +48,7 @@ def run(
     if len(files) != (1 if keeping.flag in ("--sum", "--score") else 2):
         raise InputError("Give a saved plan or protocol and then a table; or a table alone, with --sum or --score.")
     path = None if output is None else page_path(check_output(output, *files, keeping.score))
-    table = Model(source=files[-1], fitting=Fitting(), reading=reading)
+    table = Model(source=files[-1], fitting=Fitting(missing=missing), reading=reading)
     if not table.has_cases:
         raise InputError(f"validate needs a table of cases last, which {table.source} is not.")
     announce_compiling()
@@ -54,7 +57,8 @@ def run(
     if not as_json:  # the notes under the table say it
         warnings.filterwarnings("ignore", f"{POOR}|{POOR_PROTOCOL}")
     positive = items([states or ""]) or None
-    result = us.validate(policy, table.source, column, positive=positive, by=by, reading=reading.options())
+    options = {"reading": reading.options(), **table.fitting.options(table.columns())}
+    result = us.validate(policy, table.source, column, positive=positive, by=by, **options)
     if path is not None:
         us.write_validation(result, path, title=title)
     if as_json:

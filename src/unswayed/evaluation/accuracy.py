@@ -8,9 +8,10 @@ import numpy as np
 from unswayed.core.odds import least_reaching
 from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
-from unswayed.evaluation.checking import RISK, lower_bound
 from unswayed.evaluation.truth import TrueOutcomes
 
+RISK = 0.05  # that a one-sided bound does not hold
+TAIL = RISK / 2  # the same for each end of an interval
 THRESHOLDS = (0.01, 0.02, *(step / 20 for step in range(1, 20)))  # at which net benefit is given
 _Z = 1.959963984540054  # the normal quantile of a 95% interval
 _MOST_BINS, _ROWS_A_BIN = 10, 20
@@ -40,14 +41,25 @@ class Accuracy(NamedTuple):
     net_benefit: Curve | None = None
 
 
-def observed_share(hits: np.ndarray, weights: np.ndarray | None = None) -> Bounded | None:
-    """The share of hits, with Clopper and Pearson's interval for the effective number of rows."""
-    weights = np.ones(len(hits)) if weights is None else weights
+def lower_bound(hits: float, trials: float, risk: float = RISK) -> float:
+    """Clopper and Pearson's bound: the share p at which Pr(Binomial(trials, p) >= hits) is `risk`."""
+    from scipy.special import betaincinv
+
+    return float(betaincinv(hits, trials - hits + 1, risk)) if hits > 0 else 0.0
+
+
+def observed_share(hits: np.ndarray, weights: np.ndarray, tail: float = TAIL) -> Bounded | None:
+    """The share of hits, with Clopper and Pearson's interval for the effective number of rows; None without rows."""
     if not weights.any():
         return None
-    share, count = float(np.average(hits, weights=weights)), _effective(weights)
-    ends = lower_bound(share * count, count, RISK / 2), 1 - lower_bound((1 - share) * count, count, RISK / 2)
-    return Bounded(share, *ends, "sampled")
+    count, hit, missed = _effective(weights), float(weights[hits].sum()), float(weights[~hits].sum())
+    lower, rest = (lower_bound(part * count / (hit + missed), count, tail) for part in (hit, missed))
+    return Bounded(hit / (hit + missed), lower, 1 - rest, "sampled")
+
+
+def value_of(figure: Any) -> Any:
+    """A figure without its interval, if it has one."""
+    return figure.value if isinstance(figure, Bounded) else figure
 
 
 def _effective(weights: np.ndarray) -> float:
@@ -69,11 +81,8 @@ def accuracy_of(
     outcome, such as a total, still gives an AUC.
     """
     known = truths.is_known
-    weight, codes, decided = (
-        (np.ones(len(known)) if weights is None else weights)[known],
-        truths.codes[known],
-        decided[known],
-    )
+    weights = np.ones(len(known)) if weights is None else weights
+    weight, codes, decided = weights[known], truths.codes[known], decided[known]
     table = np.bincount(codes * len(labels) + decided, minlength=len(labels) ** 2).reshape(len(labels), -1)
     counts = {name: dict(zip(labels, row, strict=True)) for name, row in zip(truths.names, table.tolist(), strict=True)}
     found = Accuracy(counts, observed_share(decided == codes, weight))
@@ -84,7 +93,7 @@ def accuracy_of(
         observed_share((has_it == says_so)[among], weight[among]) for among in (has_it, ~has_it, says_so, ~says_so)
     )
     found = found._replace(sensitivity=sensitivity, specificity=specificity, ppv=ppv, npv=npv)
-    if (ranking := ranking if probability is None else probability) is None:
+    if (ranking := probability if ranking is None else ranking) is None:
         return found
     if truths.positive == tuple(range(len(truths.positive))):
         probability, ranking = None if probability is None else 1 - probability, -ranking
@@ -92,13 +101,11 @@ def accuracy_of(
         return found
     is_ranked = ~np.isnan(ranking[known])
     found = found._replace(auc=_auc(has_it[is_ranked], ranking[known][is_ranked], weight[is_ranked]))
-    if probability is None or not (known.any() and is_ranked.all()):
+    if probability is None or not known.any() or np.isnan(probability[known]).any():
         return found
-    from sklearn.metrics import brier_score_loss
-
     probability = probability[known].clip(0, 1)
     return found._replace(
-        brier=float(brier_score_loss(has_it, probability, sample_weight=weight, pos_label=True, labels=[False, True])),
+        brier=float(np.average((probability - has_it) ** 2, weights=weight)),
         calibration_intercept=_intercept(has_it, probability, weight),
         calibration_slope=_slope(has_it, probability, weight),
         calibration=_calibration(has_it, probability, weight),
@@ -127,12 +134,8 @@ def _auc(has_it: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> Bounde
 
     def variance(area: float) -> float:
         high = max(area, 1 - area)
-        return (
-            area
-            * (1 - area)
-            * (1 + (many - 1) * high / (1 + high) + (few - 1) * (1 - high) / (2 - high))
-            / (few * many)
-        )
+        pairs = (many - 1) * high / (1 + high) + (few - 1) * (1 - high) / (2 - high)
+        return area * (1 - area) * (1 + pairs) / (few * many)
 
     delong = sum(
         ((ranks[side] - rankdata(ranking[side])) / (~side).sum()).var(ddof=1) / _effective(weights[side])
@@ -140,7 +143,7 @@ def _auc(has_it: np.ndarray, ranking: np.ndarray, weights: np.ndarray) -> Bounde
         if side.sum() > 1
     )
     inner = min(max(auc, _SUREST), 1 - _SUREST)  # where the variance is not 0
-    squared = max(_Z**2, t.ppf(1 - RISK / 2, max(few - 1, 1)) ** 2 * delong / variance(inner))  # standard errors
+    squared = max(_Z**2, t.ppf(1 - TAIL, max(few - 1, 1)) ** 2 * delong / variance(inner))  # standard errors
 
     def excess(area: float) -> float:
         return float((area - inner) ** 2 - squared * variance(area))
@@ -190,10 +193,8 @@ def _slope(has_it: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> 
     has_it, weights = has_it[counted], weights[counted]
     if any(log_odds[side].max(initial=-np.inf) <= log_odds[~side].min(initial=np.inf) for side in (has_it, ~has_it)):
         return None
-    weights, column = (
-        weights * _effective(weights) / weights.sum(),
-        (log_odds[:, None] - log_odds.mean()) / log_odds.std(),
-    )
+    weights = weights * _effective(weights) / weights.sum()
+    column = (log_odds[:, None] - log_odds.mean()) / log_odds.std()
     model = LogisticRegression(C=_UNPENALISED, tol=1e-10, max_iter=1000).fit(column, has_it, sample_weight=weights)
     information = weights * model.predict_proba(column).prod(axis=1)
     spread = information @ (log_odds - np.average(log_odds, weights=information)) ** 2

@@ -1,4 +1,4 @@
-"""Agreement on real rows, and a search over settings whose answer holds on rows to come."""
+"""`Check`, and the search along a ladder of choices for the loosest that held-out rows bear out."""
 
 import math
 from bisect import bisect_left
@@ -9,17 +9,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from unswayed.core.errors import public, warn
+from unswayed.core.floors import allowed_loss
 from unswayed.core.percentages import ROUNDING
-from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes
-from unswayed.core.results import Result
-from unswayed.core.schema import Subset
-from unswayed.engines.problem import Problem
-from unswayed.evaluation.truth import TrueOutcomes
-from unswayed.policies.policy import Policy
-from unswayed.policies.replay import FixedSet, replay
+from unswayed.core.results import Bounded, Result
+from unswayed.evaluation.accuracy import RISK, lower_bound, observed_share, value_of
+from unswayed.evaluation.metrics import Metrics
 
 Choice = TypeVar("Choice")
-RISK = 0.05  # that a checked floor does not hold
 
 
 @public
@@ -34,6 +30,9 @@ class Check(Result):
     Where the rows have the true outcome, `accuracy` is the share of right decisions, `sensitivity` is a check on the
     rows that are truly `positive`, and `specificity` is the share of the others that are cleared. `full_accuracy` and
     `full_sensitivity` are those of all tests. `threshold` is the threshold or cut-off that a sensitivity led to.
+
+    Of the rows, a protocol has `handed_over` so many with no decision. They count with the rule's own, and so as
+    agreeing. The `unchecked` ones hold too few results to show a change, and count as changed.
     """
 
     observed: float
@@ -49,6 +48,8 @@ class Check(Result):
     full_accuracy: float | None = field(default=None, repr=False)
     full_sensitivity: float | None = field(default=None, repr=False)
     threshold: float | None = field(default=None, repr=False)
+    handed_over: int = 0
+    unchecked: int = 0
 
     @property
     def passed(self) -> bool:
@@ -59,25 +60,22 @@ class Check(Result):
 class Floors(NamedTuple):
     """What must hold, or None: the agreement in all cases, that `among` each outcome's, and the sensitivity.
 
-    `each` is the share of its cases that every outcome keeps under one level for all. Rows need only be seen to keep
-    it: a confidence bound on the few rows of a rare outcome could not reach it, even with all tests.
+    One level for all also has a floor under each outcome, but not `by_paper`.
     """
 
     overall: float | None
     among: tuple[float | None, ...]
     sensitivity: float | None = None
-    each: float = 0.0
+    by_paper: bool = False
+
+    @property
+    def each(self) -> float:
+        """The share of its cases that every outcome keeps under the level for all."""
+        return 0.0 if self.overall is None or self.by_paper else 1 - allowed_loss(self.overall)
 
     @property
     def by_outcome(self) -> dict[int, float]:
         return {outcome: floor for outcome, floor in enumerate(self.among) if floor is not None}
-
-
-def lower_bound(hits: float, trials: float, risk: float = RISK) -> float:
-    """Clopper and Pearson's: the share p at which Pr(Binomial(trials, p) >= hits) is `risk`."""
-    from scipy.special import betaincinv
-
-    return float(betaincinv(hits, trials - hits + 1, risk)) if hits > 0 else 0.0
 
 
 def rows_needed(observed: float, asked: float) -> int | None:
@@ -91,68 +89,54 @@ def rows_needed(observed: float, asked: float) -> int | None:
     return count if count < len(counts) else None
 
 
-class DecidedRows:
-    """Past cases, with a column of `values` for each feature. A blank is a test that was unavailable: not paid for.
-
-    `reference` is the decision on all that a row holds. Rows that the model rules out have none: they are not `usable`,
-    and are left out of the other arrays.
-    """
-
-    def __init__(self, problem: Problem, values: np.ndarray) -> None:
-        reference = problem.decide(problem.cases(tuple(range(values.shape[1])), problem.as_results(values)))
-        self.problem, self.usable = problem, reference != IMPOSSIBLE
-        self.values, self.reference = values[self.usable], reference[self.usable]
-
-    def decisions(self, policy: Policy | Subset) -> Codes:
-        """The decisions of a policy, or of a fixed set. A case that is handed over gets the rule's own."""
-        last = replay(FixedSet(self.problem, policy) if isinstance(policy, tuple) else policy, self.values).last
-        return np.where(last.outcome == UNDECIDED, self.reference, last.outcome)
-
-
 def _falls_short(check: Check) -> bool:
     return check.asked is not None and check.lower < check.asked
 
 
+def _check(share: Bounded | None, rows: int, asked: float | None) -> Check:
+    """The check of one share of so many rows."""
+    observed, lower = (math.nan, 0.0) if share is None else (share.value, share.lower)
+    needed = None if asked is None or lower >= asked else rows_needed(observed if rows else 1.0, asked)
+    return Check(observed, lower, rows, asked, needed)
+
+
 def share_check(hits: np.ndarray, asked: float | None) -> Check:
-    """Of one share, from a mask with an entry for each of its rows."""
-    rows, count = len(hits), int(hits.sum())
-    check = Check(count / rows if rows else math.nan, lower_bound(count, rows), rows, asked)
-    if asked is None or check.lower >= asked:
-        return check
-    return replace(check, rows_needed=rows_needed(check.observed if rows else 1.0, asked))
+    """The check of one share, from a mask with an entry for each of its rows."""
+    return _check(observed_share(hits, np.ones(len(hits)), RISK), len(hits), asked)
 
 
-def check_of(
-    decided: Codes, reference: Codes, labels: Sequence[Any], floors: Floors, truths: TrueOutcomes | None
-) -> Check:
-    agrees = decided == reference
-    among = {label: share_check(agrees[reference == code], floors.among[code]) for code, label in enumerate(labels)}
-    check = replace(share_check(agrees, floors.overall), among=among)
-    if truths is None:
-        return check
-
-    def share(hits: np.ndarray) -> float | None:
-        return float(hits.mean()) if len(hits) else None
-
-    accuracy, full = (share((outcomes == truths.codes)[truths.is_known]) for outcomes in (decided, reference))
-    check = replace(check, accuracy=accuracy, full_accuracy=full)
-    if not truths.positive:
-        return check
-    has_it = truths.is_positive(truths.codes)
-    return replace(
-        check,
-        sensitivity=share_check(truths.is_positive(decided[has_it]), floors.sensitivity),
-        positive=" or ".join(str(truths.names[code]) for code in truths.positive),
-        specificity=share(~truths.is_positive(decided[truths.is_known & ~has_it])),
-        full_sensitivity=share(truths.is_positive(reference[has_it])),
+def check_of(metrics: Metrics, floors: Floors) -> Check:
+    """The check of a trial against these floors."""
+    judged, truths = metrics.judged, metrics.truths
+    own, full = metrics.accuracy(judged.decided), metrics.accuracy(judged.reference)
+    among = {
+        label: _check(metrics.agreement(code, RISK), int((judged.reference == code).sum()), floors.among[code])
+        for code, label in enumerate(metrics.outcomes)
+    }
+    check = replace(
+        _check(metrics.agreement(tail=RISK), metrics.rows, floors.overall),
+        among=among,
+        handed_over=metrics.handed_over,
+        unchecked=metrics.unchecked,
+        accuracy=value_of(own.accuracy),
+        specificity=value_of(own.specificity),
+        full_accuracy=value_of(full.accuracy),
+        full_sensitivity=value_of(full.sensitivity),
     )
+    if truths is None or not truths.positive:
+        return check
+    is_found = truths.is_positive(judged.decided[truths.is_positive(truths.codes)])
+    positive = " or ".join(str(truths.names[code]) for code in truths.positive)
+    return replace(check, sensitivity=share_check(is_found, floors.sensitivity), positive=positive)
 
 
 def floors_in(check: Check) -> Iterator[tuple[str, str, Check]]:
     """Each share that was asked for: what it is, the kind of row that it is a share of, and its own check."""
-    parts = [("an agreement", "", check), ("a sensitivity", f" that are truly {check.positive!r}", check.sensitivity)]
-    parts[1:1] = [
-        ("an agreement", f" that all tests decide {str(label)!r}", part) for label, part in (check.among or {}).items()
+    among = (check.among or {}).items()
+    parts = [
+        ("an agreement", "", check),
+        *(("an agreement", f" that all tests decide {str(label)!r}", part) for label, part in among),
+        ("a sensitivity", f" that are truly {check.positive!r}", check.sensitivity),
     ]
     return ((noun, kind, part) for noun, kind, part in parts if part is not None and part.asked is not None)
 
@@ -161,23 +145,16 @@ def floors_of(check: Check | None, outcomes: int) -> Floors:
     """What a check was asked to show."""
     if check is None or check.among is None:
         return Floors(None if check is None else check.asked, (None,) * outcomes)
-    return Floors(
-        check.asked,
-        tuple(part.asked for part in check.among.values()),
-        None if check.sensitivity is None else check.sensitivity.asked,
-    )
+    sensitivity = None if check.sensitivity is None else check.sensitivity.asked
+    return Floors(check.asked, tuple(part.asked for part in check.among.values()), sensitivity)
 
 
 def record_of(check: Check) -> dict[str, Any]:
-    """As JSON can hold it, with `among` as a list, since a label need not be a text."""
+    """A check as JSON can hold it, with `among` as a list, since a label need not be a text."""
     among = None if check.among is None else [*map(record_of, check.among.values())]
-    return {
-        name: value
-        for name, value in (
-            check.to_dict() | {"among": among, "sensitivity": check.sensitivity and record_of(check.sensitivity)}
-        ).items()
-        if value is not None
-    }
+    record = check.to_dict() | {"among": among, "sensitivity": check.sensitivity and record_of(check.sensitivity)}
+    record |= {"handed_over": check.handed_over or None, "unchecked": check.unchecked or None}
+    return {name: value for name, value in record.items() if value is not None}
 
 
 def check_in(record: Mapping[str, Any], labels: Sequence[Any] = ()) -> Check:
@@ -190,16 +167,23 @@ def check_in(record: Mapping[str, Any], labels: Sequence[Any] = ()) -> Check:
     return Check(**{"observed": math.nan, "asked": None, **parts})
 
 
-def losing(check: Check, each: float) -> dict[Any, Check]:
-    """The outcomes that keep less than the share `each` of their rows. One with no rows loses none."""
-    return {label: part for label, part in (check.among or {}).items() if part.observed < each - ROUNDING}
+def losing(check: Check, each: float, is_promised: bool = True) -> dict[Any, Check]:
+    """The outcomes that may keep less than the share `each` of their cases.
+
+    Where the model has promised that share, the rows need only be seen to keep it, and an outcome with none loses none:
+    a bound on the few rows of a rare outcome could not reach it, even with all tests. Otherwise their bound must.
+    """
+    among = (check.among or {}).items()
+    return {label: part for label, part in among if (part.observed if is_promised else part.lower) < each - ROUNDING}
 
 
 def checked(
-    ladder: Iterable[Choice], check_on_rows: Callable[[Choice], Check], each: float = 0.0
+    ladder: Iterable[Choice],
+    check_on_rows: Callable[[Choice], Check],
+    each: float = 0.0,
+    is_promised: Callable[[Choice], bool] = lambda _: True,
 ) -> tuple[Choice, Check]:
-    """The last choice of `ladder`, strictest first, before the first that has a lower bound below its floor, or an
-    outcome that keeps less than the share `each` of its rows.
+    """The last choice of `ladder`, strictest first, before the first that misses a floor or is `losing` an outcome.
 
     This is fixed-sequence testing. The ladder's order owes nothing to the rows. So to return a choice that truly
     misses some floor, the first such choice must pass the test of that floor, which has probability at most RISK,
@@ -207,7 +191,8 @@ def checked(
     """
     passed = None
     for choice in ladder:
-        if not (check := check_on_rows(choice)).passed or losing(check, each):
+        check = check_on_rows(choice)
+        if (lost := losing(check, each, is_promised(choice))) or not check.passed:
             break
         passed = choice, check
     if passed is not None:
@@ -215,12 +200,16 @@ def checked(
     for noun, kind, part in floors_in(check):
         if _falls_short(part):
             warn(_shortfall(noun, kind, part))
-    for label, part in losing(check, each).items():
+    for label, part in lost.items():
         warn(
-            f"The strictest choice keeps {round(part.observed * part.rows):,} of the {part.rows:,} held-out rows that "
-            f"all tests decide {str(label)!r}, and this agreement needs {100 * each:g}% of every outcome."
+            f"The strictest choice keeps {_hits(part)} held-out rows that all tests decide {str(label)!r}, which does "
+            f"not show the {100 * each:g}% of every outcome that this agreement needs."
         )
     return choice, check
+
+
+def _hits(part: Check) -> str:
+    return f"{round(part.observed * part.rows) if part.rows else 0:,} of {part.rows:,}"
 
 
 def _shortfall(noun: str, kind: str, part: Check) -> str:
@@ -232,5 +221,5 @@ def _shortfall(noun: str, kind: str, part: Check) -> str:
         if part.rows_needed is None
         else f"At this rate it takes {part.rows_needed:,} rows{kind}."
     )
-    hits = f"{'agrees on' if noun == 'an agreement' else 'finds'} {round(part.observed * part.rows):,} of {part.rows:,}"
+    hits = f"{'agrees on' if noun == 'an agreement' else 'finds'} {_hits(part)}"
     return f"{lead} The strictest choice {hits}, which has the lower bound {part.lower:.2%}. {remedy}"

@@ -10,12 +10,14 @@ from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.schema import Cases
 from unswayed.core.values import outcome_code, state_key
 from unswayed.engines.problem import Problem
+from unswayed.engines.setting import Setting
 from unswayed.evaluation.checking import Floors
 
 USUAL_LEVEL = 0.99  # the stop_at or the promised agreement, where only a sensitivity is asked for
 MARGIN = 0.5  # of the loss that a floor allows, the part that the model may spend while the threshold is being moved
 _SIDES = {"negative": NEGATIVE, "positive": POSITIVE}
 _DRAWS = 4096
+_LEAST_SHARE = 1e-4
 
 
 def _by_code(name: str, shares: Mapping[Any, Any], labels: Sequence[Any], ends: str) -> dict[int, float]:
@@ -31,7 +33,7 @@ def _by_code(name: str, shares: Mapping[Any, Any], labels: Sequence[Any], ends: 
 
 
 def checked_stop_at(stop_at: Any, labels: Sequence[Any]) -> float | dict[Any, float]:
-    """One level, or one for each outcome in their order."""
+    """A user's `stop_at` as one level, or as one for each outcome in their order."""
     if not isinstance(stop_at, Mapping):
         return checked_number("stop_at", stop_at, 0, 1)
     levels = _by_code("stop_at", stop_at, labels, "[]")
@@ -41,7 +43,7 @@ def checked_stop_at(stop_at: Any, labels: Sequence[Any]) -> float | dict[Any, fl
 
 
 def checked_floors(agreement: Any, sensitivity: Any, labels: Sequence[Any], *, on_rows: bool = True) -> Floors:
-    """No number of rows can show a share of 1."""
+    """A user's `agreement` and `sensitivity` as floors. One that is to be shown `on_rows` must be below 1."""
     ends, ending = ("[)", " that held-out rows are to show") if on_rows else ("[]", "")
     if sensitivity is not None:
         sensitivity = checked_number(f"The sensitivity{ending}", sensitivity, 0, 1, ends=ends)
@@ -53,11 +55,10 @@ def checked_floors(agreement: Any, sensitivity: Any, labels: Sequence[Any], *, o
 
 
 def typical_cases(problem: Problem, seed: int) -> Cases:
-    """Drawn from the model, so that what is read from them owes nothing to held-out rows."""
+    """Cases drawn from the model, so that what is read from them owes nothing to held-out rows."""
     return problem.draw(_DRAWS, np.random.default_rng([seed, 7]))
 
 
-def outcome_shares(problem: Problem, cases: Cases) -> np.ndarray:
-    """Of each full decision. Half a case is added to each, so that none is 0 or 1."""
-    counts = np.bincount(problem.decide(cases), minlength=len(problem.outcomes)) + 0.5
-    return counts / counts.sum()
+def estimated_shares(setting: Setting) -> np.ndarray:
+    """The problem's own share of each full decision, kept off 0 and 1 so that it can be divided by."""
+    return setting.problem.outcome_shares(setting.sampling.seed).clip(_LEAST_SHARE, 1 - _LEAST_SHARE)

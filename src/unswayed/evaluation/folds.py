@@ -5,24 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, unknown
-from unswayed.core.names import matching
+from unswayed.core.errors import InputError
 from unswayed.core.values import is_missing, state_key
+from unswayed.evaluation.true_columns import column_called
 from unswayed.tables.columns import place
 
 
 def fold_column(frame: Any, folds: Any) -> str | None:
     """The column that names each row's fold, unless `folds` is their number."""
     if isinstance(folds, str):
-        if (column := matching(folds, frame.columns)) is None:
-            raise unknown("column", folds, frame.columns, where="given as folds")
-        return column
+        return column_called(folds, frame, "folds")
     if not isinstance(folds, Integral) or int(folds) < 2:
         raise InputError(f"folds must be a whole number, at least 2, or the name of a column; not {folds!r}.")
     return None
 
 
-def named(frame: Any, column: str) -> np.ndarray:
+def folds_in(frame: Any, column: str) -> np.ndarray:
     """Each row's fold, numbered in order of first appearance."""
     keys = frame[column].map(state_key)
     if (blank := np.flatnonzero(frame[column].isna().to_numpy() | keys.map(is_missing).to_numpy(bool))).size:

@@ -3,24 +3,26 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.errors import InputError, InputWarning, checked_number, checked_whole, warn
-from unswayed.core.protocols import Codes
+from unswayed.core.errors import InputError, InputWarning, checked_number, checked_whole, listed, warn
+from unswayed.core.protocols import POSITIVE
 from unswayed.core.schema import Subset
 from unswayed.core.spelling import as_typed, options_spelled
 from unswayed.engines.setting import Setting
-from unswayed.evaluation.checking import Check, Choice, DecidedRows, Floors, check_of, checked
-from unswayed.evaluation.floors import checked_floors
+from unswayed.evaluation.checking import Check, Choice, Floors, check_of, checked
+from unswayed.evaluation.floors import checked_floors, estimated_shares, typical_cases
+from unswayed.evaluation.metrics import Metrics, Trial
 from unswayed.evaluation.past_cases import PastCases, unseen_rows
-from unswayed.evaluation.thresholds import moved_settings
 from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.evaluation.truth import weaknesses
 from unswayed.policies.policy import Policy
 from unswayed.tables.rows import Rows
 
+_LEAST_CLEARED = 0.05  # of the model's cases; a rule that clears fewer is not worth testing for
 _MOST_JUDGED, _MOST_REPLAYED, _MOST_SAMPLED = 20_000, 5000, 300  # training rows; the last where each step draws cases
 
 
@@ -40,7 +42,7 @@ class Asked(NamedTuple):
 
 
 class HeldOut:
-    """`rows` are under the setting as it was given. `truths` is None where they do not have the true outcome."""
+    """Held-out `rows`, their `truths` if they have the true outcome, and the floors that they are to show."""
 
     def __init__(self, setting: Setting, asked: Asked, floors: Floors) -> None:
         self._setting, self._floors, self.rows = setting, floors, unseen_rows(setting, asked.held_out)
@@ -57,23 +59,43 @@ class HeldOut:
             yield from moved_settings(self._setting, max(self.truths.positive, default=0))
 
     def last_passing(
-        self, ladder: Iterable[tuple[Setting, Choice]], decide: Callable[[Choice, DecidedRows], Codes]
+        self,
+        ladder: Iterable[tuple[Setting, Choice]],
+        trial_of: Callable[[Choice, PastCases], Trial],
+        is_promised: Callable[[Choice], bool] = lambda _: True,
     ) -> tuple[Choice, Check]:
-        """`checked`, where each choice is held to the full decision of its own setting. It warns if that is poor."""
-        known: dict[Setting, DecidedRows] = {self._setting: self.rows}
+        """The loosest choice that passes, each against the full decision of its own setting; see `checked`.
+
+        It warns if that full decision is poor.
+        """
+        rows_under = cache(lambda setting: self.rows if setting is self._setting else self.rows.under(setting.problem))
 
         def check_on_rows(rung: tuple[Setting, Choice]) -> Check:
             setting, choice = rung
-            if setting not in known:
-                known[setting] = DecidedRows(setting.problem, self.rows.values)
-            rows = known[setting]
-            return check_of(decide(choice, rows), rows.reference, setting.outcomes, self._floors, self.truths)
+            return check_of(Metrics(trial_of(choice, rows_under(setting)), setting.outcomes, self.truths), self._floors)
 
-        (setting, choice), check = checked(ladder, check_on_rows, self._floors.each)
+        (setting, choice), check = checked(ladder, check_on_rows, self._floors.each, lambda rung: is_promised(rung[1]))
         if self.truths is not None:  # A threshold that was moved gives up accuracy on purpose.
-            for sentence in weaknesses(self.truths, known[setting].reference, by_accuracy=setting is self._setting):
+            for sentence in weaknesses(
+                self.truths, rows_under(setting).reference, by_accuracy=setting is self._setting
+            ):
                 warn(sentence)
         return choice, check if self._floors.sensitivity is None else replace(check, threshold=setting.problem.cut_off)
+
+
+def moved_settings(setting: Setting, positive: int) -> Iterator[Setting]:
+    """The settings that decide for the outcome `positive` more readily than `setting` does, the readiest first."""
+    if len(setting.outcomes) != 2:
+        raise InputError(
+            f"A sensitivity moves one threshold, so it needs two outcomes, not {listed(setting.outcomes)}. Say which "
+            "are positive when you make the decision."
+        )
+    problem, sign = setting.problem, -1 if positive == POSITIVE else 1
+    for level in dict.fromkeys(problem.other_thresholds(typical_cases(problem, setting.sampling.seed), sign)):
+        if sign * (level - problem.cut_off) > 0:
+            moved = setting.at_threshold(level)
+            if 1 - estimated_shares(moved)[positive] >= _LEAST_CLEARED:
+                yield moved
 
 
 def check_on_training(
@@ -87,20 +109,16 @@ def check_on_training(
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # fitting has warned of these cells
         if (truths := truths_in(frame, setting.outcomes, setting.truth, target, positive)) is None:
             return None
-        order = order[truths.is_known[order]][:_MOST_JUDGED]
-        rows = PastCases(setting, frame.iloc[order])
-    truths = truths.take(order[rows.usable])
-    for sentence in weaknesses(truths, rows.reference):
+        judged = PastCases.read(setting.problem, frame, order[truths.is_known[order]][:_MOST_JUDGED])
+        is_slow = setting.problem.tags.is_sampled or (not isinstance(policy, tuple) and policy.batch == 1)
+        past = PastCases.read(setting.problem, frame, judged.rows[: _MOST_SAMPLED if is_slow else _MOST_REPLAYED])
+    for sentence in weaknesses(truths.take(judged.rows), judged.reference):
         warn(sentence)
-    is_slow = setting.problem.tags.is_sampled or (not isinstance(policy, tuple) and policy.batch == 1)
-    first = np.arange(min(len(rows.values), _MOST_SAMPLED if is_slow else _MOST_REPLAYED))
-    if not len(first):
+    if not len(past.rows):
         return None
-    decided, no_floors = (
-        DecidedRows(setting.problem, rows.values[first]).decisions(policy),
-        checked_floors(None, None, setting.outcomes),
-    )
-    return check_of(decided, rows.reference[first], setting.outcomes, no_floors, truths.take(first))
+    past = past.like_training()
+    trial = past.trial_of_set(policy) if isinstance(policy, tuple) else past.trial(policy)
+    return check_of(Metrics(trial, setting.outcomes, truths), checked_floors(None, None, setting.outcomes))
 
 
 @options_spelled("reading")

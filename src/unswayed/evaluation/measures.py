@@ -1,4 +1,4 @@
-"""What `evaluate` returns, and how the folds' decisions add up to it."""
+"""What `evaluate` returns, as a view of the metrics of its folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,8 +10,9 @@ from unswayed.core.errors import public
 from unswayed.core.percentages import percent
 from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.results import Bounded, Result
-from unswayed.evaluation.accuracy import Accuracy, Curve, accuracy_of, observed_share
-from unswayed.evaluation.truth import TrueOutcomes, weaknesses
+from unswayed.evaluation.accuracy import Curve, value_of
+from unswayed.evaluation.metrics import Metrics, Trial
+from unswayed.evaluation.truth import weaknesses
 
 BROKEN = "does not keep its promise"
 LABELS = {
@@ -36,6 +37,8 @@ class Performance(Result):
 
     The fields from `counts` on are as in `Validation`, but plain numbers: `intervals` has the 95% interval of each
     measure against the target, by its name. `weaknesses` say where the decision with all features is itself poor.
+
+    All are of so many `rows`, of which the `unchecked` hold too few results to show a change, and count as changed.
     """
 
     mean_cost: float
@@ -64,6 +67,8 @@ class Performance(Result):
     intervals: dict[str, tuple[float, float]] | None = field(default=None, hash=False, repr=False)
     positive: tuple[Any, ...] | None = field(default=None, compare=False)
     weaknesses: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    rows: int | None = None
+    unchecked: int = 0
 
 
 @public
@@ -97,92 +102,65 @@ def aligned(cells: Sequence[Sequence[str]]) -> list[str]:
 def table_of(evaluation: Evaluation) -> list[list[str]]:
     """An evaluation as cells of text: a header, a line for each figure, and a column for each way of choosing."""
 
-    def column(label: str, part: Performance) -> list[str]:
-        shares = (part.accuracy, part.sensitivity, part.specificity, part.ppv, part.npv)
-        others = (part.auc, part.calibration_intercept, part.calibration_slope)
-        return [
-            label,
-            f"{part.mean_cost:,.2f}",
-            f"{part.mean_tests:.1f}",
-            percent(part.promised),
-            percent(part.observed),
-            f"{percent(part.interval[0])[:-1]}-{percent(part.interval[1])}",
-            *("-" if share is None else percent(share) for share in shares),
-            *("-" if figure is None else f"{figure:.2f}" for figure in others),
-        ]
+    def column(label: str, part: Performance) -> dict[str, str]:
+        shares = {"accuracy": part.accuracy, "sensitivity": part.sensitivity, "specificity": part.specificity}
+        shares |= {"PPV": part.ppv, "NPV": part.npv}
+        others = {"AUC": part.auc, "calibration intercept": part.calibration_intercept}
+        others |= {"calibration slope": part.calibration_slope}
+        return {
+            "": label,
+            "mean cost": f"{part.mean_cost:,.2f}",
+            "mean tests": f"{part.mean_tests:.1f}",
+            "promised agreement": percent(part.promised),
+            "observed agreement": percent(part.observed),
+            "  95% interval": f"{percent(part.interval[0])[:-1]}-{percent(part.interval[1])}",
+            **{name: "-" if share is None else percent(share) for name, share in shares.items()},
+            **{name: "-" if figure is None else f"{figure:.2f}" for name, figure in others.items()},
+        }
 
-    names = ["", "mean cost", "mean tests", "promised agreement", "observed agreement", "  95% interval"]
     columns = [column(label, getattr(evaluation, name)) for name, label in LABELS.items()]
-    names += [
-        "accuracy",
-        "sensitivity",
-        "specificity",
-        "PPV",
-        "NPV",
-        "AUC",
-        "calibration intercept",
-        "calibration slope",
-    ]
-    return [list(line) for line in zip(names, *columns, strict=True) if {*line[1:]} != {"-"}]
+    lines = [[name, *(column[name] for column in columns)] for name in columns[0]]
+    return [line for line in lines if {*line[1:]} != {"-"}]
 
 
-class Trial(NamedTuple):
-    """One way of choosing, in one fold. The arrays have an entry for each of the `rows` that it decided."""
+class Chosen(NamedTuple):
+    """One fold's choice of tests: its trial, the agreement that its model promised, and its features if it is a set."""
 
-    rows: np.ndarray
-    reference: np.ndarray
-    decided: np.ndarray
-    tests: np.ndarray
-    cost: np.ndarray
-    probability: np.ndarray
+    trial: Trial
     promised: Bounded
     optimal: bool
-    features: tuple[str, ...] | None
+    features: tuple[str, ...] | None = None
 
 
-def performance(
-    trials: Sequence[Trial], truths: TrueOutcomes | None, weights: np.ndarray, outcomes: tuple[Any, ...]
-) -> Performance:
-    """How one way of choosing did, on the pooled rows of all folds."""
-    rows, reference, decided, tests, cost, probability = (
-        np.concatenate([trial[part] for trial in trials]) for part in range(6)
-    )
-    weights, sizes, agrees = weights[rows], [len(trial.rows) for trial in trials], decided == reference
-
-    def mean(values: np.ndarray) -> float:
-        return float(np.average(values, weights=weights))
-
-    def plain(figure: Any) -> Any:
-        return figure.value if isinstance(figure, Bounded) else figure
-
-    observed = cast(Bounded, observed_share(agrees, weights))
-    sides = (reference == code for code in range(len(outcomes)))
-    among = [plain(observed_share(agrees[side], weights[side])) for side in sides]
-    found = (
-        Accuracy() if truths is None else accuracy_of(truths.take(rows), decided, outcomes, probability, None, weights)
-    )
-    figures = found._asdict().items()
-    sets = tuple(trial.features for trial in trials if trial.features is not None)
+def performance(metrics: Metrics, folds: Sequence[Chosen]) -> Performance:
+    """How one way of choosing did. `metrics` are of the pooled rows of its `folds`."""
+    judged, truths, sizes = metrics.judged, metrics.truths, [len(fold.trial.rows) for fold in folds]
+    observed, among = cast(Bounded, metrics.agreement()), [*map(value_of, metrics.among().values())]
+    least_promised = metrics.mean(np.repeat([fold.promised.lower for fold in folds], sizes))
+    figures = metrics.accuracy(judged.decided, judged.probability)._asdict().items()
     return Performance(
-        mean_cost=mean(cost),
-        mean_tests=mean(tests),
-        promised=mean(np.repeat([trial.promised.value for trial in trials], sizes)),
+        mean_cost=metrics.mean(judged.cost),
+        mean_tests=metrics.mean(judged.ran.sum(axis=1)),
+        promised=metrics.mean(np.repeat([fold.promised.value for fold in folds], sizes)),
         observed=observed.value,
         interval=(observed.lower, observed.upper),
-        promise_kept=observed.upper >= min(mean(np.repeat([trial.promised.lower for trial in trials], sizes)), 1.0),
+        promise_kept=observed.upper >= min(least_promised, 1.0),
         among_positives=among[POSITIVE] if len(among) == 2 else None,
         among_negatives=among[NEGATIVE] if len(among) == 2 else None,
-        optimal=all(trial.optimal for trial in trials),
-        features=sets or None,
-        among=dict(zip(outcomes, among, strict=True)),
-        **{name: plain(figure) for name, figure in figures},
+        optimal=all(fold.optimal for fold in folds),
+        features=tuple(fold.features for fold in folds if fold.features is not None) or None,
+        among=dict(zip(metrics.outcomes, among, strict=True)),
+        **{name: value_of(figure) for name, figure in figures},
         intervals={name: (figure.lower, figure.upper) for name, figure in figures if isinstance(figure, Bounded)},
-        positive=None if truths is None else truths.positive_among(outcomes),
-        weaknesses=() if truths is None else tuple(weaknesses(truths.take(rows), reference, weights)),
+        positive=metrics.positive,
+        weaknesses=() if truths is None else tuple(weaknesses(truths, judged.reference, metrics.weights)),
+        rows=metrics.rows,
+        unchecked=metrics.unchecked,
     )
 
 
 def broken_promise(label: str, part: Performance) -> str:
+    """The warning that a way of choosing agrees less often than its models expected."""
     return (
         f"The {label} {BROKEN}. The model expects the same decision as all features in "
         f"{percent(part.promised)} of cases, but held-out rows gave {percent(part.observed)} (95% interval "

@@ -1,68 +1,142 @@
-"""A user's table of past cases, under one setting."""
+"""A user's table of past cases, and the trial of a policy on it."""
 
-from collections.abc import Iterable
-from typing import Any
+import math
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
+from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.percentages import percent
-from unswayed.core.schema import Subset
+from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes, Decider
+from unswayed.core.schema import Cases, Subset
+from unswayed.engines.problem import Problem
 from unswayed.engines.setting import Setting
-from unswayed.evaluation.checking import DecidedRows
+from unswayed.evaluation.metrics import Trial
+from unswayed.policies.policy import Policy
+from unswayed.policies.replay import FixedSet, replay
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
 from unswayed.tables.plain import frame_for
 from unswayed.tables.sources import is_path
 
-_OTHER_ROWS = (
-    "Give rows that it has not seen, set some aside with `hold_out`, or let `evaluate` split the table of past cases."
-)
-_MOST_EXTRA_BLANKS = 0.25  # of all results, beyond the share in training
+# Shares of all results that are blank.
+_MOST_USUAL_BLANKS = 0.25  # a training table with more may itself be a log of what was asked
+_FEW_EXTRA_BLANKS, _MOST_EXTRA_BLANKS = 0.05, 0.25  # beyond the share in training
+_ERRORS = 3  # standard errors of such a share
 
 
-class PastCases(DecidedRows):
-    """`frame` holds the usable rows."""
-
-    def __init__(self, setting: Setting, frame: Any) -> None:
-        problem = setting.problem
-        super().__init__(problem, encode_cases(problem.schema, frame, problem.features)[:, list(problem.features)])
-        self._setting, self.frame = setting, frame.loc[self.usable]
-
-    def subset(self, features: Iterable[str]) -> Subset:
-        return self._setting.subset(self.problem, features)
+def _cases(problem: Decider, values: np.ndarray) -> Cases:
+    return problem.cases(tuple(range(values.shape[1])), problem.as_results(values))
 
 
-def rows_given(setting: Setting, frame: Any, argument: str) -> PastCases:
-    """The table must hold every feature; `argument` is what the user called it."""
-    frame = frame_for(setting.problem.schema, frame) if is_path(frame) else setting.frame_of(frame)
+@dataclass(frozen=True, eq=False)
+class PastCases:
+    """The rows of a table that the model allows. A blank is a test that was unavailable, and so is not paid for.
+
+    Attributes:
+        rows: Their places in the table, of which `frame` holds just these.
+        values: A column for each feature.
+        reference: The rule's decision on all that each row holds.
+        has_usual_blanks: They are no more than cases to come will have, so all tests would be without them too.
+    """
+
+    problem: Decider
+    frame: Any
+    rows: np.ndarray
+    values: np.ndarray
+    reference: Codes
+    has_usual_blanks: bool = False
+
+    @classmethod
+    def read(cls, problem: Decider, table: Any, rows: np.ndarray | None = None) -> "PastCases":
+        """From a pandas frame, or from these `rows` of it."""
+        frame, rows = (table, np.arange(len(table))) if rows is None else (table.iloc[rows], rows)
+        values = encode_cases(problem.schema, frame, problem.features)[:, list(problem.features)]
+        reference = problem.decide(_cases(problem, values))
+        is_allowed = reference != IMPOSSIBLE
+        return cls(problem, frame.loc[is_allowed], rows[is_allowed], values[is_allowed], reference[is_allowed])
+
+    def blank_shares(self) -> tuple[float, float]:
+        """The share of all results that are blank here, and that in training."""
+        usual = [coverage.blank or 0 for coverage in cast(Problem, self.problem).coverage()]
+        return float(np.isnan(self.values).sum() / max(self.values.size, 1)), sum(usual) / max(len(usual), 1)
+
+    def like_training(self) -> "PastCases":
+        """The rows as a sample of the cases to come, whose blanks are usual if training had as many."""
+        blanks, usual = self.blank_shares()
+        by_chance = _ERRORS * math.sqrt(usual / max(self.values.size, 1))
+        return replace(self, has_usual_blanks=blanks <= min(usual, _MOST_USUAL_BLANKS) + _FEW_EXTRA_BLANKS + by_chance)
+
+    def under(self, problem: Decider) -> "PastCases":
+        """The same rows under another threshold."""
+        return replace(self, problem=problem, reference=problem.decide(_cases(problem, self.values)))
+
+    def trial(self, policy: Policy, is_late: Deadline = no_deadline) -> Trial:
+        """What the policy does on these rows. Once `is_late`, the rest are left off.
+
+        A row that holds only what was asked agrees with itself, whatever the other tests would have shown. So one with
+        unusual blanks is unchecked, unless its decision is certain or it holds half of the tests that were not run.
+        """
+        last, turns = replay(policy, self.values, is_late)
+        ran, (rows, values, reference) = turns > 0, (a[: len(turns)] for a in (self.rows, self.values, self.reference))
+        is_unchecked = np.zeros(len(rows), bool)
+        if not self.has_usual_blanks:
+            is_sparse = 2 * np.isnan(values).sum(axis=1) > (~ran).sum(axis=1)
+            is_unchecked = is_sparse & ~(last.sdp[:, 1] >= 1) & (reference >= 0)
+            is_unchecked[is_unchecked] = self.problem.settled(_cases(self.problem, values[is_unchecked])) == UNDECIDED
+        return Trial(
+            rows=rows,
+            decided=last.outcome,
+            reference=reference,
+            ran=ran,
+            cost=policy.objective.costs.spent(ran),
+            sdp=last.sdp[:, 0],
+            probability=last.probability if len(self.problem.outcomes) == 2 else np.full(len(rows), np.nan),
+            is_unchecked=is_unchecked,
+            is_unsettled=~last.reached & (last.outcome >= 0) & (policy.objective.stop_at is not None),
+        )
+
+    def trial_of_set(self, tests: Subset, has_probability: bool = False) -> Trial:
+        """The trial of a fixed set. That of all tests is the reference itself, so none of its rows is unchecked."""
+        cases = replace(self, has_usual_blanks=True) if len(tests) == self.values.shape[1] else self
+        return cases.trial(FixedSet(cast(Problem, self.problem), tests, has_probability))
+
+
+def rows_given(setting: Setting, table: Any, argument: str) -> PastCases:
+    """The past cases that a user gave as `argument`. They must have a column for every feature."""
+    frame = frame_for(setting.problem.schema, table) if is_path(table) else setting.frame_of(table)
     columns = match_columns(setting.problem.schema, frame.columns)
     if lacking := [name for name in setting.features if name not in columns]:
         raise InputError(f"The table in {argument} needs a column for every feature, but lacks {listed(lacking)}.")
-    rows = PastCases(setting, frame)
-    if not len(rows.reference):
+    past = PastCases.read(setting.problem, frame)
+    if not len(past.rows):
         raise InputError(f"The table in {argument} has no rows{' that the model allows' if len(frame) else ''}.")
-    if rows.values.size and np.isnan(rows.values).all():
+    if past.values.size and np.isnan(past.values).all():
         raise InputError(f"The table in {argument} holds no result of any test that the model can read.")
-    if ruled_out := len(frame) - len(rows.reference):
+    if ruled_out := len(frame) - len(past.rows):
         warn(f"The model rules out {ruled_out:,} of the {len(frame):,} rows in {argument}, so they are left out.")
-    return rows
+    return replace(past, rows=np.arange(len(past.rows))).like_training()
 
 
-def unseen_rows(setting: Setting, frame: Any) -> PastCases:
-    """`rows_given` for held-out rows, which must not be those that the model was learned from."""
-    rows = rows_given(setting, frame, "held_out")
-    if (verdict := setting.problem.recognises(rows.values, rows.frame)) == "surely":
+def unseen_rows(setting: Setting, table: Any) -> PastCases:
+    """Held-out rows, which must be neither those that the model was learned from nor a log of what was asked."""
+    past = rows_given(setting, table, "held_out")
+    if (verdict := setting.problem.recognises(past.values, past.frame)) == "surely":
         raise InputError(
-            f"The held-out rows are those that the model was learned from, so they cannot check it. {_OTHER_ROWS}"
+            "The held-out rows are those that the model was learned from, so they cannot check it. Give rows that it "
+            "has not seen, set some aside with `hold_out`, or let `evaluate` split the table of past cases."
         )
-    blanks = np.isnan(rows.values).sum() / max(rows.values.size, 1)
-    usual = float(np.mean([one.blank or 0 for one in setting.problem.coverage()] or [0]))
+    blanks, usual = past.blank_shares()
+    share = f"{percent(blanks)} of the results in held_out are blank, against {percent(usual)} in training."
     if blanks > usual + _MOST_EXTRA_BLANKS:
         raise InputError(
-            f"{percent(blanks)} of the results in held_out are blank, against {percent(usual)} in training. Rows that "
-            "hold only what was asked for agree with themselves, so they check nothing. Give cases that had every test."
+            f"{share} Rows that hold only what was asked for agree with themselves, so they check nothing. Give cases "
+            "that had every test."
         )
+    if not past.has_usual_blanks:
+        warn(f"{share} A row that holds too few results to show a change counts as changed.")
     if verdict == "perhaps":
         warn("The held-out rows reproduce the model's own counts. If it was learned from them, the check is void.")
-    return rows
+    return past

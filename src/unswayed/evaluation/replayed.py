@@ -1,43 +1,18 @@
-"""What `validate` returns, and how a policy's decisions on a table add up to it."""
+"""What `validate` returns, as a view of the metrics of a trial."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unswayed.core.costs import tidy
 from unswayed.core.errors import public
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import IMPOSSIBLE, Codes
 from unswayed.core.results import Bounded, Result
-from unswayed.evaluation.accuracy import Accuracy, Curve, accuracy_of, observed_share
+from unswayed.evaluation.accuracy import Accuracy, Curve
 from unswayed.evaluation.measures import aligned
-from unswayed.evaluation.truth import TrueOutcomes
-
-MOST_UNCHECKED = 0.5  # of the rows; with more, the table gives no agreement
-
-
-class Played(NamedTuple):
-    """A policy's work on a table. The arrays have an entry for each row; `decided` is below 0 where it got no decision.
-
-    `ran` has a column for each of the `features`. `full` is the decision on all that the row holds, and a row
-    `is_unchecked` if that is too little to show a change. One `is_unsettled` if a blank kept it from its goal.
-    `probability` is that of the second of two outcomes, and `ranking` rises with it. What a policy does not give is
-    None.
-    """
-
-    description: str
-    outcomes: tuple[Any, ...]
-    features: tuple[str, ...]
-    decided: Codes
-    ran: np.ndarray
-    cost: np.ndarray
-    is_unchecked: np.ndarray
-    is_unsettled: np.ndarray
-    full: Codes | None = None
-    probability: np.ndarray | None = None
-    ranking: np.ndarray | None = None
+from unswayed.evaluation.metrics import Metrics
 
 
 @public
@@ -48,10 +23,10 @@ class Validation(Result):
     Each `Bounded` has its 95% interval, and a figure that the rows do not define is None. `decisions` counts the rows
     of each outcome, and `tests` has the share that ran each test. `agreement` is with the decision on all that a row
     holds, also `among` the rows of each such decision. The `unchecked` rows hold too little to show a change, so they
-    count as changed, but for the upper end; where most are, there is no agreement. A row that a protocol hands over is
-    left out, but its tests and its cost count. The other measures are against the column `target`, on the rows
-    that have it: `counts` goes from truth to decision to rows, and those that begin with `full_` are of all tests.
-    `groups` has a validation for each value of the column `by`.
+    count as changed, but for the upper end; where most are, there is no agreement. The rows that a protocol has
+    `handed_over` are left out, but their tests and their cost count. The other measures are against the column
+    `target`, on the rows that have it: `counts` goes from truth to decision to rows, and those that begin with `full_`
+    are of all tests. `groups` has a validation for each value of the column `by`.
     """
 
     policy: str
@@ -84,64 +59,43 @@ class Validation(Result):
     groups: "dict[Any, Validation]" = field(default_factory=dict, hash=False)
     notes: tuple[str, ...] = ()
     unchecked: int = 0
+    handed_over: int = 0
 
     def __repr__(self) -> str:
         return "\n".join([self.policy, *aligned(table_of(self)), *self.notes])
 
 
-def validation_of(played: Played, truths: TrueOutcomes | None, among: np.ndarray) -> Validation:
-    """Of the rows that the mask `among` marks."""
-    rows, labels = np.flatnonzero(among & (played.decided >= 0)), played.outcomes
-    decided, is_unchecked, tested = (
-        played.decided[rows],
-        played.is_unchecked[rows],
-        among & (played.decided != IMPOSSIBLE),
-    )
-    ran = played.ran[tested]
-    full, probability, ranking = (None if part is None else part[rows] for part in played[-3:])
-    full = None if is_unchecked.sum() > MOST_UNCHECKED * len(rows) else full
-    own, of_all = Accuracy(), Accuracy()
-    if truths is not None:
-        own = accuracy_of(truths.take(rows), decided, labels, probability, ranking)
-        of_all = of_all if full is None else accuracy_of(truths.take(rows), full, labels)
+def validation_of(
+    metrics: Metrics, policy: str, features: tuple[str, ...], rows: int, totals: np.ndarray | None = None
+) -> Validation:
+    """The validation of a policy on so many `rows`. A score has `totals`, with an entry for each row of the table."""
+    judged, ran, has_agreement = metrics.judged, metrics.trial.ran, metrics.has_agreement
+    own = metrics.accuracy(judged.decided, judged.probability, None if totals is None else totals[judged.rows])
+    full = metrics.accuracy(judged.reference) if has_agreement else Accuracy()
     return Validation(
-        policy=played.description,
-        rows=len(rows),
-        left_out=int(among.sum()) - len(rows),
-        mean_cost=tidy(played.cost[tested].mean()) if len(ran) else None,
-        mean_tests=float(ran.sum(axis=1).mean()) if len(ran) else None,
-        decisions=dict(zip(labels, np.bincount(decided, minlength=len(labels)).tolist(), strict=True)),
-        tests=dict(zip(played.features, (ran.sum(axis=0) / max(len(ran), 1)).tolist(), strict=True)),
-        agreement=None if full is None else _agreement(decided == full, is_unchecked, np.ones(len(rows), bool)),
-        among=None
-        if full is None
-        else {label: _agreement(decided == code, is_unchecked, full == code) for code, label in enumerate(labels)},
-        unchecked=int(is_unchecked.sum()),
-        target=None if truths is None else truths.column,
-        positive=None if truths is None else truths.positive_among(labels),
+        policy=policy,
+        rows=metrics.rows,
+        left_out=rows - metrics.rows,
+        handed_over=metrics.handed_over,
+        unchecked=metrics.unchecked,
+        mean_cost=tidy(metrics.mean(metrics.trial.cost)) if len(ran) else None,
+        mean_tests=metrics.mean(ran.sum(axis=1)) if len(ran) else None,
+        decisions={label: int((judged.decided == code).sum()) for code, label in enumerate(metrics.outcomes)},
+        tests=dict(zip(features, (ran.sum(axis=0) / max(len(ran), 1)).tolist(), strict=True)),
+        agreement=metrics.agreement() if has_agreement else None,
+        among=metrics.among() if has_agreement else None,
+        target=None if metrics.truths is None else metrics.truths.column,
+        positive=metrics.positive,
         **own._asdict(),
-        full_accuracy=of_all.accuracy,
-        full_sensitivity=of_all.sensitivity,
-        full_specificity=of_all.specificity,
+        full_accuracy=full.accuracy,
+        full_sensitivity=full.sensitivity,
+        full_specificity=full.specificity,
     )
-
-
-def _agreement(agrees: np.ndarray, is_unchecked: np.ndarray, among: np.ndarray) -> Bounded | None:
-    """The share of the rows `among` that are shown to agree.
-
-    At the upper end the unchecked ones do too. At the lower end, every unchecked row of the table is one of them.
-    """
-    is_shown = agrees & ~is_unchecked
-    share, lower, upper = map(
-        observed_share, (is_shown[among], is_shown[among | is_unchecked], (agrees | is_unchecked)[among])
-    )
-    if share is None or lower is None or upper is None:
-        return None
-    return Bounded(share.value, lower.lower, upper.upper, "sampled")
 
 
 def with_interval(figure: Bounded | None, *, is_share: bool = True) -> str:
-    """
+    """A figure and its interval as text.
+
     >>> with_interval(Bounded(0.9, 0.8123, 1.0, "sampled")), with_interval(None)
     ('90.0% (81.2-100%)', '-')
     """
@@ -155,11 +109,12 @@ def with_interval(figure: Bounded | None, *, is_share: bool = True) -> str:
 def figures_of(result: Validation) -> Iterator[tuple[str, str]]:
     """Each figure's name and its text, which is a dash where it is None."""
     yield "rows", f"{result.rows:,}"
+    yield "handed over", f"{result.handed_over:,}" if result.handed_over else "-"
     for name, mean in (("mean cost", result.mean_cost), ("mean tests", result.mean_tests)):
         yield name, "-" if mean is None else f"{mean:,.2f}"
     yield "agreement", with_interval(result.agreement)
-    for label, share in (result.among or {}).items():
-        yield f"  among {label}", with_interval(share)
+    for label in result.decisions:
+        yield f"  among {label}", with_interval((result.among or {}).get(label))
     for name in ("accuracy", "sensitivity", "specificity"):
         yield name, with_interval(getattr(result, name))
         yield "  with all tests", with_interval(getattr(result, f"full_{name}"))
@@ -171,7 +126,7 @@ def figures_of(result: Validation) -> Iterator[tuple[str, str]]:
 
 
 def table_of(result: Validation) -> list[list[str]]:
-    """As text, with a header: a line for each figure that is defined, and a column for all rows and for each group."""
+    """A validation as cells of text: a line for each figure that it has, and a column for all rows and each group."""
     parts = {"all rows": result} | {f"{result.by}={value}": group for value, group in result.groups.items()}
     lines = [[line[0][0], *(text for _, text in line)] for line in zip(*map(figures_of, parts.values()), strict=True)]
     return [["(95% intervals)", *parts], *(line for line in lines if line[1] != "-")]

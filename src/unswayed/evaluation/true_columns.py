@@ -20,6 +20,7 @@ _NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("negative", "posit
 
 
 def column_called(name: Any, frame: Any, role: str) -> str:
+    """The table's own spelling of the column that a user gave as `role`."""
     if (column := matching(name, frame.columns)) is None:
         raise unknown("column", name, frame.columns, where=f"given as {role}")
     return column
@@ -44,7 +45,7 @@ def categories_in(series: Any) -> tuple[list[Any], Codes]:
 def truths_in(
     frame: Any, labels: Sequence[Any], own: TruthColumn | None, target: Any, positive: Any
 ) -> TrueOutcomes | None:
-    """From the column `target`, or else from the decision's `own` column if the table has it.
+    """The true outcomes in the column `target`, or else in the decision's `own` column if the table has it.
 
     A column whose values are the outcomes is matched to them by name. In any other, the `positive` values make the
     second of two outcomes the right one.
@@ -84,11 +85,9 @@ def truths_in(
 def _as_learned(
     frame: Any, column: str, labels: Sequence[Any], own: TruthColumn, chosen: list[str]
 ) -> TrueOutcomes | None:
-    """None if it is another column, or if the `chosen` states do not make up whole outcomes."""
-    schema, outcomes = (
-        Columns((own.variable,)),
-        dict(zip(map(state_key, own.variable.states), own.outcomes, strict=True)),
-    )
+    """The true outcomes in the decision's own column; None for another, or if the `chosen` states split an outcome."""
+    schema = Columns((own.variable,))
+    outcomes = dict(zip(map(state_key, own.variable.states), own.outcomes, strict=True))
     picked = {outcomes.get(key, UNKNOWN) for key in chosen}
     if not match_columns(schema, [column]) or {*chosen} != {key for key, code in outcomes.items() if code in picked}:
         return None

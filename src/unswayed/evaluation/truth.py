@@ -16,7 +16,7 @@ _LEAST_GAIN = 0.1  # of the mistakes of always saying the commonest class: to me
 
 
 class TrueOutcomes(NamedTuple):
-    """The `column` that says what is so. `codes` has the outcome that is right in each row, or UNKNOWN.
+    """The true outcomes in a table's `column`. `codes` has the outcome that is right in each row, or UNKNOWN.
 
     `names` has the column's own word for each outcome. Sensitivity is about the `positive` outcomes, if there are any.
     """
@@ -36,14 +36,11 @@ class TrueOutcomes(NamedTuple):
     def is_positive(self, outcomes: Codes) -> np.ndarray:
         return np.isin(outcomes, self.positive)
 
-    def positive_among(self, outcomes: tuple[Any, ...]) -> tuple[Any, ...] | None:
-        return tuple(outcomes[code] for code in self.positive) or None
-
 
 def weaknesses(
     truths: TrueOutcomes, full: Codes, weights: np.ndarray | None = None, *, by_accuracy: bool = True, lead: str = POOR
 ) -> Iterator[str]:
-    """In sentences: where the `full` decision is no better than the commonest class, or misses most of one."""
+    """Sentences on where the `full` decision is no better than the commonest class, or misses most of one."""
     # Of more than two outcomes, one that is never right, such as a middle zone, puts a case off and is no mistake.
     known = truths.is_known & (len(truths.names) == 2 or np.isin(full, truths.codes))
     codes, weights = truths.codes[known], (np.ones(len(full)) if weights is None else weights)[known]

@@ -192,6 +192,8 @@ class _PartOfCheck(Record):
 
 class _Check(_PartOfCheck):
     among: tuple[_PartOfCheck, ...] | None = None
+    handed_over: int = 0
+    unchecked: int = 0
 
 
 class SavedProtocol(Record):

@@ -2,14 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from unswayed.core.errors import listed, warn
+from unswayed.core.protocols import TruthColumn
 from unswayed.policies.runner import GivenEvidence, Run, Runner
 from unswayed.tables import as_frame
 from unswayed.tables.frames import is_dask
 
 _PREFIX = "unswayed_"
+
+
+class Background(NamedTuple):
+    """What a validation says of a policy: what it is, its own column of true outcomes, and `notes` on the rows."""
+
+    description: str
+    truth: TruthColumn | None
+    notes: list[str]
 
 
 class Served(ABC):
@@ -18,6 +29,10 @@ class Served(ABC):
     @property
     @abstractmethod
     def _runner(self) -> Runner: ...
+
+    def _background(self, frame: Any, values: np.ndarray) -> Background:
+        """Its background for a table, whose features have these `values`."""
+        return Background(self._runner.policy.description(), self._runner.policy.problem.truth, [])
 
     def next(self, evidence: GivenEvidence = None, *, unavailable: Iterable[Any] = ()) -> str | None:
         """The test to run next, or None to stop.
@@ -56,6 +71,11 @@ class Served(ABC):
 def runner_of(served: Served) -> Runner:
     """The runner of a plan or a protocol, for the package's own use."""
     return served._runner  # noqa: SLF001 (its own module)
+
+
+def background_of(served: Served, frame: Any, values: np.ndarray) -> Background:
+    """A policy's background for a table, for the package's own use."""
+    return served._background(frame, values)  # noqa: SLF001 (its own module)
 
 
 def by_partition(method: Callable[[Any], Any], table: Any, work: Callable[[Any], Any]) -> Any:

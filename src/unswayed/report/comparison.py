@@ -3,7 +3,7 @@
 `observed.py` makes the same comparison on held-out rows.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -47,8 +47,9 @@ class Usage(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """`ways` has some of "plan", "fixed_set", "top", "information_gain" and "all_features".
+    """Several ways of choosing tests, side by side.
 
+    `ways` has some of "plan", "fixed_set", "top", "information_gain" and "all_features".
     The curves are `plans`, by their `stop_at`, and `tops`, by their number of tests; "top" is that of `top` tests.
     Figures were observed on so many `rows` of a table of `total`, in `folds`; with no rows they are the model's.
     """
@@ -64,24 +65,20 @@ class Comparison(NamedTuple):
 
 
 def way_of(part: Performance) -> Way:
+    """A way with the figures that held-out rows gave."""
     return Way(part.mean_cost, part.observed, part.among or {}, part.mean_tests, part)
 
 
 def of_evaluation(evaluation: Evaluation) -> Comparison:
+    """The comparison that `evaluate` has made."""
     ways = {name: way_of(getattr(evaluation, name)) for name in LABELS}
     return Comparison(ways, {}, {}, rows=evaluation.rows, total=evaluation.rows, folds=evaluation.folds)
 
 
-def usage_of(features: Sequence[str], runs: Iterable[tuple[Sequence[str], np.ndarray]]) -> Usage:
-    """Each of the `runs` has some features, and the turn at which each case had each of them."""
-    totals, counts = dict.fromkeys(features, 0), []
-    for names, turns in runs:
-        counts.append((turns > 0).sum(axis=1))
-        for name, count in zip(names, (turns > 0).sum(axis=0).tolist(), strict=True):
-            totals[name] += count
-    cases = sum(map(len, counts))
-    shares = {name: totals[name] / cases for name in sorted(totals, key=lambda name: -totals[name]) if totals[name]}
-    return Usage(cases, shares, np.sort(np.concatenate(counts)))
+def usage_of(features: Sequence[str], ran: np.ndarray) -> Usage:
+    """The usage of the features, from a mask of those that each case ran."""
+    shares = sorted(zip(features, ran.mean(axis=0).tolist(), strict=True), key=lambda pair: -pair[1])
+    return Usage(len(ran), {name: share for name, share in shares if share}, np.sort(ran.sum(axis=1)))
 
 
 def roughly(decision: Decision) -> Decision:
@@ -105,14 +102,17 @@ def top_counts(decision: Decision, order: Sequence[str], least: int, cost: float
 
 
 def levels_for(stop_at: float) -> list[float]:
-    """A kept rule's looser plans retrace the paths of a stricter one, and so are nearly free."""
+    """The levels of a curve of plans. A kept rule's looser plans retrace a stricter one, and so are nearly free."""
     return [stop_at, *(level for level in LEVELS if level < stop_at)]
 
 
 def expected(
     decision: Decision, best: Selection, plan: Any, plans: Sequence[Any], require: list[str], exclude: list[str]
 ) -> Comparison:
-    """`plan` and `plans` have a plan's expected figures. A threshold has better curves, and so gets no more tops."""
+    """The comparison by the model's own account.
+
+    `plan` and `plans` have a plan's expected figures. A threshold has better curves, and so gets no more tops.
+    """
     setting, order = setting_of(roughly(decision)), ranking(decision, require, exclude)
     engines = EngineCascade(setting.problem, setting.sampling)
 
@@ -135,6 +135,7 @@ def expected(
 
 
 def simulated_usage(plan: Plan) -> Usage:
+    """The tests that the plan runs on cases drawn from the model."""
     planner = planner_of(plan)
     cases = planner.problem.draw(_USAGE_CASES, np.random.default_rng([planner.sampling.seed, 1]))
-    return usage_of(plan.features, [(plan.features, replay(planner, cases[:, planner.columns]).turns)])
+    return usage_of(plan.features, replay(planner, cases[:, planner.columns]).turns > 0)

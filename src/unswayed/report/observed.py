@@ -1,8 +1,7 @@
 """The report's comparison on held-out rows. It takes a bounded number of rows, and reads no clock to follow a plan."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +10,6 @@ from scipy.special import log_softmax
 from unswayed.api.cross_validation import CrossValidation, FoldRows
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
-from unswayed.api.plan import planner_of
 from unswayed.api.selection import Selection
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
@@ -19,7 +17,7 @@ from unswayed.core.progress import progress
 from unswayed.core.protocols import Codes
 from unswayed.core.results import exact
 from unswayed.engines.linear import fit_linear
-from unswayed.evaluation.measures import Trial, performance
+from unswayed.evaluation.measures import Chosen, performance
 from unswayed.evaluation.past_cases import PastCases
 from unswayed.report.comparison import Comparison, Way, levels_for, ranking, top_counts, usage_of, way_of
 
@@ -39,7 +37,7 @@ def most_rows(decision: Decision) -> int:
 
 
 class Observer:
-    """The folds that it takes to have enough rows, with their plans followed. `plan` is that of `stop_at`."""
+    """Follows plans and sets through as many folds as give enough rows. `plan` is the way of the goal's `stop_at`."""
 
     def __init__(self, validation: CrossValidation, n_jobs: int | None) -> None:
         self._folding, self._goal, self._n_jobs = validation.folding, validation.goal, n_jobs
@@ -48,54 +46,45 @@ class Observer:
         limits = np.minimum(sizes, most - (sizes.cumsum() - sizes))
         folds = np.flatnonzero(limits > 0).tolist()
         self._held = self._each("Learning", lambda fold: validation.held_out(fold, int(limits[fold])), folds)
-        self._held = [held for held in self._held if len(held.rows)]
+        self._held = [held for held in self._held if len(held.past.rows)]
         if not self._held:
             raise InputError("Every row is impossible under the model of the other folds. Give a prior above 0.")
         assert self._goal.stop_at is not None
         levels = levels_for(self._goal.stop_at)
-        done = self._each("Following the plan", lambda held: [self._planned(held, at) for at in levels], self._held)
-        self._plans = {at: self._pooled([fold[turn][0] for fold in done]) for turn, at in enumerate(levels)}
-        runs = [(held.decision.features, fold[0][1]) for held, fold in zip(self._held, done, strict=True)]
-        self._usage = usage_of(self._folding.whole.features, runs)
+        done = self._each("Following the plan", lambda held: [_planned(held, at) for at in levels], self._held)
+        self._plans = dict(zip(levels, map(self._pooled, zip(*done, strict=True)), strict=True))
+        self._usage = usage_of(self._folding.whole.features, np.concatenate([fold[0].trial.ran for fold in done]))
         self.plan = self._plans[levels[0]]
 
     def _each(self, stage: str, job: Callable[[Any], Answer], items: Sequence[Any]) -> list[Answer]:
-        done = []
-        with progress(f"Checking on held-out rows: {stage.lower()}") as update, _silence():
+        """The answers of a job on each fold. It stays silent: the whole table has given its warnings once."""
+        done, silence = [], warnings.catch_warnings(action="ignore", category=InputWarning)
+        with progress(f"Checking on held-out rows: {stage.lower()}") as update, silence:
             for answer in mapped(job, items, self._n_jobs):
                 done.append(answer)
                 update(len(done) / len(items))
         return done
 
-    def _menu(self, held: FoldRows) -> dict[str, Any]:
-        return {"require": held.present(self._goal.require), "exclude": held.present(self._goal.exclude)}
-
-    def _planned(self, held: FoldRows, stop_at: float) -> tuple[Trial, np.ndarray]:
-        """The promise is the mean of the SDPs at which these very rows stop."""
-        plan = held.decision.plan(stop_at=stop_at, **self._menu(held))
-        replayed = held.follow(planner_of(plan))
-        return held.trial(replayed, exact(replayed.last.sdp[:, 0].mean()), plan.optimal), replayed.turns
-
-    def _pooled(self, trials: Sequence[Trial]) -> Way:
-        folding = self._folding
-        return way_of(performance(trials, folding.truths, folding.shares, folding.whole.outcomes))
+    def _pooled(self, folds: Sequence[Chosen]) -> Way:
+        return way_of(performance(self._folding.metrics(folds), folds))
 
     def comparison(self, choose: Callable[..., Selection]) -> Comparison:
-        """``choose(decision, require, exclude)`` finds a fold's fixed set.
+        """The plan beside the fixed sets. ``choose(decision, require, exclude)`` finds a fold's fixed set.
 
         For a kept rule, the top tests get the better of two deciders: the model, and a regression on them alone.
         """
         whole, goal, no_promise = self._folding.whole, self._goal, exact(0.0)
         counts = top_counts(whole, ranking(whole, goal.require, goal.exclude), len(goal.require), self.plan.cost)
 
-        def fixed(held: FoldRows) -> list[Trial]:
-            best, order = choose(held.decision, **self._menu(held)), ranking(held.decision, **self._menu(held))
+        def fixed(held: FoldRows) -> list[Chosen]:
+            best, order = choose(held.decision, **held.menu), ranking(held.decision, **held.menu)
             tops = [
                 held.of_set(order[:count], no_promise, True, has_probability=count == counts[0]) for count in counts
             ]
             if setting_of(whole).problem.tags.is_learned:
                 training = held.training(_MOST_ROWS)
-                tops += [top._replace(decided=_refitted(held, training, top.features or ())) for top in tops]
+                refits = [top.trial._replace(decided=_refitted(held, training, top.features or ())) for top in tops]
+                tops += [top._replace(trial=refit) for top, refit in zip(tops, refits, strict=True)]
             everything = held.of_set(held.decision.features, exact(1.0), True)
             return [held.of_set(best.features, best.expected_sdp, best.optimal), everything, *tops]
 
@@ -113,12 +102,18 @@ class Observer:
         )
 
 
+def _planned(held: FoldRows, stop_at: float) -> Chosen:
+    """A fold's plan, whose promise is the mean of the SDPs at which these very rows stop."""
+    trial = held.of_plan(plan := held.decision.plan(stop_at=stop_at, **held.menu))
+    return Chosen(trial, exact(trial.sdp.mean()), plan.optimal)
+
+
 def _refitted(held: FoldRows, training: PastCases, features: Sequence[str]) -> Codes:
     """The held-out rows' decisions by a logistic regression on these features, fitted to the rule's own decisions."""
     outcomes, firsts, classes = np.unique(training.reference, return_index=True, return_inverse=True)
     if not features or len(outcomes) == 1:
-        return np.full(len(held.rows), outcomes[np.bincount(classes).argmax()])
-    columns, rows = list(training.subset(features)), np.arange(len(classes))
+        return np.full(len(held.past.rows), outcomes[np.bincount(classes).argmax()])
+    columns, rows = list(held.setting.subset(held.setting.problem, features)), np.arange(len(classes))
     sizes = [len(training.problem.schema.nodes[column].states) for column in columns]
     test = np.setdiff1d(rows[::_TUNING_STEP], firsts)
 
@@ -127,11 +122,3 @@ def _refitted(held: FoldRows, training: PastCases, features: Sequence[str]) -> C
 
     model = fit_linear(training.values[:, columns], classes, sizes, [(np.setdiff1d(rows, test), test)], loss)[0]
     return outcomes[model.scores(held.past.values[:, columns]).argmax(axis=1)]
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """The whole table has given its warnings once."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InputWarning)
-        yield
