@@ -11,7 +11,6 @@ from unswayed import _released  # noqa: F401 (lets old pickles find their classe
 if TYPE_CHECKING:
     from unswayed import plots as plots
     from unswayed import sklearn as sklearn
-    from unswayed.api.assessment import Assessment as Assessment
     from unswayed.api.decision import Decision as Decision
     from unswayed.api.diagnosis import Diagnosis as Diagnosis
     from unswayed.api.diagnosis import diagnose as diagnose
@@ -32,7 +31,8 @@ if TYPE_CHECKING:
     from unswayed.core.errors import InputWarning as InputWarning
     from unswayed.core.errors import TooLarge as TooLarge
     from unswayed.core.results import Bounded as Bounded
-    from unswayed.engines.influences import Influence as Influence
+    from unswayed.engines.assessment import Assessment as Assessment
+    from unswayed.engines.problem import Influence as Influence
     from unswayed.evaluation.checking import Check as Check
     from unswayed.evaluation.held_out import hold_out as hold_out
     from unswayed.evaluation.measures import Evaluation as Evaluation
@@ -85,8 +85,8 @@ _HOMES = {
     "keep": "api.keep",
     "Score": "api.score",
     "load_plan": "api.plan",
-    "Assessment": "api.assessment",
-    "Influence": "engines.influences",
+    "Assessment": "engines.assessment",
+    "Influence": "engines.problem",
     "Check": "evaluation.checking",
     "hold_out": "evaluation.held_out",
     "validate": "api.validate",

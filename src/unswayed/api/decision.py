@@ -1,22 +1,21 @@
-"""The facade: a decision on a network, and the questions that can be asked of it."""
+"""`Decision`: a rule with its tests, and the questions that can be asked of it."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
 from unswayed.api import records
-from unswayed.api.assessment import Assessment, assessed
 from unswayed.api.checked_plans import plan_on_rows
 from unswayed.api.checked_sets import select_on_rows
 from unswayed.api.described import Described
 from unswayed.api.plan import Plan, make_plan, warned
-from unswayed.api.ranking import ranked
 from unswayed.api.score import Score
 from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
+from unswayed.engines.assessment import Assessment, assessed, ranked
 from unswayed.engines.set_engines import EngineCascade, SetEngine
 from unswayed.engines.setting import Setting, any_of, checked_sampling
 from unswayed.evaluation.held_out import Asked
@@ -100,7 +99,7 @@ class Decision(Described):
         self._setting = records.unpickled(state)
 
     def _engines(self, evidence: GivenEvidence) -> EngineCascade:
-        """Those of the last case are kept, since several questions about one case are usual."""
+        """The engines for one case. Those of the last are kept, since several questions about one case are usual."""
         problem, engines = self._setting.question(evidence), self._last
         if engines is None or not engines.problem.is_same_case(problem):
             self._last = engines = EngineCascade(problem, self._setting.sampling)
@@ -274,7 +273,7 @@ class Decision(Described):
 
 
 def decision_of(setting: Setting) -> Decision:
-    """For the package's own use."""
+    """The decision that has this setting, for the package's own use."""
     decision = Decision.__new__(Decision)
     vars(decision).update(_setting=setting)
     return decision

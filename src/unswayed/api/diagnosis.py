@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from unswayed.api.ranking import TIED_DIGITS, largest_first, ranked_tests
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, public, warn
 from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
 from unswayed.core.results import Guarantee, Result, plain
 from unswayed.core.schema import Evidence
+from unswayed.engines.assessment import TIED_DIGITS, largest_first, ranked_tests
 from unswayed.engines.setting import as_list
 from unswayed.networks import Discrete, Network
 from unswayed.networks.arguments import costs_of
@@ -114,11 +114,12 @@ def diagnose(
 
 
 def _classes(size: int, faulty: list[int]) -> list[int]:
-    """Each fault is a class of its own, and the other states are one."""
+    """The class of each state: each fault is one of its own, and the other states share one."""
     return [faulty.index(state) if state in faulty else len(faulty) for state in range(size)]
 
 
 def _faults(network: Network, faults: Any, memory_limit: float) -> Faults:
+    """The faulty states of each variable, from a user's argument or else from the model."""
     if faults is None and (faults := network.faults or network.target) is None:
         raise InputError(
             "The model marks no faults. Name a variable whose states are the faults, or several variables with their "
@@ -148,7 +149,7 @@ def _faults(network: Network, faults: Any, memory_limit: float) -> Faults:
 
 
 def _drop_usual_states(network: Network, faults: Faults, variables: list[int], memory_limit: float) -> None:
-    """Among several variables, the states that say "all is well" would head the list."""
+    """Drop each variable's likeliest state from its faults, or those that say all is well would head the list."""
     usual = []
     for variable, shares in zip(variables, marginals(network, {}, variables, memory_limit=memory_limit), strict=True):
         node, state = network.nodes[variable], int(shares.round(TIED_DIGITS).argmax())

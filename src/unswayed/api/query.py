@@ -159,7 +159,10 @@ def _interval(node: Gaussian, value: Any) -> tuple[float, float]:
 
 
 def _is_table(network: Network, evidence: Any) -> bool:
-    """A mapping of single values or uncertain findings, or a pandas row, is one case. Anything else must be a table."""
+    """Whether the evidence is a table of cases, and not one case.
+
+    A mapping of single values or uncertain findings, or a pandas row, is one case. Anything else must be a table.
+    """
     if isinstance(evidence, dict | Mapping):
         several = {
             name: value
@@ -186,7 +189,10 @@ def _is_table(network: Network, evidence: Any) -> bool:
 
 
 def _is_column(network: Network, name: Any, values: Any) -> bool:
-    """A mapping is a column where its keys label rows, as in a frame's `to_dict()`, and not states."""
+    """Whether a variable's several values are a column of cases, and no uncertain finding.
+
+    A mapping is a column where its keys label rows, as in a frame's `to_dict()`, and not states.
+    """
     if (match := matching(name, network.variables)) is None:
         return not is_uncertain(values)
     node = network.nodes[network.index(match)]
@@ -223,7 +229,7 @@ def _cases(network: Network, event: Mapping[int, Any], table: Any) -> np.ndarray
 
 
 def _summarised(bars: Posterior) -> Posterior:
-    """One method and one guarantee for all the rows, none of which may be impossible."""
+    """The bars of a table, with one method and one guarantee for all its rows, none of which may be impossible."""
     if (rows := np.flatnonzero(np.isnan(bars.probability))).size:
         raise InputError(
             f"The evidence is impossible under the model in {len(rows):,} of the table's {len(bars.probability):,} "

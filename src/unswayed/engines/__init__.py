@@ -1,1 +1,1 @@
-"""The algorithms. They work on integer codes, and `table` says which one serves a problem."""
+"""What every kind of problem shares: `Problem` itself, its setting, and the searches that run on any engine."""

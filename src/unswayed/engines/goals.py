@@ -20,6 +20,8 @@ _WORK_A_TRY = 4e5
 
 
 class Searcher(Protocol):
+    """A search for the best set of a `menu` under a budget. With `has_proof`, it bounds the score of all others."""
+
     menu: Menu
     clock: Clock
     upper_bound: float
@@ -55,7 +57,10 @@ class Pick(NamedTuple):
     reached: bool = True
 
     def gap(self, least_score: float = -math.inf) -> float | None:
-        """`least_score` is a further lower bound on the set's own score."""
+        """How far the set may be from the best, in cost or in score; None without proof.
+
+        `least_score` is a further lower bound on the set's own score.
+        """
         if self.least_cost is not None:
             return max(self.candidate.cost - self.least_cost, 0.0)
         if self.ceiling is None:
@@ -65,6 +70,7 @@ class Pick(NamedTuple):
 
 
 def best_within(searcher: Searcher, budget: float, tolerance: float) -> Pick:
+    """The best set within a budget."""
     found = searcher.best(min(budget, searcher.menu.most_cost), tolerance=tolerance)
     assert found.best is not None
     return Pick(found.best, found.ceiling)
@@ -81,7 +87,7 @@ class _BudgetSweep:
         self.done, self.proven, self._is_proven = -math.inf, searcher.menu.least_cost, True
 
     def _budgets(self) -> Iterator[float]:
-        """About one feature apart, from the cost of what is required to the limit."""
+        """The budgets to search, about one feature apart, from the cost of what is required to the limit."""
         menu, budget, count = self.searcher.menu, self.searcher.menu.least_cost, 0
         while budget < self.limit:
             yield budget
@@ -131,6 +137,7 @@ class _BudgetSweep:
 
 
 def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pick]:
+    """The best set at each cost where the best score rises, cheapest first."""
     sweep = _BudgetSweep(searcher, budget, -math.inf)
     yield from sweep.improvements(tolerance)
     steps = sweep.greedy_sets_left()
@@ -249,7 +256,7 @@ def _cheaper_nearby(searcher: Searcher, found: Subset, verdict: Callable[[Subset
 
 
 def _first_reaching(sets: list[Subset], reaches: Callable[[Subset], bool]) -> Subset | None:
-    """Of ever larger sets, by bisection."""
+    """The first of some ever larger sets that `reaches`, found by bisection."""
     return sets[bisect_left(sets[:-1], True, key=reaches)] if reaches(sets[-1]) else None
 
 
@@ -270,7 +277,7 @@ def _first_greedy(searcher: Searcher, reaches: Callable[[Subset], bool]) -> Subs
 
 
 def _trimmed(searcher: Searcher, subset: Subset, reaches: Callable[[Subset], bool]) -> Subset:
-    """Without the tests that the goal can do without, dearest first."""
+    """The set less the tests that the goal can do without, which are dropped dearest first."""
     menu = searcher.menu
     for test in sorted({*subset} - {*menu.required}, key=lambda test: (-menu.costs.own[test], test)):
         fewer = tuple(other for other in subset if other != test)

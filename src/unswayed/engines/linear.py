@@ -14,7 +14,9 @@ Folds = Sequence[tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """Each class's score is its `intercepts` plus, for each term, its `slopes` times its distance from its `centres`.
+    """A linear classifier on measurements and states.
+
+    Each class's score is its `intercepts` plus, for each term, its `slopes` times its distance from its `centres`.
 
     A term is the measurement in ``columns[term]`` or, where `states` is not -1, whether that column has this state. A
     blank counts as the centre.

@@ -17,6 +17,8 @@ _MOST_ADMITTED = 4  # features that are tried in turn at the price of several ot
 
 
 class Losses(Protocol):
+    """What sets are compared by: the lower, the better."""
+
     def of(self, subset: Subset) -> float: ...
 
     def after_adding(self, subset: Subset, options: list[int]) -> np.ndarray:
@@ -25,6 +27,7 @@ class Losses(Protocol):
 
 
 def _affordable(menu: Menu, subset: Subset, budget: float) -> tuple[list[int], np.ndarray]:
+    """The tests that the budget still covers after `subset`, and their prices."""
     prices, left = menu.costs.after(subset).alone(), allowance(budget) - menu.costs.total(subset)
     options = np.array(sorted({*menu.optional} - {*subset}), dtype=np.int64)
     options = options[prices[options] <= left]
@@ -87,7 +90,7 @@ def exchanged(losses: Losses, menu: Menu, picks: list[int], budget: float, stopp
 
 
 def _making_room(losses: Losses, menu: Menu, picks: list[int], newcomer: int, budget: float) -> list[int]:
-    """With the `newcomer`, and without as many picks as that takes: first those that do least for their cost."""
+    """The picks with a `newcomer`, less those that must go to pay for it: the ones that do least for their cost."""
     prices, picks = menu.costs.alone(), list(picks)
     while menu.costs.total(subset := menu.with_required([*picks, newcomer])) > allowance(budget):
         without = np.array([losses.of(tuple(test for test in subset if test != pick)) for pick in picks])

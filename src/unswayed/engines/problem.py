@@ -11,14 +11,13 @@ import numpy as np
 
 from unswayed.core.clock import Clock
 from unswayed.core.diagrams import Question, Questionnaire, Total
-from unswayed.core.errors import InputError
+from unswayed.core.errors import InputError, public
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic, weights_of
 from unswayed.core.protocols import Codes, Decider, Sampling, Steps
-from unswayed.core.results import Bounded
+from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Cases, Evidence, Subset
 from unswayed.core.words import joined
-from unswayed.engines.influences import Influence
 
 if TYPE_CHECKING:
     from unswayed.engines.set_engines import SetEngine
@@ -64,6 +63,25 @@ class Bars(NamedTuple):
     lower: np.ndarray
     upper: np.ndarray
     below: np.ndarray
+
+
+@public
+@dataclass(frozen=True)
+class Influence(Result):
+    """One number of a table: `value` is the probability that `variable` is in `state`, `given` its parents' states.
+
+    As it moves, the rest of its row is scaled in proportion. `slope` is how fast the case's probability then changes,
+    and `turns_at` the nearest value that turns the decision, or None if none does. `share` is the row's part of the
+    variance of the case's probability, or None for a model without counts.
+    """
+
+    variable: str
+    state: str
+    given: dict[str, str]
+    value: float
+    slope: float
+    share: float | None
+    turns_at: float | None
 
 
 class PlanEngine(Protocol):
@@ -173,7 +191,7 @@ class Problem(Decider):
         return None
 
     def likely_results(self, partial: Cases, feature: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """The same as `results`, for a drawing: the probabilities may be estimates."""
+        """The codes that a test can give and their probabilities, which may be estimates: for drawing a plan."""
         return self.results(partial, feature)
 
     @property

@@ -21,6 +21,8 @@ _CLOSE, _CLOSER = 0.02, 0.005  # in loss; a simpler model, and then the judge, c
 
 
 class ScoredLosses:
+    """The losses of sets, as the `top` score less their own."""
+
     def __init__(self, score: Callable[[Subset], Bounded], top: float, clock: Clock) -> None:
         self.score, self._top, self._clock = cache(score), top, clock
         self._gains: dict[int, float] = {}
@@ -29,7 +31,10 @@ class ScoredLosses:
         return self._top - self.score(subset)
 
     def after_adding(self, subset: Subset, options: list[int]) -> np.ndarray:
-        """Once the clock has stopped, each option gains what it did when last compared, or else what it does alone."""
+        """The loss of `subset` with each one of `options`.
+
+        Once the clock has stopped, each option gains what it did when last compared, or else what it does alone.
+        """
         self._clock.show(f"comparing sets of {len(subset) + 1} on sampled cases")
         loss, losses = self.of(subset), []
         for option in options:
@@ -45,7 +50,7 @@ class ScoredLosses:
 
 
 def _near_best(sets: list[Subset], loss: Callable[[Subset], float], margin: float) -> list[Subset]:
-    """Those within the `margin` of the least loss, best first."""
+    """The sets within the `margin` of the least loss, best first."""
     losses = {subset: loss(subset) for subset in sets}
     return [
         subset for subset in sorted(sets, key=losses.__getitem__) if losses[subset] <= min(losses.values()) + margin
@@ -53,7 +58,9 @@ def _near_best(sets: list[Subset], loss: Callable[[Subset], float], margin: floa
 
 
 class SampledSearch:
-    """Greedy choice goes by `information`, and exchanges by the criterion's `own` losses. No `score` is above `top`.
+    """A search without proof, by greedy choice and exchanges.
+
+    Greedy choice goes by `information`, and exchanges by the criterion's `own` losses. No `score` is above `top`.
 
     Where those losses come from a simpler model, a `judge` gives a rough real loss of each of the few finalists. A
     further test then never does harm, so a set that has room for one is no finalist.
@@ -79,14 +86,17 @@ class SampledSearch:
         return local.extended(self._greedy_order, self._information, self.menu, budget, self.clock.stopped)
 
     def best(self, budget: float, goal: float = -math.inf, tolerance: float = TIED) -> Found:
-        """A set reaches the goal when the low end of its interval does."""
+        """The best set found, if the low end of its interval reaches the goal."""
         finalists = sorted(self._candidates(budget), key=self._own.of)[:_FINALISTS]
         is_judged = self._judge is not None and not self.clock.stopped()
         candidate = self._winner(finalists) if is_judged else self.scored(self._without_idle(finalists[0]))
         return Found(candidate if candidate.score.lower >= goal else None, None)
 
     def _winner(self, finalists: list[Subset]) -> Candidate:
-        """Each comparison leaves the sets that it cannot tell from its best to the next, and the score is the last."""
+        """The best of the finalists.
+
+        Each comparison leaves the sets that it cannot tell from its best to the next, and the score is the last.
+        """
         assert self._judge is not None
         close = [*dict.fromkeys(map(self._without_idle, _near_best(finalists, self._own.of, _CLOSE)))]
         close = _near_best(close, self._judge, _CLOSER) if len(close) > 1 else close
@@ -123,7 +133,7 @@ class SampledSearch:
             yield subset
 
     def _without_idle(self, subset: Subset) -> Subset:
-        """Without the tests that add nothing, and so are not worth their cost. The dearest go first."""
+        """The set less the tests that add nothing, and so are not worth their cost. The dearest go first."""
         for test in sorted({*subset} - {*self.menu.required}, key=lambda test: (-self.menu.costs.own[test], -test)):
             fewer = tuple(other for other in subset if other != test)
             if not self.clock.stopped() and self._own.of(fewer) <= self._own.of(subset) + TIED:

@@ -16,7 +16,7 @@ from unswayed.engines.goals import Searcher
 from unswayed.engines.problem import Problem
 from unswayed.engines.shares import Agreement
 
-Answer = TypeVar("Answer")
+Value = TypeVar("Value")
 METHODS = ("auto", "paper", "sampling")
 CRITERION_NAMES = ("robustness", "information", "utility")
 
@@ -64,13 +64,13 @@ class EngineCascade:
         self._made: dict[int, SetEngine | None] = {}
 
     def _engine(self, place: int) -> SetEngine | None:
-        """One that is too large raises `TooLarge` the first time, and is None from then on."""
+        """The engine at a place. One that is too large raises `TooLarge` the first time, and is None from then on."""
         if place not in self._made:
             self._made[place] = None
             self._made[place] = self._makers[place](self._sampling)
         return self._made[place]
 
-    def run(self, job: Callable[[SetEngine], Answer], method: str = "auto") -> Answer:
+    def run(self, job: Callable[[SetEngine], Value], method: str = "auto") -> Value:
         """The answer of `job` on the first engine that can do it. The method "sampling" goes straight to the last."""
         last = len(self._makers) - 1
         for place in range(0 if method == "sampling" else last):

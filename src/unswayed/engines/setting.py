@@ -24,16 +24,17 @@ MAX_FEATURES = 5000
 
 
 def as_list(names: Any) -> list[Any]:
-    """One name or many."""
+    """One name or many, as a list."""
     return list(names) if is_several(names) else [names]
 
 
 def any_of(names: Any) -> list[Any]:
-    """As `as_list`, where None stands for no name."""
+    """One name, many or None, as a list."""
     return [] if names is None else as_list(names)
 
 
 def checked_budget(budget: Any, menu: Menu) -> float:
+    """A user's budget, which must cover the tests that are required."""
     limit = checked_number("The budget", budget)
     if menu.least_cost > allowance(limit):
         raise InputError(
@@ -58,7 +59,10 @@ def checked_costs(own: Sequence[Any], groups: Sequence[int], shared: Sequence[An
 
 
 def priced(names: list[str], costs: Any, others: Collection[str], unused: Collection[str] = ()) -> Costs:
-    """`others` and `unused` may have costs, which are dropped; the latter with a warning."""
+    """The costs of these tests, from a user's mapping or table; 1 each without one.
+
+    `others` and `unused` may have costs, which are dropped; the latter with a warning.
+    """
     if costs is None:
         return checked_costs([1.0] * len(names), [0] * len(names), [0.0])
     own, groups, shared = read_costs(costs, names, others, left_out=unused)

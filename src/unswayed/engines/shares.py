@@ -23,7 +23,10 @@ _FINEST_PRECISION = 3e-4
 
 
 class Agreement(NamedTuple):
-    """Over all cases, and `among` those of each full decision: None where there are none, or none could be drawn."""
+    """How often a policy gives the full decision.
+
+    That is over all cases, and `among` those of each full decision: None where there are none, or none could be drawn.
+    """
 
     overall: Bounded
     among: tuple[Bounded | None, ...]
@@ -53,6 +56,7 @@ def wilson(hits: Any, count: Any) -> np.ndarray:
 
 @lru_cache(2**12)
 def sampled_share(hits: float, count: float) -> Bounded:
+    """A share of sampled cases, with its 99% interval."""
     value, lower, upper = wilson(hits, count).tolist()
     return Bounded(value, lower, upper, "sampled")
 
@@ -89,7 +93,7 @@ def with_rare(
     count: int,
     seed: int,
 ) -> Agreement:
-    """With a sample of its own for each of the `outcomes` that a plain sample has too few of.
+    """The agreement, with a further sample for each of the `outcomes` that a plain one has too few of.
 
     `decide` may answer for the first cases only. The interval is that of Kish's effective number of cases.
     """

@@ -24,7 +24,10 @@ def sides_of(stops: Steps, masses: np.ndarray) -> np.ndarray:
 
 
 def summed_agreement(sides: np.ndarray, is_exact: bool) -> Agreement:
-    """Of the `sides_of` all stops. Each share rises with every stop's SDP, so the ends of those give its own."""
+    """The agreement from the `sides_of` all stops.
+
+    Each share rises with every stop's SDP, so the ends of those give its own.
+    """
 
     def share(side: np.ndarray) -> Bounded:
         value, lower, upper = np.minimum(side[0] / side.sum(axis=0).clip(_TINY), 1)
@@ -35,7 +38,7 @@ def summed_agreement(sides: np.ndarray, is_exact: bool) -> Agreement:
 
 
 def estimated_agreement(stops: Steps, has_own_noise: bool) -> tuple[Agreement, list[int]]:
-    """Of the stops of sampled cases, with the outcomes that are too rare among them.
+    """The agreement from the stops of sampled cases, and the outcomes that are too rare among them.
 
     Where each SDP `has_own_noise`, that averages out, and is part of their spread. Otherwise its ends count.
     """

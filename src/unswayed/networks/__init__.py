@@ -1,4 +1,4 @@
-"""Immutable data: variables, tables and posterior counts."""
+"""Bayesian networks: the model, its formats and learning, inference, and the engines for decisions on it."""
 
 from unswayed.networks.graph import Network
 from unswayed.networks.nodes import Discrete, Gaussian, Node

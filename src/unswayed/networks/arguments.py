@@ -146,12 +146,6 @@ def _feature_positions(network: Network, target: int, features: Any) -> tuple[in
     return tuple(sorted(positions))
 
 
-def threshold_problem(
-    network: Network, target: Any, positive: Any, threshold: Any, features: Any, memory_limit: Any
-) -> NetworkProblem:
-    return network_problem(network, target, positive, threshold, None, None, features, memory_limit)
-
-
 def costs_of(network: Network, names: list[str], costs: Any) -> Costs:
     """The costs of these tests: those that are given, or else the network's own, or 1 each."""
     if costs is None:

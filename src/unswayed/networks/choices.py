@@ -16,13 +16,16 @@ from unswayed.core.protocols import IMPOSSIBLE, Codes
 
 @dataclass(frozen=True, eq=False)
 class Zones:
-    """The outcome is how many of the rising `thresholds` Pr(positive) reaches. The classes are positive, negative."""
+    """The choice by zones: the outcome is how many of the rising `thresholds` Pr(positive) reaches.
+
+    The classes are positive, then negative.
+    """
 
     thresholds: tuple[float, ...]
 
     @cached_property
     def payoffs(self) -> np.ndarray:
-        """``[outcome, class]``, under which each zone is the best action: the mean of the thresholds' own rewards."""
+        """``[outcome, class]``: payoffs that make each zone the best action, the mean of the thresholds' rewards."""
         thresholds = np.array(self.thresholds)
         is_reached = np.tri(len(thresholds) + 1, len(thresholds), -1)
         return np.column_stack(
@@ -49,7 +52,7 @@ class Zones:
 
 @dataclass(frozen=True, eq=False)
 class Actions:
-    """The outcome is the action of most expected utility, from ``utilities[action, class]``.
+    """The choice of the action of most expected utility, from ``utilities[action, class]``.
 
     The identity gives the likeliest class.
     """
@@ -63,14 +66,17 @@ class Actions:
 
     @cached_property
     def _regrets(self) -> np.ndarray:
-        """Ties are judged on these, so that neither the utilities' origin nor a ruinous action widens a tie."""
+        """What each action loses against the best in each class.
+
+        Ties are judged on these, so that neither the utilities' origin nor a ruinous action widens a tie.
+        """
         return self.utilities.max(axis=0) - self.utilities
 
     def decide(self, masses: np.ndarray) -> Codes:
         return np.where(masses.sum(axis=0) > 0, last_least(np.tensordot(self._regrets, masses, 1)), IMPOSSIBLE)
 
     def probability(self, masses: np.ndarray) -> np.ndarray:
-        """No class is the positive one."""
+        """NaN for each case, since no class is the positive one."""
         return np.full(masses.shape[1:], np.nan)
 
 

@@ -19,7 +19,7 @@ from unswayed.networks.diagnosis.information import Target, information
 from unswayed.networks.findings import is_same_finding, with_findings
 from unswayed.networks.graph import connected
 from unswayed.networks.inference.exact import impossible
-from unswayed.networks.inference.parts import Parts
+from unswayed.networks.inference.parts import PartwiseInference
 
 _SHARE_DRAWS = 4096
 _MANY_CASES, _MANY_STATES = 256, 8  # from which inference by parts is the quicker
@@ -140,8 +140,8 @@ class NetworkProblem(Problem):
         )
 
     @cached_property
-    def _parts(self) -> Parts:
-        return Parts(self.network, self.target, self.evidence, self.memory_limit)
+    def _parts(self) -> PartwiseInference:
+        return PartwiseInference(self.network, self.target, self.evidence, self.memory_limit)
 
     def marginal(self, subset: Subset) -> np.ndarray:
         """Pr(target, subset | evidence), with the target first."""

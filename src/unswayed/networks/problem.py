@@ -14,15 +14,14 @@ from unswayed.core.objective import Objective
 from unswayed.core.odds import cut_of, decided, logistic, weights_of
 from unswayed.core.protocols import Codes, Sampling
 from unswayed.core.schema import Cases, Evidence, Subset
-from unswayed.engines.influences import Influence
-from unswayed.engines.problem import MODELS, QUICK_CELLS, Bars, Coverage, PlanEngine, Recognition, Tags
+from unswayed.engines.problem import MODELS, QUICK_CELLS, Bars, Coverage, Influence, PlanEngine, Recognition, Tags
 from unswayed.engines.set_engines import SetEngine
 from unswayed.networks import Network, inference
 from unswayed.networks.agreement.blocks import blocks_within
 from unswayed.networks.agreement.interval import posterior_interval
 from unswayed.networks.choices import Choice, Zones
 from unswayed.networks.errorbars import error_bars_of_cases
-from unswayed.networks.influences import influences_on
+from unswayed.networks.errorbars.sensitivity import sensitivity
 from unswayed.networks.learning.recognition import coverage_of, matched_figures
 from unswayed.networks.plans.discrete import DiscreteWeights
 from unswayed.networks.plans.engines import first_engine
@@ -134,7 +133,12 @@ class ThresholdProblem(ThresholdWords, _LearnedProblem):
         return posterior_interval(self, subset, coverage, sampling, clock, models)
 
     def influences(self, count: int, own: int) -> tuple[tuple[Influence, ...], Influence | None]:
-        return influences_on(self, count, own)
+        network, event = self.network, {self.target: self.is_positive}
+        findings = range(own, len(network.nodes))  # uncertain ones, which are no numbers of the model
+        rows, least = sensitivity(
+            network, event, self.evidence, self.threshold, count=count, fixed=findings, memory_limit=self.memory_limit
+        )
+        return tuple(entry.named(network) for entry in rows), None if least is None else least.named(network)
 
     @cached_property
     def cut(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from unswayed.core.documents import require
 from unswayed.engines.problem import Problem
 from unswayed.engines.saved import SavedPlan
-from unswayed.networks.arguments import network_problem, threshold_problem
+from unswayed.networks.arguments import network_problem
 from unswayed.networks.inference import MEMORY_LIMIT
 
 
@@ -23,7 +23,8 @@ class ByOutcomePlan(_NetworkPlan):
 
     def problem(self, given: Mapping[str, Any]) -> Problem:
         limit = given.get("memory_limit", MEMORY_LIMIT)
-        return threshold_problem(self.network, self.target, self.positive, self.threshold, self.features, limit)
+        choice = self.positive, self.threshold, None, None
+        return network_problem(self.network, self.target, *choice, self.features, limit)
 
 
 class ThresholdPlan(ByOutcomePlan):
@@ -43,6 +44,6 @@ class ChoicePlan(_NetworkPlan):
     utilities: dict[str, dict[str, float]] | None = None
 
     def problem(self, given: Mapping[str, Any]) -> Problem:
-        choice = self.positive, 0.5 if self.thresholds is None else self.thresholds, None, self.utilities
+        choice = self.positive, self.thresholds, None, self.utilities
         limit = given.get("memory_limit", MEMORY_LIMIT)
         return network_problem(self.network, self.target, *choice, self.features, limit)

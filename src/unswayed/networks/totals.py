@@ -37,7 +37,7 @@ def _knots(values: np.ndarray) -> np.ndarray:
 
 
 def _curve(knots: np.ndarray, points: np.ndarray) -> Term:
-    """Straight pieces through the knots, of which the outer ones go on for ever."""
+    """A term of straight pieces through the knots, of which the outer ones go on for ever."""
     slopes = np.diff(points) / np.diff(knots)
     starts = points[:-1] - slopes * knots[:-1]
     return Term(tuple(knots[1:-1].tolist()), tuple(starts.tolist()), tuple(slopes.tolist()), (UNFORCED,) * len(slopes))

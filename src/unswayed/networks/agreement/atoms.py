@@ -31,11 +31,11 @@ def atoms_of(table: np.ndarray) -> np.ndarray:
 
 
 def rounded_key(numbers: np.ndarray) -> bytes:
-    """Equal for arrays that differ by rounding alone."""
+    """A key that is equal for arrays that differ by rounding alone."""
     return (numbers.round(_SAME_DIGITS) + 0.0).tobytes()  # adding zero turns -0.0 into 0.0
 
 
-class Factors:
+class AtomLists:
     """Independent lists of atoms, end to end: factor i is ``atoms[starts[i]:starts[i + 1]]``."""
 
     def __init__(self, lists: Sequence[np.ndarray]) -> None:
@@ -46,9 +46,9 @@ class Factors:
     def __getitem__(self, index: int) -> np.ndarray:
         return self._lists[index]
 
-    def extended(self, lists: Sequence[np.ndarray]) -> "Factors":
+    def extended(self, lists: Sequence[np.ndarray]) -> "AtomLists":
         """These factors, and then `lists`."""
-        return Factors([*self._lists, *lists]) if lists else self
+        return AtomLists([*self._lists, *lists]) if lists else self
 
     @cached_property
     def kinds(self) -> list[int]:
@@ -117,7 +117,7 @@ def _joined(atoms: np.ndarray) -> np.ndarray:
 
 @subkernel
 def _sum(weight: float, added: float) -> float:
-    """Where +inf meets -inf there is no mass, and taking the added one keeps a run sorted."""
+    """The sum of two weights. Where +inf meets -inf there is no mass, and the added one keeps a run sorted."""
     return added if math.isinf(added) else weight + added
 
 
@@ -140,7 +140,10 @@ def _merge(left: np.ndarray, to_left: np.ndarray, right: np.ndarray, to_right: n
 
 @kernel
 def added_atoms(total: np.ndarray, atoms: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Each atom of a factor shifts the sorted total into a sorted run. Runs are merged in pairs until one is left."""
+    """The atoms of `total` plus each factor in `members`.
+
+    Each atom of a factor shifts the sorted total into a sorted run. Runs are merged in pairs until one is left.
+    """
     nothing = np.array([0.0, 1.0, 1.0])
     for member in members:
         factor, run = atoms[starts[member] : starts[member + 1]], len(total)

@@ -11,7 +11,7 @@ import numpy as np
 from unswayed.core.errors import TooLarge
 from unswayed.core.odds import cut_of, shares_of
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.atoms import Factors, atoms_of
+from unswayed.networks.agreement.atoms import AtomLists, atoms_of
 
 if TYPE_CHECKING:
     from unswayed.networks.problem import ThresholdProblem
@@ -36,8 +36,11 @@ class Block:
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
-    """All that exact answers need. A feature that has no bearing on the decision is in no block."""
+class BlockModel:
+    """A threshold on a network, as its starting log-odds and its independent blocks.
+
+    That is all that exact answers need. A feature that has no bearing on the decision is in no block.
+    """
 
     log_odds: float
     threshold: float
@@ -53,9 +56,9 @@ class Blocks:
         return np.array([[self.log_odds, *shares_of(self.log_odds)]])
 
     @cached_property
-    def factors(self) -> Factors:
+    def factors(self) -> AtomLists:
         """The atoms of each whole block."""
-        return Factors([atoms_of(block.table) for block in self.blocks])
+        return AtomLists([atoms_of(block.table) for block in self.blocks])
 
     @cached_property
     def is_naive(self) -> bool:
@@ -88,7 +91,7 @@ class Blocks:
         return parts
 
 
-def decompose(problem: "ThresholdProblem") -> Blocks:
+def decompose(problem: "ThresholdProblem") -> BlockModel:
     """The blocks of a problem. Raises `TooLarge` where one has no table that fits, and sampling must serve."""
     if not problem.has_closed_form():
         raise TooLarge("Continuous features have no exact same-decision probability.")
@@ -103,13 +106,13 @@ def decompose(problem: "ThresholdProblem") -> Blocks:
     }
     blocks = [Block(part, _table(problem, part, with_children)) for part in parts]
     useful = tuple(block for block in blocks if not np.array_equal(block.table[0], block.table[1]))
-    return Blocks(problem.log_odds, problem.threshold, useful)
+    return BlockModel(problem.log_odds, problem.threshold, useful)
 
 
-def blocks_within(problem: "ThresholdProblem", most_cells: float) -> Blocks | None:
+def blocks_within(problem: "ThresholdProblem", most_cells: float) -> BlockModel | None:
     """The blocks of a problem; None if it has none, or one of several features has over `most_cells`."""
     if not problem.partition or not math.isfinite(problem.log_odds):
-        return Blocks(problem.log_odds, problem.threshold, ())
+        return BlockModel(problem.log_odds, problem.threshold, ())
     if all(len(part) == 1 or problem.cells(part) <= most_cells for part in problem.partition):
         with suppress(TooLarge):
             return decompose(problem)
@@ -117,6 +120,7 @@ def blocks_within(problem: "ThresholdProblem", most_cells: float) -> Blocks | No
 
 
 def _table(problem: "ThresholdProblem", part: Subset, with_children: set[int]) -> np.ndarray:
+    """The distribution of one block under each class."""
     network, first = problem.network, problem.features[part[0]]
     is_plain_leaf = network.parents[first] == (problem.target,) and first not in with_children
     if len(part) == 1 and is_plain_leaf and network.sizes[problem.target] == 2:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.core.kernels import kernel, subkernel
-from unswayed.networks.agreement.atoms import SUM_ROUNDING, Factors
+from unswayed.networks.agreement.atoms import SUM_ROUNDING, AtomLists
 
 MAX_GRID_CELLS = 2**22
 # NumPy scalars, since Numba compiles a kernel again for each Python literal that it is called with.
@@ -37,8 +37,9 @@ class Stencils(NamedTuple):
 
 @subkernel
 def convolve(source: np.ndarray, result: np.ndarray, by: Stencils, factor: int, row: Any, direction: Any) -> None:
-    """``result[cell] = sum of masses[row, point] * source[cell - direction * shifts[point]]``, with zeros outside.
+    """Convolve `source` with one factor's stencil, into `result`.
 
+    ``result[cell] = sum of masses[row, point] * source[cell - direction * shifts[point]]``, with zeros outside.
     `FORWARD` carries a distribution through a test, and `BACK` a value function.
     """
     size, first, last = len(source), by.starts[factor], by.starts[factor + 1]
@@ -80,7 +81,7 @@ def through(start: np.ndarray, by: Stencils, members: Sequence[int], direction: 
     return convolve_all(start, by, np.array(members, dtype=np.int64), direction, np.empty((2, *start.shape)))
 
 
-def _window(factors: Factors, log_odds: float, cut: float, truncation: float) -> tuple[float, float]:
+def _window(factors: AtomLists, log_odds: float, cut: float, truncation: float) -> tuple[float, float]:
     """The log-odds that matter: those near the threshold that the finite weights can reach."""
     fall, rise = factors.finite_ranges.sum(axis=1)
     reach = math.log(_WAYS_TO_ERR / truncation)
@@ -91,7 +92,7 @@ def _window(factors: Factors, log_odds: float, cut: float, truncation: float) ->
 class Grid:
     """Factors rounded to cells of `step` log-odds. One cell, in the window or not, lies on the starting `log_odds`."""
 
-    def __init__(self, factors: Factors, log_odds: float, cut: float, step: float, truncation: float) -> None:
+    def __init__(self, factors: AtomLists, log_odds: float, cut: float, step: float, truncation: float) -> None:
         self.factors, self.cut, self.step, self.truncation = factors, cut, step, truncation
         self.finite = np.isfinite(factors.atoms[:, 0])
         self.weights = np.where(self.finite, factors.atoms[:, 0], 0.0)
@@ -109,14 +110,14 @@ class Grid:
         self.stencils = self.stencils_of(self.shifts[:, None], factors.atoms[:, 1:].T[:, :, None])
 
     @classmethod
-    def for_work(cls, factors: Factors, log_odds: float, cut: float, work: float) -> "Grid":
+    def for_work(cls, factors: AtomLists, log_odds: float, cut: float, work: float) -> "Grid":
         """The finest grid on which all factors take about `work` multiplications."""
         bottom, top = _window(factors, log_odds, cut, _TRUNCATION)
         cells = min(max(work / (2 * len(factors.atoms)), math.sqrt(work / (2 * len(factors.sizes)))), MAX_GRID_CELLS)
         return cls(factors, log_odds, cut, min(max(top - bottom, _LEAST_WIDTH) / cells, _COARSEST_STEP), _TRUNCATION)
 
     def stencils_of(self, shifts: np.ndarray, masses: np.ndarray) -> Stencils:
-        """From `shifts[atom, part]` and `masses[row, atom, part]`. Infinite weights leave the window at once."""
+        """The stencils of `shifts[atom, part]` and `masses[row, atom, part]`. Infinite weights leave the window."""
         count, span = len(self.factors.sizes), 2 * len(self.log_odds) + 1
         owners = np.repeat(np.arange(count), self.factors.sizes)[:, None]
         kept = self.finite[:, None] & (np.abs(shifts) < len(self.log_odds))

@@ -1,4 +1,4 @@
-"""What a subset of the features can show, and how the decision with all features falls in each outcome."""
+"""What a subset of the features can show, and how the decision with all features falls after each result."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.odds import weights_of
 from unswayed.core.schema import Subset
 from unswayed.networks.agreement.atoms import FEW_ATOMS, MAX_ATOMS, NOTHING
-from unswayed.networks.agreement.blocks import MAX_CELLS, Block, Blocks
+from unswayed.networks.agreement.blocks import MAX_CELLS, Block, BlockModel
 from unswayed.networks.agreement.grid import Grid
 from unswayed.networks.agreement.joint import Joint
 from unswayed.networks.choices import Zones
@@ -20,12 +20,12 @@ ATOM_WORK = 40  # an exact atom takes as long as this many multiplications on th
 
 
 @dataclass(frozen=True)
-class Outcomes:
-    """Arrays with an entry for each outcome of a subset.
+class SubsetResults:
+    """What a subset can show, as arrays with an entry for each of its results.
 
     `least` and `most` bound the mass in which the decision with all features is positive (row 0) and negative (row 1).
     The true log-odds exceed `log_odds` by an amount within `error`. `settled` is the mass, by class, that is in no
-    outcome because it is beyond doubt, and any total may be off by the grid's `truncation`, if any.
+    result because it is beyond doubt, and any total may be off by the grid's `truncation`, if any.
     """
 
     log_odds: np.ndarray
@@ -36,7 +36,7 @@ class Outcomes:
     truncation: float = 0.0
 
     def ceiling(self) -> float:
-        """No rule that sees this subset, or less, agrees more often than the likelier decision of each outcome.
+        """The most agreement of any rule that sees this subset or less: that of each result's likelier decision.
 
         Within a cell of the grid the odds vary by the error at most, and so does the share of either mistake.
         """
@@ -53,19 +53,19 @@ def _product(start: np.ndarray, blocks: Sequence[Block]) -> tuple[np.ndarray, np
     return np.nan_to_num(log_odds, posinf=np.inf, neginf=-np.inf), masses
 
 
-def joint_of_blocks(problem: Blocks) -> Joint:
+def joint_of_blocks(problem: BlockModel) -> Joint:
     """The joint table of all blocks, which is their product."""
     log_odds, masses = _product(problem.start, problem.blocks)
     table = np.stack([*masses[:, 0], masses.sum(axis=0)[0] * (log_odds[0] >= problem.cut)])
     return Joint(tuple(problem.block_of), table, Zones((problem.threshold,)))
 
 
-def size_of(problem: Blocks, whole: list[int], partly: list[int]) -> int:
-    """The most outcomes of these blocks. Those seen in part count in full, since their hidden members are needed."""
+def size_of(problem: BlockModel, whole: list[int], partly: list[int]) -> int:
+    """The most results of these blocks. Those seen in part count in full, since their hidden members are needed."""
     return problem.factors.size(whole) * math.prod(problem.blocks[index].table[0].size for index in partly)
 
 
-def _touched(problem: Blocks, chosen: Subset) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
+def _touched(problem: BlockModel, chosen: Subset) -> tuple[np.ndarray, np.ndarray, tuple[int, ...]]:
     """`_product` of the blocks that `chosen` touches, and the axes of the masses that it does not see."""
     whole, partly, _ = problem.split(chosen)
     blocks = [problem.blocks[index] for index in partly]
@@ -74,7 +74,7 @@ def _touched(problem: Blocks, chosen: Subset) -> tuple[np.ndarray, np.ndarray, t
     return *_product(problem.factors.added(problem.start, whole), blocks), hidden
 
 
-def atoms_by_decision(problem: Blocks, chosen: Subset, cut: float) -> tuple[np.ndarray, np.ndarray]:
+def atoms_by_decision(problem: BlockModel, chosen: Subset, cut: float) -> tuple[np.ndarray, np.ndarray]:
     """The atoms of the blocks that `chosen` touches: where its own log-odds reach `cut`, and where they do not."""
     whole, partly, _ = problem.split(chosen)
     if not partly:
@@ -88,8 +88,8 @@ def atoms_by_decision(problem: Blocks, chosen: Subset, cut: float) -> tuple[np.n
     return atoms[order[is_positive]], atoms[order[~is_positive]]
 
 
-def outcomes(problem: Blocks, chosen: Subset, work: float) -> Outcomes:
-    """Exact as far as `work` allows, and on a grid beyond."""
+def outcomes(problem: BlockModel, chosen: Subset, work: float) -> SubsetResults:
+    """The results of a subset: exact as far as `work` allows, and on a grid beyond."""
     whole, partly, unseen = problem.split(chosen)
     factors, affordable = problem.factors, max(min(work / ATOM_WORK, MAX_ATOMS), FEW_ATOMS)
     size = size_of(problem, whole, partly)
@@ -105,22 +105,22 @@ def outcomes(problem: Blocks, chosen: Subset, work: float) -> Outcomes:
     own_log_odds = weights_of(*by_outcome(masses)) if partly else log_odds
     if factors.size(unseen) <= affordable:
         ends = by_outcome(_ends_exactly(factors.added(NOTHING, unseen), problem.cut, log_odds, masses))
-        return Outcomes(own_log_odds, ends, ends)
+        return SubsetResults(own_log_odds, ends, ends)
     grid = Grid.for_work(factors, problem.log_odds, problem.cut, work)
     least, most = _ends_on_grid(grid, unseen, log_odds, masses, 0.0)
-    return Outcomes(own_log_odds, by_outcome(least), by_outcome(most), truncation=grid.truncation)
+    return SubsetResults(own_log_odds, by_outcome(least), by_outcome(most), truncation=grid.truncation)
 
 
-def _on_grid(problem: Blocks, whole: list[int], unseen: list[int], work: float) -> Outcomes:
+def _on_grid(problem: BlockModel, whole: list[int], unseen: list[int], work: float) -> SubsetResults:
     grid = Grid.for_work(problem.factors, problem.log_odds, problem.cut, work)
     masses, error = grid.forward(problem.start[0, 1:], whole), grid.error_range(whole)
     least, most = _ends_on_grid(grid, unseen, grid.log_odds, masses, error)
     positive, negative = np.maximum(problem.start[0, 1:] - masses.sum(axis=1), 0)
-    return Outcomes(grid.log_odds, least, most, error, (positive, negative), grid.truncation)
+    return SubsetResults(grid.log_odds, least, most, error, (positive, negative), grid.truncation)
 
 
 def _ends_exactly(rest: np.ndarray, cut: float, log_odds: np.ndarray, masses: np.ndarray) -> np.ndarray:
-    """Each tail is summed by itself, so that a tiny one keeps its relative precision."""
+    """The mass that ends positive, and negative. Each tail is summed by itself, to keep a tiny one's precision."""
     above, below = np.zeros((2, 2, len(rest) + 1))
     above[:, :-1], below[:, 1:] = rest[::-1, 1:].cumsum(axis=0)[::-1].T, rest[:, 1:].cumsum(axis=0).T
     first_above = np.searchsorted(rest[:, 0], cut - log_odds)
@@ -128,6 +128,6 @@ def _ends_exactly(rest: np.ndarray, cut: float, log_odds: np.ndarray, masses: np
 
 
 def _ends_on_grid(grid: Grid, unseen: list[int], log_odds: np.ndarray, masses: np.ndarray, error: Any) -> np.ndarray:
-    """`least` and `most`, as in `Outcomes`. Low log-odds give the fewest positive ends and the most negative ones."""
+    """The `least` and `most` of `SubsetResults`. Low log-odds give the fewest positive ends and the most negative."""
     missed, alarms = masses[:, None] * grid.mistakes_after(unseen, log_odds, error)
     return np.stack([masses[0] - missed + alarms, (masses[1] - alarms + missed)[::-1]], axis=1)

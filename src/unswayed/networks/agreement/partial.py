@@ -13,7 +13,7 @@ from unswayed.core.kernels import kernel
 from unswayed.core.odds import weights_of
 from unswayed.core.schema import Subset
 from unswayed.networks.agreement.atoms import FEW_ATOMS
-from unswayed.networks.agreement.blocks import Block, Blocks
+from unswayed.networks.agreement.blocks import Block, BlockModel
 from unswayed.networks.agreement.grid import BACK, Grid, Stencils, convolve, through
 
 _FEWEST_CELLS = 1400  # about those of the coarsest grid
@@ -21,7 +21,7 @@ _SUMMING_PASSES = 4  # summing over the outcomes of the whole blocks takes as lo
 
 
 def _passes(blocks: list[Block], chosen: Subset) -> int:
-    """Over the grid, for each class."""
+    """The passes over the grid that `confusion` makes for each class."""
     passes, results = 0, 1
     for block in blocks:
         passes += results * block.table[0].size
@@ -34,14 +34,14 @@ def least_work(blocks: list[Block], chosen: Subset) -> int:
     return 2 * _FEWEST_CELLS * _passes(blocks, chosen)
 
 
-def with_class_revealed(problem: Blocks, chosen: Subset) -> Blocks:
+def with_class_revealed(problem: BlockModel, chosen: Subset) -> BlockModel:
     """The marginals of `chosen` as whole blocks, and one more test that tells the class, which is then the decision."""
     whole, partly, _ = problem.split(chosen)
     touched = (problem.blocks[index] for index in (*whole, *partly))
     seen = (
         Block(tuple(member for member in block.features if member in chosen), block.seen(chosen)) for block in touched
     )
-    return Blocks(problem.log_odds, problem.threshold, (*seen, Block((-1,), np.eye(2))))
+    return BlockModel(problem.log_odds, problem.threshold, (*seen, Block((-1,), np.eye(2))))
 
 
 def _by_result(block: Block, chosen: Subset) -> np.ndarray:
@@ -53,7 +53,7 @@ def _by_result(block: Block, chosen: Subset) -> np.ndarray:
     return atoms[atoms[:, :, 1:].any(axis=(1, 2))]
 
 
-def confusion(problem: Blocks, chosen: Subset, work: float, own_cut: float) -> tuple[np.ndarray, np.ndarray]:
+def confusion(problem: BlockModel, chosen: Subset, work: float, own_cut: float) -> tuple[np.ndarray, np.ndarray]:
     """Lower and upper bounds on the mass by (decision after `chosen`, full decision), each with positive first."""
     whole, partly, unseen = problem.split(chosen)
     blocks = [problem.blocks[index] for index in partly]

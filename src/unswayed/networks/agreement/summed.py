@@ -11,8 +11,8 @@ from unswayed.engines.candidates import SCORE_ROUNDING
 from unswayed.engines.shares import Agreement
 from unswayed.networks.agreement import partial
 from unswayed.networks.agreement.atoms import FEW_ATOMS, MAX_ATOMS, NOTHING, tails
-from unswayed.networks.agreement.blocks import MAX_CELLS, Blocks
-from unswayed.networks.agreement.outcomes import ATOM_WORK, Outcomes, atoms_by_decision, outcomes, size_of
+from unswayed.networks.agreement.blocks import MAX_CELLS, BlockModel
+from unswayed.networks.agreement.outcomes import ATOM_WORK, SubsetResults, atoms_by_decision, outcomes, size_of
 
 # Work is counted in multiplications on the grid; a core does some 3e9 a second.
 FULL_WORK = 2 * ATOM_WORK * MAX_ATOMS  # enough for the largest sum that can be exact
@@ -22,10 +22,12 @@ _RARE = _NARROW / 10  # where the full decision misses the class no more often, 
 _APART = 10 * TIE  # log-odds between two outcomes, so that a threshold midway ties with neither
 
 
-def agreement(problem: Blocks, chosen: Subset, work: float | None = None, own_cut: float | None = None) -> Agreement:
-    """Exact where that takes no more than `work`, and certified otherwise. By default it works until it is narrow.
+def agreement(
+    problem: BlockModel, chosen: Subset, work: float | None = None, own_cut: float | None = None
+) -> Agreement:
+    """The agreement of a set: exact where that takes no more than `work`, and certified otherwise.
 
-    `own_cut` gives the decision after the subset a threshold of its own.
+    By default it works until the bounds are narrow. `own_cut` gives the decision after the set a threshold of its own.
     """
     if work is None:
         result = agreement(problem, chosen, FULL_WORK, own_cut)
@@ -55,7 +57,7 @@ def agreement(problem: Blocks, chosen: Subset, work: float | None = None, own_cu
     return agreement_of(outcomes(problem, chosen, work), cut)
 
 
-def _partial_work(problem: Blocks, chosen: Subset) -> tuple[float, float]:
+def _partial_work(problem: BlockModel, chosen: Subset) -> tuple[float, float]:
     """The least work for a set that sees blocks in part, on a grid and in a table. It is infinite beyond reach."""
     whole, partly, _ = problem.split(chosen)
     on_grid = partial.least_work([problem.blocks[index] for index in partly], chosen)
@@ -63,17 +65,18 @@ def _partial_work(problem: Blocks, chosen: Subset) -> tuple[float, float]:
     return on_grid if on_grid <= MOST_WORK else math.inf, ATOM_WORK * size if size <= MAX_CELLS else math.inf
 
 
-def least_work(problem: Blocks, chosen: Subset) -> float:
+def least_work(problem: BlockModel, chosen: Subset) -> float:
     """The work that `agreement` takes, however little it is given. Where that is infinite it raises `TooLarge`."""
     return 0.0 if problem.is_naive or problem.most_mistakes <= _RARE else min(_partial_work(problem, chosen))
 
 
-def agreement_of(seen: Outcomes, cut: float) -> Agreement:
+def agreement_of(seen: SubsetResults, cut: float) -> Agreement:
     """The agreement of deciding positive at log-odds of `cut` or more."""
     return _summary(*_confusion(seen, cut), is_exact=not seen.truncation)
 
 
-def _confusion(seen: Outcomes, cut: float) -> tuple[np.ndarray, np.ndarray]:
+def _confusion(seen: SubsetResults, cut: float) -> tuple[np.ndarray, np.ndarray]:
+    """Bounds on the mass by (decision after the subset, decision after all), each with positive first."""
     is_positive, is_negative = seen.log_odds + seen.error[0] >= cut, seen.log_odds + seen.error[1] < cut
     settled = np.diag(seen.settled)
     least = np.array([is_positive, is_negative], dtype=float) @ seen.least.T
@@ -82,7 +85,7 @@ def _confusion(seen: Outcomes, cut: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _summary(least: np.ndarray, most: np.ndarray, is_exact: bool) -> Agreement:
-    """From bounds on the mass by (decision after the subset, decision after all), each with positive first."""
+    """The agreement within the bounds of a `_confusion`."""
     (low_hit, low_alarm), (low_miss, low_clear) = np.maximum(least, 0).tolist()
     (high_hit, high_alarm), (high_miss, high_clear) = np.maximum(most, 0).tolist()
 
@@ -101,7 +104,7 @@ def _summary(least: np.ndarray, most: np.ndarray, is_exact: bool) -> Agreement:
     )
 
 
-def best_threshold(seen: Outcomes, threshold: float) -> float:
+def best_threshold(seen: SubsetResults, threshold: float) -> float:
     """The threshold at which these outcomes agree most with all features (Choi and Van den Broeck's trimming).
 
     It lies midway between the probabilities of two outcomes. `threshold` stays where nothing does better.

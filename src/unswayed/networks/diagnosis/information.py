@@ -41,14 +41,14 @@ def information(
 
     A value is exact unless the test is a measurement, or the evidence hides a Gaussian; then it is sampled.
     """
-    found = {test: exact(0) for test in tests if test in evidence}
+    found, variables = {test: exact(0) for test in tests if test in evidence}, [target.variable for target in targets]
+    priors = marginals(network, evidence, variables, memory_limit=memory_limit)
     if has_closed_form(network, evidence) and (discrete := sorted({t for t in tests if network.sizes[t]} - {*found})):
-        variables = [target.variable for target in targets]
-        by_test = joints(network, evidence, variables, discrete, memory_limit=memory_limit)
+        by_test = joints(network, evidence, [*zip(variables, priors, strict=True)], discrete, memory_limit)
         for test, tables in zip(discrete, by_test, strict=True):
             found[test] = exact(sum(map(mutual_information, map(Target.by_class, targets, tables))))
     if others := sorted({*tests} - {*found}):
-        found |= zip(others, _sampled(network, evidence, targets, others, seed, memory_limit), strict=True)
+        found |= zip(others, _sampled(network, evidence, targets, priors, others, seed, memory_limit), strict=True)
     return [found[test] for test in tests]
 
 
@@ -56,6 +56,7 @@ def _sampled(
     network: Network,
     evidence: Evidence,
     targets: Sequence[Target],
+    priors: Sequence[np.ndarray],
     tests: Sequence[int],
     seed: int,
     memory_limit: float,
@@ -63,7 +64,6 @@ def _sampled(
     """The mean, over drawn results of a test, of how far each moves the posterior: its Kullback-Leibler divergence."""
     from scipy.special import rel_entr
 
-    priors = marginals(network, evidence, [target.variable for target in targets], memory_limit=memory_limit)
     rng = np.random.default_rng(seed)
     drawn = sample_cases(network, _DRAWS, evidence, rng, variables=tests, memory_limit=memory_limit)
     blank, found = drawn.copy(order="F"), []

@@ -54,23 +54,14 @@ def marginals(
 def joints(
     network: Network,
     evidence: Evidence,
-    targets: Sequence[int],
-    tests: Sequence[int],
-    *,
-    memory_limit: float = MEMORY_LIMIT,
-) -> list[list[np.ndarray]]:
-    """Pr(target, test | evidence) for each of `tests`, and within that for each of `targets`. All are discrete."""
-    shares = marginals(network, evidence, targets, memory_limit=memory_limit)
-    return _joints(network, evidence, list(zip(targets, shares, strict=True)), tests, memory_limit)
-
-
-def _joints(
-    network: Network,
-    evidence: Evidence,
     posteriors: Sequence[tuple[int, np.ndarray]],
     tests: Sequence[int],
     memory_limit: float,
 ) -> list[list[np.ndarray]]:
+    """Pr(target, test | evidence) for each of `tests`, and within that for each target. All are discrete.
+
+    `posteriors` pairs each target with its marginal.
+    """
     targets, shares = [target for target, _ in posteriors], np.concatenate([shares for _, shares in posteriors])
     possible = np.flatnonzero(shares)
     cases = _suppositions(network, evidence, targets)[possible]
@@ -81,11 +72,9 @@ def _joints(
     cells = belief_cells(circuit.path) + circuit.cluster_cells
     if _is_dear(circuit.path.work * len(cases), cells, memory_limit):
         if len(tests) > 1:
-            return [
-                one for half in _halves(tests) for one in _joints(network, evidence, posteriors, half, memory_limit)
-            ]
+            return [one for half in _halves(tests) for one in joints(network, evidence, posteriors, half, memory_limit)]
         if len(targets) > 1:
-            parts = [_joints(network, evidence, half, tests, memory_limit)[0] for half in _halves(posteriors)]
+            parts = [joints(network, evidence, half, tests, memory_limit)[0] for half in _halves(posteriors)]
             return [parts[0] + parts[1]]
     tables = [np.zeros((len(shares), network.sizes[test])) for test in tests]
     for chunk in chunks(len(cases), cells, memory_limit):
@@ -123,7 +112,7 @@ def _suppositions(network: Network, evidence: Evidence, targets: Sequence[int]) 
 
 
 def _spans(network: Network, targets: Sequence[int]) -> list[slice]:
-    """Each target's own suppositions."""
+    """The rows of `_suppositions` that belong to each target."""
     return [slice(*ends) for ends in pairwise(accumulate((network.sizes[target] for target in targets), initial=0))]
 
 

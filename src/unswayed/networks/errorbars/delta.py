@@ -7,7 +7,7 @@ import numpy as np
 from unswayed.networks import Discrete, Network
 from unswayed.networks.errorbars.cumulants import cell_counts, density_cumulants
 from unswayed.networks.errorbars.distributions import beta_spread
-from unswayed.networks.errorbars.query import Answer, Query, remembered
+from unswayed.networks.errorbars.query import MethodResult, Query, remembered
 from unswayed.networks.inference.circuits import Batch, Circuit
 from unswayed.networks.inference.contraction import Trace, derivatives, log_sum, normalised, trace
 from unswayed.networks.inference.densities import predictive
@@ -18,10 +18,10 @@ _TINY = 1e-300  # stands in for a probability of 0 in a divisor
 Slopes = tuple[np.ndarray, np.ndarray, np.ndarray, list[np.ndarray]]
 
 
-def delta(query: Query, circuit: Circuit, batch: Batch) -> Answer:
-    """With the Beta interval."""
+def delta(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
+    """The delta method's mean and variance, with the interval of the Beta distribution that has them."""
     yes, no, variance = delta_moments(query, circuit, batch)
-    return Answer(yes, beta_spread(query, yes, no, variance), "delta")
+    return MethodResult(yes, beta_spread(query, yes, no, variance), "delta")
 
 
 def delta_moments(query: Query, circuit: Circuit, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

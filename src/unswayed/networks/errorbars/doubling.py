@@ -12,7 +12,7 @@ import numpy as np
 
 from unswayed.networks.errorbars.delta import delta_moments, row_weights
 from unswayed.networks.errorbars.distributions import beta_spread
-from unswayed.networks.errorbars.query import Answer, Query, remembered
+from unswayed.networks.errorbars.query import MethodResult, Query, remembered
 from unswayed.networks.inference.circuits import EVENT, Batch, Circuit, Family
 from unswayed.networks.inference.contraction import Factor, Logs, contract
 from unswayed.networks.inference.densities import Predictive, log_t, predictive
@@ -38,13 +38,13 @@ class Doubled(NamedTuple):
     log_twice: np.ndarray
 
 
-def raw(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def raw(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """q2 and v2: the moments of the query once the evidence has been seen twice."""
     moments = _moments(query, circuit, batch)
     return _answer(query, moments, moments.q2, moments.v2, "doubling-raw")
 
 
-def simple(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def simple(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """q3 = q1 - d with d = q2 - q1, and v3 = (v2 + 2d²) / (1 + 4d(1 - 2q3) / (q3(1 - q3) + v3))."""
     moments = _moments(query, circuit, batch)
     gap = moments.q2 - moments.q1
@@ -53,7 +53,7 @@ def simple(query: Query, circuit: Circuit, batch: Batch) -> Answer:
     return _checked(query, circuit, batch, moments, mean, variance, "doubling-simple")
 
 
-def adjusted(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def adjusted(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """q4 and v4, in ratios that neither underflow nor depend on units.
 
     With μ = Pr(e) and M = Pr(e, e), the shift q1 - q4 is d (1 - 2μ + M/μ) / (1 - M/μ). Where the evidence holds a
@@ -102,7 +102,10 @@ def _moments(query: Query, circuit: Circuit, batch: Batch) -> Doubled:
 
 
 def _doubled_table(query: Query, family: Family, batch: Batch) -> np.ndarray:
-    """θ[x1|u1] θ[x2|u2], plus θ[x1|u] ([x1 = x2] - θ[x2|u]) / (α + 1) where u1 = u2 = u."""
+    """A table's factor in the doubled network.
+
+    θ[x1|u1] θ[x2|u2], plus θ[x1|u] ([x1 = x2] - θ[x2|u]) / (α + 1) where u1 = u2 = u.
+    """
     cells = gather(family.table, family, batch)
     width = cells.shape[-2] if family.node in family.free else 1
     mean = cells.reshape(-1, width, cells.shape[-1])
@@ -124,7 +127,7 @@ def _doubled_density(value: Predictive) -> Logs:
 
 
 def _paired(doubled: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """From axes (first case, second case, batch) to one axis for each variable's pair of states."""
+    """A doubled factor with one axis for each variable's pair of states, from (first case, second case, batch)."""
     count = len(shape)
     order = [axis + copy * count for axis in range(count) for copy in (0, 1)]
     return doubled.reshape(*shape, *shape, -1).transpose(*order, 2 * count).reshape(*(size**2 for size in shape), -1)
@@ -143,8 +146,8 @@ def _fixed_point(mean: np.ndarray, start: np.ndarray, top: np.ndarray, shift: np
 
 def _checked(
     query: Query, circuit: Circuit, batch: Batch, moments: Doubled, mean: np.ndarray, variance: np.ndarray, name: str
-) -> Answer:
-    """The delta method stands in where the adjusted moments are not those of any probability."""
+) -> MethodResult:
+    """The answer with these moments or, where they are not those of any probability, with the delta method's."""
     is_valid = (variance > 0) & (variance < mean * (1 - mean)) | (moments.q2 == moments.q1) | np.isnan(moments.q1)
     if is_valid.all():
         return _answer(query, moments, mean, variance, name)
@@ -153,6 +156,6 @@ def _checked(
     return _answer(query, moments, mean, variance, np.where(is_valid, name, f"delta ({name} broke down)"))
 
 
-def _answer(query: Query, moments: Doubled, mean: np.ndarray, variance: np.ndarray, method: object) -> Answer:
+def _answer(query: Query, moments: Doubled, mean: np.ndarray, variance: np.ndarray, method: object) -> MethodResult:
     yes, no = np.where(moments.flipped, [1 - mean, mean], [mean, 1 - mean])
-    return Answer(moments.probability, beta_spread(query, yes, no, variance), method)
+    return MethodResult(moments.probability, beta_spread(query, yes, no, variance), method)

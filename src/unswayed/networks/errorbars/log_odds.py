@@ -8,7 +8,7 @@ from unswayed.core.odds import logistic
 from unswayed.networks.errorbars.cumulants import cell_cumulants, density_cumulants
 from unswayed.networks.errorbars.delta import delta_cells, linearised
 from unswayed.networks.errorbars.distributions import log_odds_spread, normal_quadrature
-from unswayed.networks.errorbars.query import Answer, Query
+from unswayed.networks.errorbars.query import MethodResult, Query
 from unswayed.networks.inference.circuits import EVENT, Batch, Circuit
 from unswayed.networks.inference.contraction import log
 from unswayed.networks.inference.densities import predictive
@@ -17,7 +17,7 @@ from unswayed.networks.inference.factors import gather
 _NODES, _WEIGHTS = normal_quadrature(5, 15)
 
 
-def log_odds(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def log_odds(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """Three cumulants of the log-odds: exact where the model is a plain product, and otherwise from derivatives.
 
     There, each row of parameters multiplies Pr(event, e) by a factor of mean 1 and some variance v. Taken as a gamma
@@ -30,7 +30,7 @@ def log_odds(query: Query, circuit: Circuit, batch: Batch) -> Answer:
     centre = log(yes) - log(no) - lean.sum(axis=0) / 2
     variance = (both * (1 + np.minimum(both, 1) / 2)).sum(axis=0)
     third = -(both * np.clip(lean, -both, both)).sum(axis=0)
-    return Answer(yes, log_odds_spread(query, centre, variance, third), "log-odds")
+    return MethodResult(yes, log_odds_spread(query, centre, variance, third), "log-odds")
 
 
 def log_odds_cells(query: Query, circuit: Circuit) -> int:
@@ -43,9 +43,9 @@ def is_product(query: Query, circuit: Circuit) -> bool:
     return len(query.event) == 1 and circuit.is_product(next(iter(query.event)))
 
 
-def from_cumulants(query: Query, circuit: Circuit, batch: Batch, cumulants: np.ndarray) -> Answer:
+def from_cumulants(query: Query, circuit: Circuit, batch: Batch, cumulants: np.ndarray) -> MethodResult:
     """The answer, given `product_cumulants`."""
-    return Answer(query.plug_in(circuit, batch)[0], log_odds_spread(query, *cumulants[:3]), "log-odds")
+    return MethodResult(query.plug_in(circuit, batch)[0], log_odds_spread(query, *cumulants[:3]), "log-odds")
 
 
 def product_cumulants(query: Query, circuit: Circuit, batch: Batch) -> np.ndarray:

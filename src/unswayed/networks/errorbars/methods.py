@@ -12,7 +12,7 @@ from unswayed.networks.errorbars import doubling
 from unswayed.networks.errorbars.delta import delta, delta_cells
 from unswayed.networks.errorbars.distributions import NO_VARIANCE
 from unswayed.networks.errorbars.log_odds import from_cumulants, is_product, log_odds, log_odds_cells, product_cumulants
-from unswayed.networks.errorbars.query import Answer, Query, Spread
+from unswayed.networks.errorbars.query import MethodResult, Query, Spread
 from unswayed.networks.errorbars.sampling import FEWEST_DRAWS, draw_cells, draw_count, sampling, work_of_a_draw
 from unswayed.networks.inference.circuits import Batch, Circuit, batches, one_case, part
 from unswayed.networks.inference.exact import impossible
@@ -45,19 +45,19 @@ class Posterior(NamedTuple):
 class Method(NamedTuple):
     """How to answer for a batch, and how many numbers that holds for each case."""
 
-    run: Callable[[Query, Circuit, Batch], Answer]
+    run: Callable[[Query, Circuit, Batch], MethodResult]
     cells: Callable[[Query, Circuit], int]
 
 
-def _plug_in(query: Query, circuit: Circuit, batch: Batch) -> Answer:
-    return Answer(query.plug_in(circuit, batch)[0], _UNKNOWN_SPREAD, "plug-in")
+def _plug_in(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
+    return MethodResult(query.plug_in(circuit, batch)[0], _UNKNOWN_SPREAD, "plug-in")
 
 
-def _sampling_instead(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def _sampling_instead(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     return sampling(query, circuit, batch)._replace(method="sampling (no closed form)")
 
 
-def _cumulants_or_sampling(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def _cumulants_or_sampling(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """Exact cumulants, but sampling for the cases whose log-odds are far from normal, as tiny counts make them."""
     cumulants = product_cumulants(query, circuit, batch)
     answer = from_cumulants(query, circuit, batch, cumulants)
@@ -133,7 +133,7 @@ def error_bars_of_cases(
 
 
 def _batches(query: Query, cases: np.ndarray) -> Iterator[tuple[np.ndarray, Batch]]:
-    """Cases with no gap at an inner node go apart from the others, since they may have exact cumulants."""
+    """The cases in batches. Those with no gap at an inner node go apart, since they may have exact cumulants."""
     network = query.network
     gaps = np.isnan(cases[:, sorted(set(range(len(network.nodes))) - set(network.leaves))])
     is_whole = ~gaps[:, ~gaps.all(axis=0)].any(axis=1)

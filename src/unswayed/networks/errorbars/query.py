@@ -1,4 +1,4 @@
-"""What every method is asked, and what it answers."""
+"""The question that every method of error bars is asked, and the form of its answer."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Spread(NamedTuple):
     below: np.ndarray
 
 
-class Answer(NamedTuple):
+class MethodResult(NamedTuple):
     """A method's result for a batch. `method` is one name, or an array with one for each case."""
 
     probability: np.ndarray

@@ -11,7 +11,7 @@ from unswayed.core.progress import progress
 from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.errorbars.cumulants import cell_counts
 from unswayed.networks.errorbars.draws import draw_rows
-from unswayed.networks.errorbars.query import Answer, Query, Spread
+from unswayed.networks.errorbars.query import MethodResult, Query, Spread
 from unswayed.networks.inference.circuits import PREDICTIVE_DRAWS, Batch, Circuit, Cluster, Family, case_of
 from unswayed.networks.inference.clusters import Parameters, draw_parameters, solve
 from unswayed.networks.inference.contraction import Factor, Logs, contract
@@ -24,7 +24,7 @@ _AMPLE_WORK = 2e8  # draws are added beyond the fewest up to this much work
 _DRAWS_A_CHUNK = 2_000  # at most, so that threads have chunks to share
 
 
-def sampling(query: Query, circuit: Circuit, batch: Batch) -> Answer:
+def sampling(query: Query, circuit: Circuit, batch: Batch) -> MethodResult:
     """The moments and quantiles of the sampled probabilities. All cases share the draws."""
     probability = query.plug_in(circuit, batch)[0]
     possible = np.flatnonzero(~np.isnan(np.broadcast_to(probability, batch.size)))
@@ -35,7 +35,7 @@ def sampling(query: Query, circuit: Circuit, batch: Batch) -> Answer:
         below = (samples < least_reaching(query.threshold)).mean(axis=1)
         ends = np.quantile(samples, [tail, 1 - tail], axis=1, method="weibull")
         spread[:, possible] = samples.mean(axis=1), samples.var(axis=1, ddof=1), *ends, below
-    return Answer(probability, Spread(*spread), "sampling")
+    return MethodResult(probability, Spread(*spread), "sampling")
 
 
 def work_of_a_draw(network: Network, circuit: Circuit, cases: int) -> float:
@@ -93,6 +93,7 @@ def _gaussians(circuit: Circuit) -> list[int]:
 
 
 def _chunk(query: Query, circuit: Circuit, cases: list[Batch], count: int, rng: np.random.Generator) -> np.ndarray:
+    """The probability of the event in each case, under `count` draws of the parameters."""
     network = query.network
     gaussians = {node: draw_parameters(cast(Gaussian, network.nodes[node]), count, rng) for node in _gaussians(circuit)}
     if len(cases) == 1:
@@ -109,7 +110,7 @@ def _chunk(query: Query, circuit: Circuit, cases: list[Batch], count: int, rng: 
 
 
 def _draw_needed(network: Network, family: Family, case: Batch, count: int, rng: np.random.Generator) -> Factor:
-    """Only the cells that one case reads. The other states of an observed node are drawn as one."""
+    """Draws of only those cells that one case reads. The other states of an observed node are drawn as one."""
     node = cast(Discrete, network.nodes[family.node])
     if _cancels(family, case, len(node.states)):
         return np.ones((*(network.sizes[variable] for variable in family.free), 1))
@@ -126,6 +127,7 @@ def _draw_whole(network: Network, family: Family, count: int, rng: np.random.Gen
 
 
 def _read(drawn: Factor, family: Family, case: Batch) -> Factor:
+    """The cells of a drawn table that one case reads."""
     values = drawn.values if isinstance(drawn, Logs) else drawn
     if _cancels(family, case, values.shape[-2]):
         return np.ones((*(values.shape[axis] for axis in family.axes[: len(family.free)]), 1))

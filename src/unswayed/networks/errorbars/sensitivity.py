@@ -13,6 +13,7 @@ import numpy as np
 
 from unswayed.core.odds import TIE, cut_of, logistic
 from unswayed.core.schema import Evidence
+from unswayed.engines.problem import Influence
 from unswayed.networks import Network
 from unswayed.networks.errorbars.delta import delta_cells, linearised, row_weights
 from unswayed.networks.errorbars.query import Query
@@ -42,6 +43,13 @@ class Entry(NamedTuple):
     slope: float
     share: float
     turns_at: float
+
+    def named(self, network: Network) -> Influence:
+        """The entry by its names, as a user sees it."""
+        node, parents = network.nodes[self.variable], [network.nodes[one] for one in network.parents[self.variable]]
+        given = {parent.name: parent.states[code] for parent, code in zip(parents, self.row, strict=True)}
+        share, turns_at = (None if math.isnan(number) else number for number in (self.share, self.turns_at))
+        return Influence(node.name, node.states[self.state], given, self.value, self.slope, share, turns_at)
 
 
 class Sensitivity(NamedTuple):
@@ -137,7 +145,7 @@ def _crossings(at_0: np.ndarray, at_1: np.ndarray, log_odds: float, threshold: f
 
 
 def _past(crossings: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """A few floats further on. Next to 1 they lie so far apart that the nearest can fall short."""
+    """The crossings, a few floats further on. Next to 1 floats lie so far apart that the nearest can fall short."""
     return np.clip(crossings + 4 * np.spacing(crossings) * np.sign(crossings - table), 0, 1)
 
 

@@ -22,7 +22,7 @@ _MOST_LINKS = 2**22  # cells of buckets, once for each message in; past this, pr
 _CODE = np.uint32  # unsigned, so that compiled code indexes by it without a check for negatives
 
 
-class Tables(NamedTuple):
+class PackedTables(NamedTuple):
     """Tables end to end. Table t is ``logs[starts[t] : starts[t + 1]]``, with a row for each state of one variable.
 
     Its columns run over the variables ``members[firsts[t] : firsts[t + 1]]``, each with its stride.
@@ -36,24 +36,25 @@ class Tables(NamedTuple):
 
 
 class Buckets(NamedTuple):
-    """Variables are numbered in the order of elimination, and `variables` gives their positions in the network.
+    """A network compiled for bucket elimination.
 
-    Bucket b sends its message to ``receivers[b]``, each of whose cells reads the column that `links` gives, from
-    ``link_starts[b]`` on. `blanket` holds the tables in which the target appears, with a row for each of its states
-    or, if it has two, one row of their log ratios.
+    Variables are numbered in the order of elimination, and `variables` gives their positions in the network. Bucket b
+    sends its message to ``receivers[b]``, each of whose cells reads the column that `links` gives, from
+    ``link_starts[b]`` on. `blanket` holds the tables in which the target appears, with a row for each of its states or,
+    if it has two, one row of their log ratios.
     """
 
     variables: np.ndarray
     sizes: np.ndarray
-    tables: Tables
+    tables: PackedTables
     receivers: np.ndarray
     link_starts: np.ndarray
     links: np.ndarray
-    blanket: Tables
+    blanket: PackedTables
 
 
 def buckets_of(network: Network, target: int, wanted: Iterable[int], memory_limit: float) -> Buckets:
-    """For the `wanted` variables and their ancestors. Raises `TooLarge` if one is continuous, or they do not fit."""
+    """The buckets of the `wanted` variables and their ancestors. Raises `TooLarge` if they have none that fit."""
     nodes, sizes = sorted(network.ancestors([target, *wanted])), network.sizes
     if not all(sizes[node] for node in nodes):
         raise TooLarge("Continuous variables have no tables.")
@@ -113,8 +114,8 @@ def _spread(table: np.ndarray, scope: Scope, wider: Scope) -> np.ndarray:
     return np.expand_dims(table, [axis for axis, variable in enumerate(wider) if variable not in scope])
 
 
-def _packed(tables: list[tuple[Scope, np.ndarray]], ranks: dict[int, int]) -> Tables:
-    return Tables(
+def _packed(tables: list[tuple[Scope, np.ndarray]], ranks: dict[int, int]) -> PackedTables:
+    return PackedTables(
         np.cumsum([0, *(table.size for _, table in tables)]),
         np.concatenate([table.ravel() for _, table in tables]),
         np.cumsum([0, *(len(scope) - 1 for scope, _ in tables)]),
@@ -156,7 +157,7 @@ def conditioned(buckets: Buckets, case: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 @subkernel
-def _locate(tables: Tables, table: Any, case: np.ndarray, states: np.ndarray, columns: np.ndarray) -> bool:
+def _locate(tables: PackedTables, table: Any, case: np.ndarray, states: np.ndarray, columns: np.ndarray) -> bool:
     """Fill in each draw's column of a table. Returns whether they can differ."""
     fixed, varies = np.int64(0), False
     for at in range(tables.firsts[table], tables.firsts[table + 1]):
@@ -222,5 +223,5 @@ def full_logs(buckets: Buckets, case: np.ndarray, states: np.ndarray) -> np.ndar
 
 
 def full_posteriors(logs: np.ndarray) -> np.ndarray:
-    """From `full_logs`."""
+    """The target's posterior in each draw, from its `full_logs`."""
     return logistic(np.array([logs[0], -logs[0]])) if len(logs) == 2 else normalised(logs, 0)

@@ -59,9 +59,10 @@ class Cluster(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Circuit:
-    """The factors, in this order: tables, densities, clusters, indicators, gates, and ones to make up two.
+    """The factors that a query needs, and the path that multiplies them.
 
-    A gate tests one variable of the event. A cluster that holds some of the event is a gate too, after the others.
+    Their order is: tables, densities, clusters, indicators, gates, and ones to make up two. A gate tests one variable
+    of the event. A cluster that holds some of the event is a gate too, after the others.
     """
 
     tables: tuple[Family, ...]
@@ -250,6 +251,7 @@ def _bearing(network: Network, needed: set[int], read: set[int], asked: set[int]
 
 
 def _clusters(network: Network, hidden: set[int], needed: set[int], read: set[int], event: Scope) -> list[Cluster]:
+    """The `hidden` Gaussians, in groups that share a density."""
     if not hidden:
         return []
     groups: list[tuple[set[int], set[int]]] = []

@@ -39,7 +39,7 @@ class Solved(NamedTuple):
 
 
 def draw_parameters(node: Gaussian, count: int, rng: np.random.Generator, *, stratified: bool = False) -> Parameters:
-    """σ² = ν s² / χ²_ν and coefficients N(b, σ²V) for every row; `stratified` makes them a Latin hypercube."""
+    """Draws of each row's σ² = ν s² / χ²_ν and coefficients N(b, σ²V); if `stratified`, a Latin hypercube."""
     dof, width = np.minimum(node.dof.reshape(-1, 1), _MOST_DRAWN_DOF), len(node.regressors) + 1
     if stratified:
         from scipy.special import gammaincinv, ndtri

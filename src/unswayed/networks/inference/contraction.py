@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.networks.inference.paths import Path, Scope, Step
+from unswayed.networks.inference.paths import Path, PathStep, Scope
 
 SAFE_TOTAL = 1e-150
 _SMALL_STEP = 2_000  # multiplications below which one call of einsum beats reshaping for a matrix product
@@ -111,6 +111,7 @@ def _finite_top(values: np.ndarray, axis: int | tuple[int, ...]) -> np.ndarray:
 
 
 def _plain(factors: Sequence[Factor]) -> tuple[list[np.ndarray], np.ndarray | float]:
+    """The factors in plain arithmetic, and the logarithm of the scale that this took out of them."""
     if Logs not in map(type, factors):
         return list(factors), 0.0  # type: ignore[arg-type]
     plain, log_scale = [], np.zeros(1)
@@ -138,7 +139,7 @@ def _forward(path: Path, values: list[np.ndarray], *, in_logs: bool, keep: bool)
     return values
 
 
-def _multiply(first: np.ndarray, second: np.ndarray, step: Step, in_logs: bool) -> np.ndarray:
+def _multiply(first: np.ndarray, second: np.ndarray, step: PathStep, in_logs: bool) -> np.ndarray:
     if not in_logs and step.work < _SMALL_STEP and (step.work < 16 or first.shape[-1] == second.shape[-1]):
         return _einsum(step.subscripts, first, second)
     if in_logs and step.first_scope == step.second_scope == step.scope:

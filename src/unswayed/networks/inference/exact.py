@@ -73,15 +73,10 @@ def completed(network: Network, target: int, variables: Sequence[int], evidence:
         free = [axes.get(member, -1) for member in (*parents, node) if member not in evidence]
         if any(free) and min(free) >= 0:
             at = tuple(int(evidence[member]) if member in evidence else slice(None) for member in (*parents, node))
-            table = (
-                cast(Discrete, network.nodes[node]).table[at].transpose(sorted(range(len(free)), key=free.__getitem__))
-            )
-            terms.append(
-                (
-                    min(filter(None, free)),
-                    table.reshape([size if axis in free else 1 for axis, size in enumerate(sizes)]),
-                )
-            )
+            table = cast(Discrete, network.nodes[node]).table[at]
+            shape = [size if axis in free else 1 for axis, size in enumerate(sizes)]
+            order = sorted(range(len(free)), key=free.__getitem__)
+            terms.append((min(filter(None, free)), table.transpose(order).reshape(shape)))
     logs = np.zeros([sizes[0], *[1] * len(variables)])
     with np.errstate(divide="ignore", invalid="ignore"):
         for _, table in sorted(terms, key=lambda term: -term[0]):  # last axes first, so that the sum grows in long runs

@@ -92,7 +92,7 @@ def _state_gate(mask: bytes, position: int, size: int) -> np.ndarray:
 
 
 def _gate(inside: np.ndarray, position: int, size: int) -> np.ndarray:
-    """Adds the `EVENT` axis: 1 where an earlier gate fails, then 1 - `inside`, then `inside` for all that follow."""
+    """A gate's factor over `EVENT`: 1 where an earlier gate fails, then 1 - `inside`, then `inside` for the rest."""
     factor = np.empty((*inside.shape[:-1], size, inside.shape[-1]))
     factor[..., :position, :] = 1
     factor[..., position, :] = 1.0 - inside
@@ -105,6 +105,7 @@ def _gate_position(circuit: Circuit, cluster: Cluster) -> int:
 
 
 def _t_gate(network: Network, circuit: Circuit, cluster: Cluster, batch: Batch, event: Event) -> np.ndarray:
+    """The gate of a lone Gaussian in the event, from its t distribution."""
     from scipy.special import stdtr
 
     family = Family(cluster.hidden[0], cluster.free, ())

@@ -20,13 +20,15 @@ from unswayed.networks.inference.paths import Scope
 _TABLE_CELLS, _KEPT_TABLES = 2**14, 512
 
 
-class Parts:
+class PartwiseInference:
+    """Inference for one target and evidence, by independent parts."""
+
     def __init__(self, network: Network, target: int, evidence: Evidence, memory_limit: float) -> None:
         self._network, self._target, self._evidence, self._limit = network, target, evidence, memory_limit
         self._table = lru_cache(_KEPT_TABLES)(partial(_log_table, network, target, evidence, memory_limit))
 
     def posteriors(self, cases: Cases, parts: Iterable[Scope]) -> np.ndarray:
-        """Every case holds the evidence and these `parts`, which are all that bears on the target."""
+        """The posterior of each case. All hold the evidence and these `parts`, and nothing else that bears on it."""
         sizes, prior = self._network.sizes, self._table(())
         logs, own = np.tile(prior, (len(cases), 1)), np.where(prior > -np.inf, prior, 0.0)
         is_unsafe = np.zeros(len(cases), bool)

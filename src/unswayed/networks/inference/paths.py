@@ -22,7 +22,7 @@ _WORTH_A_SECOND_TRY = 300_000  # multiplications
 
 
 @dataclass(frozen=True)
-class Step:
+class PathStep:
     """Multiply two factors, and sum out the variables of both that `scope` leaves out."""
 
     first: int
@@ -53,21 +53,27 @@ class Path:
     results together.
     """
 
-    steps: tuple[Step, ...]
+    steps: tuple[PathStep, ...]
     work: int
     peak: int
     cells: int
 
     @cached_property
-    def backward(self) -> tuple[tuple[int, Step], ...]:
+    def backward(self) -> tuple[tuple[int, PathStep], ...]:
         """From the root down, each operand with the step that gives its derivative from its result's derivative."""
         steps = []
         for result, step in reversed(list(enumerate(self.steps, len(self.steps) + 1))):
             steps.append(
-                (step.first, Step(result, step.second, step.scope, step.second_scope, step.first_scope, step.work))
+                (
+                    step.first,
+                    PathStep(result, step.second, step.scope, step.second_scope, step.first_scope, step.work),
+                )
             )
             steps.append(
-                (step.second, Step(result, step.first, step.scope, step.first_scope, step.second_scope, step.work))
+                (
+                    step.second,
+                    PathStep(result, step.first, step.scope, step.first_scope, step.second_scope, step.work),
+                )
             )
         return tuple(steps)
 
@@ -184,7 +190,7 @@ def _follow(order: list[int], factors: tuple[Scope, ...], sizes: tuple[int, ...]
             scope, result = output if len(alive) == 2 else shared + left + right, len(scopes)
             size = math.prod([sizes[variable] for variable in scope])
             work = size * math.prod([sizes[variable] for variable in summed])
-            steps.append(Step(first, second, scopes[first], scopes[second], scope, work))
+            steps.append(PathStep(first, second, scopes[first], scopes[second], scope, work))
             for members in [alive, *(holders[variable] for variable in scope + summed)]:
                 members -= {first, second}
             for members in [alive, *(holders[variable] for variable in scope)]:

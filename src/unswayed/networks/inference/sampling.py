@@ -16,7 +16,7 @@ from unswayed.networks.inference.exact import impossible
 from unswayed.networks.inference.factors import mean_factors, solve_predictive
 from unswayed.networks.inference.paths import MEMORY_LIMIT, Scope, check_memory
 
-Values = dict[int, Any]
+DrawnValues = dict[int, Any]
 
 
 def sample_cases(
@@ -58,7 +58,7 @@ def sample_cases(
     return cases
 
 
-def _flat(scope: Scope, sizes: tuple[int, ...], values: Values, count: int) -> np.ndarray:
+def _flat(scope: Scope, sizes: tuple[int, ...], values: DrawnValues, count: int) -> np.ndarray:
     """Each case's position in a table over `scope`."""
     positions = np.zeros(count, np.intp)
     for variable in scope:
@@ -79,9 +79,12 @@ def _pick(weights: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> np
     return position - rows * weights.shape[1]
 
 
-def _backwards(circuit: Circuit, forward: Trace, count: int, rng: np.random.Generator) -> Values:
-    """The variables that a step sums out, given those that it keeps, are in proportion to its two operands."""
-    values: Values = {}
+def _backwards(circuit: Circuit, forward: Trace, count: int, rng: np.random.Generator) -> DrawnValues:
+    """Draws of the variables that a circuit sums out, from its last step to its first.
+
+    Those that a step sums out, given those that it keeps, are in proportion to its two operands.
+    """
+    values: DrawnValues = {}
     for step in reversed(circuit.path.steps):
         shared, left, right, summed = step.roles
         if not summed:
@@ -97,14 +100,14 @@ def _backwards(circuit: Circuit, forward: Trace, count: int, rng: np.random.Gene
 
 
 def _hidden_gaussians(
-    network: Network, cluster: Cluster, batch: Batch, values: Values, count: int, rng: np.random.Generator
-) -> Values:
+    network: Network, cluster: Cluster, batch: Batch, values: DrawnValues, count: int, rng: np.random.Generator
+) -> DrawnValues:
     solved = solve_predictive(network, cluster, batch, seed=0)
     shape = solved.log_likelihood.shape
     rows = _flat(cluster.free, network.sizes, values, count)
     weights = normalised(solved.log_likelihood, -1).reshape(math.prod(shape[:-1]), -1)
     chosen = rows * shape[-1] + _pick(weights, rows, rng)
-    hidden: Values = {}
+    hidden: DrawnValues = {}
     for variable, equation in zip(cluster.hidden[::-1], solved.equations[::-1], strict=True):
         own = {key: np.broadcast_to(slope, shape).ravel()[chosen] for key, slope in equation.items()}
         hidden[variable] = rng.normal(*conditional(own, variable, hidden))

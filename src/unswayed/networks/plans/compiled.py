@@ -32,7 +32,7 @@ Move = tuple[Bounded, np.ndarray, int]  # the SDP, the chance of each outcome, a
 
 
 class _Case(NamedTuple):
-    """`states` are as the buckets take them. `bears` and `available` are masks over the tests."""
+    """A case in hand. `states` are as the buckets take them, and `bears` and `available` are masks over the tests."""
 
     states: np.ndarray
     bears: np.ndarray
@@ -42,8 +42,11 @@ class _Case(NamedTuple):
 
 
 class Compiled:
-    """A network `is_whole` if every variable that matters is the target, a test or evidence. Nothing is then summed out
-    of a full case, and the whole step is compiled. Otherwise the completions go through ordinary inference."""
+    """The engine that samples completions of many cases from one compiled network.
+
+    A network `is_whole` if every variable that matters is the target, a test or evidence. Nothing is then summed out of
+    a full case, and the whole step is compiled. Otherwise the completions go through ordinary inference.
+    """
 
     is_optimal = False
 
@@ -130,7 +133,7 @@ class Compiled:
         return dict(zip(self._buckets.variables[known].tolist(), case.states[known].tolist(), strict=True))
 
     def _best_move(self, case: _Case) -> Move:
-        """By dynamic programming over the few tests that still bear on the decision."""
+        """The optimal move, by dynamic programming over the few tests that still bear on the decision."""
         seen, tests = case.states[self._rows] >= 0, tuple(self._features[case.bears].tolist())
         table, rest = self._pieces.joint(tests, self._evidence(case), case.posterior), np.flatnonzero(~seen)
         joint = Joint.of(tuple(np.flatnonzero(case.bears[rest]).tolist()), table, self._problem.choice)

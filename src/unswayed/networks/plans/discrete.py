@@ -9,8 +9,8 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import logistic, weights_of
 from unswayed.core.protocols import CERTIFIED, EXACT, Steps
-from unswayed.networks.agreement.atoms import NOTHING, Factors, added_atoms, atoms_of, tails
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.atoms import NOTHING, AtomLists, added_atoms, atoms_of, tails
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.grid import Grid
 from unswayed.networks.agreement.summed import FULL_WORK, agreement
 from unswayed.networks.plans.request import Request, steps_at
@@ -22,13 +22,15 @@ compiled_logistic = kernel(logistic)
 
 
 class DiscreteWeights:
-    """Exact where the tests to come are few, and certified on ever finer grids where they are many."""
+    """The weights of discrete tests. An SDP is exact with few tests to come, and else certified on a grid."""
 
-    def __init__(self, problem: Blocks, count: int) -> None:
+    def __init__(self, problem: BlockModel, count: int) -> None:
         self._problem, self.cut = problem, problem.cut
         self._tables = {block.features[0]: block.table for block in problem.blocks}
         self.bears = np.isin(np.arange(count), list(self._tables))
-        self.factors = Factors([atoms_of(self._tables[test]) if self.bears[test] else NOTHING for test in range(count)])
+        self.factors = AtomLists(
+            [atoms_of(self._tables[test]) if self.bears[test] else NOTHING for test in range(count)]
+        )
         self._grids: dict[float, Grid] = {}
 
     @classmethod
@@ -81,7 +83,7 @@ class DiscreteWeights:
         steps.sdp[rows[done]], steps.guarantee[rows[done]] = sdp[done, None], EXACT
 
     def _on_grid(self, steps: Steps, log_odds: np.ndarray, unseen: np.ndarray, wanted: np.ndarray, work: float) -> None:
-        """Cases with the same tests to come share one pass back through them."""
+        """Bound the `wanted` SDPs on a grid. Cases with the same tests to come share one pass back through them."""
         if not (rows := np.flatnonzero(wanted)).size:
             return
         if work not in self._grids:

@@ -12,7 +12,7 @@ from unswayed.core.protocols import Codes, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.engines.problem import QUICK_CELLS
 from unswayed.engines.shares import sampled_sdp
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.joint import joint_of, split
 from unswayed.networks.agreement.summed import FULL_WORK, agreement
 from unswayed.networks.plans.informative import Draws, best_test
@@ -38,17 +38,18 @@ def sampled_chances(
     return sampled_sdp(look, LOOK, goal, request.sampling.precision, reported), counts / counts.sum()
 
 
-def summed_chances(blocks: Blocks, now: int) -> tuple[Bounded, np.ndarray]:
-    """The same, exact or certified."""
-    return two_chances(agreement(blocks, (), STEP_WORK).overall, now)
+def summed_sdp(blocks: BlockModel) -> Bounded:
+    """The exact or certified SDP of the case that these blocks are left for."""
+    return agreement(blocks, (), STEP_WORK).overall
 
 
 def two_chances(sdp: Bounded, now: int) -> tuple[Bounded, np.ndarray]:
+    """The SDP of a case that has the outcome `now`, with the chances of the two outcomes that follow from it."""
     return sdp, np.array([1 - sdp, sdp] if now else [sdp, 1 - sdp])
 
 
 class OneCase:
-    """It answers for the problem's own evidence only, so the planner makes one for each case."""
+    """The engine of last resort. It answers for the problem's own evidence only, so each case gets a new one."""
 
     is_optimal, batch = False, 1
 
@@ -66,7 +67,8 @@ class OneCase:
         now, rng, bearing = int(steps.outcome[0]), np.random.default_rng([request.sampling.seed, 0]), problem.bearing
         draws = self._draws(rng)
         if request.blocks is not None:
-            (sdp, steps.chances[0]), bearing = summed_chances(request.blocks, now), tuple(request.blocks.block_of)
+            sdp, steps.chances[0] = two_chances(summed_sdp(request.blocks), now)
+            bearing = tuple(request.blocks.block_of)
         elif not bearing:
             sdp, steps.chances[0] = exact(1.0), np.arange(len(problem.outcomes)) == now
         elif has_small_tables(problem):
@@ -84,7 +86,7 @@ class OneCase:
         return steps
 
     def _draws(self, rng: np.random.Generator) -> Draws:
-        """A measurement's results are its quantile bins."""
+        """Completions of the case. A measurement's results are its quantile bins."""
         problem = self._problem
         cases = problem.draw(LOOK, rng)
         results = np.empty((len(problem.features), LOOK), np.uint32)

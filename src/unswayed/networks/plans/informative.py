@@ -20,7 +20,7 @@ _CLASS_WEIGHT = 0.02  # of information on the class, which still ranks the tests
 
 
 class Draws(NamedTuple):
-    """``results[rows[test], draw]`` is a code below `size`. Each draw has its end.
+    """Completions of a case: ``results[rows[test], draw]`` is a code below `size`, and `ends` has the full decisions.
 
     `classes` gives the draws' posteriors as ``[class, draw]``, which most steps can do without.
     """
@@ -35,7 +35,7 @@ class Draws(NamedTuple):
 def best_test(
     draws: Draws, choice: Choice, objective: Objective, now: int, seen: np.ndarray, available: np.ndarray
 ) -> int:
-    """Of the `available` tests, for a case with the outcome `now` that has `seen` some others; or STOP."""
+    """The best `available` test for a case with the outcome `now` that has `seen` some others; or STOP."""
     if objective.stop_at is None:
         available = available & objective.affordable(seen[None])[0]
     if not (usable := available.nonzero()[0]).size:

@@ -87,7 +87,7 @@ class Lattice:
 
 @subkernel
 def _advance(digits: np.ndarray, sizes: np.ndarray) -> None:
-    """To the next partial case."""
+    """Move `digits` on to the next partial case."""
     for axis in range(len(sizes) - 1, -1, -1):
         digits[axis] += 1
         if digits[axis] <= sizes[axis]:

@@ -18,7 +18,7 @@ _FEW_ATOMS = 2**11
 
 
 class PlanInputs(NamedTuple):
-    """The tests, as in `Factors` and `Costs`, and what a plan aims at.
+    """The tests, as in `AtomLists` and `Costs`, and what a plan aims at.
 
     Under a budget the loss is the chance to disagree plus `cost_weight` times the cost. Otherwise that weight is 0, and
     the loss is the cost until the SDP meets its goal: the first of `goals` below the cut, and the second from it on.
@@ -47,7 +47,7 @@ class Layers(NamedTuple):
 
 @kernel
 def new_layers(model: PlanInputs, start: float, step: float, origin: int, turns: int) -> Layers:
-    """Only the last layer, with no test to come, is filled."""
+    """The layers of one case, of which only the last, with no test to come, is filled."""
     values, log_odds, shares = np.empty((turns + 1, 4, CELLS)), np.empty(CELLS), np.empty(CELLS)
     for cell in range(CELLS):
         level = start + (cell - origin) * step

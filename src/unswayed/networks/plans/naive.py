@@ -6,30 +6,32 @@ import numpy as np
 
 from unswayed.core.objective import Objective
 from unswayed.core.protocols import Steps
-from unswayed.networks.agreement.atoms import Factors
+from unswayed.networks.agreement.atoms import AtomLists
 from unswayed.networks.plans.rollout import next_tests
 
 
 class Weights(Protocol):
     """The tests' weights of evidence. `factors` has one for each feature, and `bears` marks those that are not 0."""
 
-    factors: Factors
+    factors: AtomLists
     bears: np.ndarray
     cut: float
 
     def log_odds(self, values: np.ndarray) -> np.ndarray:
-        """NaN where the case is impossible."""
+        """Each case's log-odds; NaN where it is impossible."""
 
     def ranges(self) -> np.ndarray:
         """The least weight of each feature, and the greatest."""
 
     def sdp(self, log_odds: np.ndarray, unseen: np.ndarray, goals: np.ndarray | None, reported: bool) -> Steps:
-        """Bounds that lie on one side of the goal where that can be had; `goals` has one for each outcome. They are
-        narrow if `reported`, and where they meet the goal."""
+        """Each case's SDP, within bounds that lie on one side of its goal where that can be had.
+
+        `goals` has one for each outcome. The bounds are narrow if `reported`, and where they meet the goal.
+        """
 
 
 class Naive:
-    """Stops on each case's own SDP, and otherwise looks ahead."""
+    """The engine for independent tests. It stops on each case's own SDP, and otherwise looks ahead."""
 
     is_optimal, batch = False, 2048
 

@@ -14,12 +14,12 @@ from unswayed.core.odds import cut_of, weights_of
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Evidence, Subset
 from unswayed.engines.problem import QUICK_CELLS
-from unswayed.networks.agreement.atoms import NOTHING, Factors, atoms_of
-from unswayed.networks.agreement.blocks import Block, Blocks
+from unswayed.networks.agreement.atoms import NOTHING, AtomLists, atoms_of
+from unswayed.networks.agreement.blocks import Block, BlockModel
 from unswayed.networks.agreement.outcomes import ATOM_WORK
 from unswayed.networks.graph import connected
 from unswayed.networks.inference.exact import completed
-from unswayed.networks.plans.general import STEP_WORK, summed_chances, two_chances
+from unswayed.networks.plans.general import STEP_WORK, summed_sdp, two_chances
 from unswayed.networks.posterior import NetworkProblem
 
 _REMEMBERED_CELLS, _KEPT_CELLS = 2**21, 2**12  # of all pieces that are kept, and of one
@@ -29,7 +29,7 @@ Beside = tuple[tuple[int, float], ...]
 
 
 class Pieces:
-    """A piece is a tuple of variables. `neighbours` are those of the moral graph."""
+    """The tables of a problem's pieces. A piece is a tuple of variables, joined by the moral graph's `neighbours`."""
 
     def __init__(self, problem: NetworkProblem, neighbours: dict[int, set[int]]) -> None:
         self._problem, self._neighbours = problem, neighbours
@@ -43,7 +43,7 @@ class Pieces:
     def chances(
         self, tests: list[int], evidence: Evidence, posterior: np.ndarray, now: int
     ) -> tuple[Bounded, np.ndarray] | None:
-        """As `summed_chances`, where these `tests` bear on a threshold; None if a piece is too large."""
+        """The SDP and the two chances, where these `tests` bear on a threshold; None if a piece is too large."""
         problem, sizes = self._problem, self._problem.network.sizes
         if not problem.tags.has_log_odds:
             return None
@@ -56,7 +56,7 @@ class Pieces:
         parts, lengths = _dealt(cells)
         if len(posterior) > 2 or ATOM_WORK * (lengths[0] + lengths[1]) * math.sqrt(lengths[2]) > STEP_WORK:
             blocks = (Block(piece, (self.joint(piece, evidence, posterior).T / shares).T) for piece in cells)
-            return summed_chances(Blocks(log_odds, problem.cut_off, tuple(blocks)), now)
+            return two_chances(summed_sdp(BlockModel(log_odds, problem.cut_off, tuple(blocks))), now)
 
         def atoms(piece: Subset) -> np.ndarray:
             near = set().union(*(self._neighbours[variable] for variable in piece))
@@ -86,8 +86,8 @@ def _dealt(cells: dict[Subset, int]) -> tuple[list[list[Subset]], list[int]]:
 
 
 def _added(first: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """The longest list comes first, since the one to begin with is not sorted again."""
-    return Factors(others).added(first, range(len(others))) if others else first
+    """The sum of lists of atoms. Give the longest first, since the one to begin with is not sorted again."""
+    return AtomLists(others).added(first, range(len(others))) if others else first
 
 
 @kernel

@@ -11,7 +11,7 @@ from unswayed.core.kernels import kernel
 from unswayed.core.protocols import POSITIVE, Sampling, Steps
 from unswayed.engines.shares import cases_for, sampled_sdp
 from unswayed.networks import Discrete, Network, inference
-from unswayed.networks.agreement.atoms import Factors, atoms_of
+from unswayed.networks.agreement.atoms import AtomLists, atoms_of
 from unswayed.networks.plans.request import steps_at
 
 if TYPE_CHECKING:
@@ -24,10 +24,13 @@ _SURE = 700.0  # log-odds past which a probability underflows
 
 
 class PooledWeights:
-    """`pool[class, test, draw]` is a weight of evidence. A case takes draws of each class in proportion to its odds."""
+    """The weights of tests that may be continuous, as a pool of draws.
+
+    `pool[class, test, draw]` is a weight of evidence. A case takes draws of each class in proportion to its odds.
+    """
 
     def __init__(self, problem: "ThresholdProblem", sampling: Sampling) -> None:
-        """Each test must hang on a two-state target alone, and the pool must fit in memory."""
+        """Raises `TooLarge` unless each test hangs on a two-state target alone, and the pool fits in memory."""
         self._problem, self.cut, self._precision = problem, problem.cut, sampling.precision
         network, features, count = problem.network, problem.features, cases_for(sampling.precision)
         is_naive = all(network.parents[variable] == (problem.target,) for variable in (*features, *problem.evidence))
@@ -46,7 +49,7 @@ class PooledWeights:
                 self._pool[:, test] = _drawn_weights(problem, feature, count, rng)
                 atoms = _binned(self._pool[:, test, :_FIRST_LOOK])
             lists.append(atoms)
-        self.factors = Factors(lists)
+        self.factors = AtomLists(lists)
 
     def log_odds(self, values: np.ndarray) -> np.ndarray:
         problem = self._problem

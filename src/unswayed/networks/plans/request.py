@@ -7,7 +7,7 @@ import numpy as np
 from unswayed.core.objective import Objective
 from unswayed.core.odds import decided, logistic
 from unswayed.core.protocols import Sampling, Steps
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.posterior import NetworkProblem
 
 
@@ -22,7 +22,7 @@ class Request:
     objective: Objective
     sampling: Sampling
     most_cases: float
-    blocks: Blocks | None = None
+    blocks: BlockModel | None = None
 
 
 def steps_at(log_odds: np.ndarray, cut: float) -> Steps:

@@ -15,7 +15,7 @@ from unswayed.core.costs import LEAST_COST
 from unswayed.core.kernels import kernel
 from unswayed.core.objective import SLACK, Objective
 from unswayed.core.protocols import STOP
-from unswayed.networks.agreement.atoms import Factors
+from unswayed.networks.agreement.atoms import AtomLists
 from unswayed.networks.plans.layers import CELLS, LOSS, RISK, PlanInputs, fill_layer, new_layers, stop_after
 
 _CANDIDATES = 10
@@ -28,7 +28,7 @@ _LEAST_WIDTH = 1e-9  # of a grid, so that its step is never 0
 _MARGIN = 8  # cells on each side of a case's window
 
 
-class _Cases(NamedTuple):
+class _CaseArrays(NamedTuple):
     """Arrays with an entry a case. Its `order` has the usable tests, then the other unseen ones, then the rest."""
 
     log_odds: np.ndarray
@@ -43,7 +43,7 @@ class _Cases(NamedTuple):
 
 
 def next_tests(
-    factors: Factors, objective: Objective, cut: float, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray
+    factors: AtomLists, objective: Objective, cut: float, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray
 ) -> np.ndarray:
     """For each case the `usable` test to run; under a budget, `STOP` if none gains. There is a factor a feature."""
     by_budget, costs, unpaid = objective.stop_at is None, objective.costs, objective.costs.unpaid(~unseen)
@@ -60,11 +60,11 @@ def next_tests(
     weight = _WORTH_OF_BUDGET / max(min(objective.budget, costs.alone().sum()), _LEAST_COST) if by_budget else 0.0
     masses = factors.atoms[:, 1:].T.copy()
     model = PlanInputs(factors.starts, factors.atoms, masses, costs.own, costs.groups, cut, (below, above), weight)
-    return _choose(model, _Cases(log_odds, order, *counts, unpaid, objective.left(~unseen), *grids))
+    return _choose(model, _CaseArrays(log_odds, order, *counts, unpaid, objective.left(~unseen), *grids))
 
 
 def _grids(
-    factors: Factors, cut: float, reach: float, start: np.ndarray, unseen: np.ndarray
+    factors: AtomLists, cut: float, reach: float, start: np.ndarray, unseen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each case's step and own cell, on a grid of the log-odds that it can reach and where it is not yet settled."""
     least, greatest = factors.ranges
@@ -80,7 +80,7 @@ def _grids(
 
 
 @kernel
-def _choose(model: PlanInputs, cases: _Cases) -> np.ndarray:
+def _choose(model: PlanInputs, cases: _CaseArrays) -> np.ndarray:
     """The candidate with the least loss. Sequences share their ends, so the layers from turn `known` on are kept."""
     chosen, least = np.full(len(cases.log_odds), STOP), np.empty(CELLS)
     sequence, prices = np.empty(len(model.own), np.int64), np.empty(len(model.own))
@@ -113,10 +113,13 @@ def _choose(model: PlanInputs, cases: _Cases) -> np.ndarray:
 
 @kernel
 def _line_up(
-    model: PlanInputs, cases: _Cases, case: int, heads: tuple[int, int], sequence: np.ndarray, prices: np.ndarray
+    model: PlanInputs, cases: _CaseArrays, case: int, heads: tuple[int, int], sequence: np.ndarray, prices: np.ndarray
 ) -> int:
-    """Fill `sequence` with the two `heads` and the other tests, as far as the budget covers them, and then the rest
-    at an infinite price. Returns the place from which it is as it was."""
+    """Put a case's tests in `sequence`, and return the place from which that is as it was.
+
+    The two `heads` come first, then the others as far as the budget covers them, and then the rest at an infinite
+    price.
+    """
     usable, left, unpaid = cases.usable[case], cases.left[case], cases.unpaid[case].copy()
     taken, place, changed = np.zeros(cases.unseen[case], np.bool_), 0, 0
     for turn in range(-2, usable + len(taken)):

@@ -10,8 +10,8 @@ from unswayed.core.entropy import binary_entropy
 from unswayed.core.odds import cut_of, logistic, shares_of, weights_of
 from unswayed.core.results import Bounded, certified, exact
 from unswayed.core.schema import Subset
-from unswayed.networks.agreement.atoms import MAX_ATOMS, Factors, atoms_of
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.atoms import MAX_ATOMS, AtomLists, atoms_of
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.grid import Grid, Stencils
 from unswayed.networks.agreement.outcomes import ATOM_WORK
 from unswayed.networks.agreement.summed import agreement
@@ -36,7 +36,9 @@ def _full_reward(log_odds: float, threshold: float) -> float:
 
 @dataclass(frozen=True)
 class Criterion:
-    """`loss` is that of stopping at some log-odds, and `top` the score without any, from the starting log-odds.
+    """A way to score sets under a threshold.
+
+    `loss` is that of stopping at some log-odds, and `top` the score without any, from the starting log-odds.
 
     A monotone criterion's loss is concave in the probability. Robustness is not monotone, and compares the decision
     with another decision, not with the class; its `loss` is only a guide, which the search corrects.
@@ -64,14 +66,14 @@ UTILITY = Criterion(_lost_reward, _full_reward, True, True)
 CRITERIA = {"robustness": ROBUSTNESS, "information": INFORMATION, "utility": UTILITY}
 
 
-def score(problem: Blocks, criterion: Criterion, chosen: Subset, work: float) -> Bounded:
-    """Exact where that takes no more than `work`, and certified otherwise."""
+def score(problem: BlockModel, criterion: Criterion, chosen: Subset, work: float) -> Bounded:
+    """A set's score: exact where that takes no more than `work`, and certified otherwise."""
     if not criterion.is_monotone:
         return agreement(problem, chosen, work).overall
     factors, (members, partly, _) = problem.factors, problem.split(chosen)
     if partly:
         marginals = [atoms_of(problem.blocks[index].seen(chosen)) for index in partly]
-        factors = Factors([*(factors[index] for index in members), *marginals])
+        factors = AtomLists([*(factors[index] for index in members), *marginals])
         members = list(range(len(factors.sizes)))
     if factors.size(members) <= min(work / ATOM_WORK / 2, MAX_ATOMS):
         _, positive, negative = factors.added(problem.start, members).T
@@ -86,12 +88,13 @@ def score(problem: Blocks, criterion: Criterion, chosen: Subset, work: float) ->
     return certified(max(min(lower, upper) - 10 * grid.truncation * max(top, 1), 0.0), upper)
 
 
-def overlap_after(grid: Grid, problem: Blocks, members: list[int], stencils: Stencils) -> np.ndarray:
-    """The overlap (see `Factors.overlaps`) of the outcomes of `members` in each cell."""
+def overlap_after(grid: Grid, problem: BlockModel, members: list[int], stencils: Stencils) -> np.ndarray:
+    """The overlap (see `AtomLists.overlaps`) of the outcomes of `members` in each cell."""
     return grid.forward([math.sqrt(problem.start[0, 1] * problem.start[0, 2])], members, stencils)[0]
 
 
 def loss_per_overlap(grid: Grid, criterion: Criterion, threshold: float) -> np.ndarray:
+    """The loss of stopping in each cell, for each unit of overlap there."""
     return criterion.loss(grid.log_odds, threshold) * 2 * np.cosh(grid.log_odds / 2)
 
 

@@ -20,15 +20,15 @@ from unswayed.engines.set_engines import SetEngine
 from unswayed.engines.shares import Agreement, cases_for, sampled_share
 from unswayed.networks.agreement.blocks import MAX_CELLS, decompose
 from unswayed.networks.agreement.joint import agreement_of, joint_of, split, table_score
-from unswayed.networks.agreement.outcomes import Outcomes, joint_of_blocks, outcomes
+from unswayed.networks.agreement.outcomes import SubsetResults, joint_of_blocks, outcomes
 from unswayed.networks.agreement.sampled import Sample
 from unswayed.networks.agreement.summed import FULL_WORK, agreement, best_threshold
 from unswayed.networks.choices import Zones
 from unswayed.networks.posterior import NetworkProblem
-from unswayed.networks.sets.choices import has_small_blocks
 from unswayed.networks.sets.criteria import CRITERIA, score
 from unswayed.networks.sets.general import LargeBlockExplorer, TableExplorer
 from unswayed.networks.sets.naive import NaiveExplorer
+from unswayed.networks.sets.offers import has_small_blocks
 from unswayed.networks.sets.paper import PaperExplorer
 from unswayed.networks.sets.search import Search
 from unswayed.networks.sets.tree import EFFORTS, Explorer
@@ -159,7 +159,7 @@ class SampleEngine(_Engine):
         tuning, reports = self._for_goals, self._for_reports
         log_odds = weights_of(*tuning.classes(subset))
         ends = np.array([tuning.full == POSITIVE, tuning.full == NEGATIVE]) / tuning.count
-        threshold = best_threshold(Outcomes(log_odds, ends, ends), self._problem.cut_off)
+        threshold = best_threshold(SubsetResults(log_odds, ends, ends), self._problem.cut_off)
         return threshold, reports.share_agreeing(Zones((threshold,)).decide(reports.classes(subset)))
 
     @contextmanager

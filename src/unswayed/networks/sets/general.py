@@ -1,4 +1,4 @@
-"""The search for blocks that are too large for the compiled walk, and for small joint tables.
+"""The search through a joint table, and through blocks that are too large for the compiled walk.
 
 A node's ceiling is that of seeing all the features that it has not skipped.
 """
@@ -15,10 +15,10 @@ from unswayed.core.errors import TooLarge
 from unswayed.core.results import Bounded, certified
 from unswayed.core.schema import Subset
 from unswayed.engines.candidates import SCORE_ROUNDING
-from unswayed.networks.agreement.blocks import MAX_CELLS, Blocks
+from unswayed.networks.agreement.blocks import MAX_CELLS, BlockModel
 from unswayed.networks.agreement.joint import Joint, split, table_score
 from unswayed.networks.agreement.outcomes import outcomes
-from unswayed.networks.sets.tree import CALL_WORK, EFFORTS, BlockExplorer, Cutoff, Explorer, Findings, Subtree
+from unswayed.networks.sets.tree import CALL_WORK, EFFORTS, BlockExplorer, Cutoff, Explored, Explorer, Subtree
 
 _CELL_WORK = 30  # a cell of a marginal takes as long as this many multiplications on the grid
 _CEILING_MARGIN = SCORE_ROUNDING / 10  # covers a ceiling's rounding, and still lets an equal score match it
@@ -66,16 +66,16 @@ class _BranchingExplorer(Explorer):
     def _ceiling(self, subset: Subset) -> float:
         return self.score(subset, EFFORTS[1]).upper if self.criterion.is_monotone else self._most_agreement(subset)
 
-    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:
+    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Explored:
         """One branching: the next affordable feature is picked or skipped."""
         subset, costs = self.subset(node.picks), self.menu.costs
         fits = costs.after(subset).alone()[self.order] <= allowance(cutoff.budget) - costs.total(subset)
         options = [rank for rank in range(node.depth, len(self.order)) if fits[rank]]
         if not options:
-            return Findings()
+            return Explored()
         picks = (*node.picks, options[0])
         picked = self.subset(picks)
-        findings = Findings([self.candidate(picked, certified(0, node.ceiling))])
+        findings = Explored([self.candidate(picked, certified(0, node.ceiling))])
         if len(options) > 1:
             unskipped = self.subset((*node.picks, *options[1:]))
             ceiling = min(node.ceiling, self._ceiling(unskipped) + _CEILING_MARGIN)
@@ -105,7 +105,7 @@ class TableExplorer(_BranchingExplorer):
 class LargeBlockExplorer(_BranchingExplorer, BlockExplorer):
     """The explorer for a threshold whose blocks are too large for the walk, and too many for one table."""
 
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu, order: list[int]) -> None:
+    def __init__(self, problem: BlockModel, criterion: str, menu: Menu, order: list[int]) -> None:
         super().__init__(problem, criterion, menu)
         self.order = order
 

@@ -13,15 +13,15 @@ from unswayed.core.results import certified
 from unswayed.core.schema import Subset
 from unswayed.engines import local
 from unswayed.engines.candidates import SCORE_ROUNDING, Candidate
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.grid import BACK, Grid, through
 from unswayed.networks.agreement.summed import least_work
-from unswayed.networks.sets.choices import Choices
 from unswayed.networks.sets.criteria import INFORMATION, Criterion, overlap_after
-from unswayed.networks.sets.naive_bounds import decisions_of, most_picks, risk_of, stakes_for, stopping_loss
+from unswayed.networks.sets.naive_bounds import full_decision_tables, most_picks, risk_of, stakes_for, stopping_loss
 from unswayed.networks.sets.naive_losses import WalkTables
 from unswayed.networks.sets.naive_walk import Stack, walk
-from unswayed.networks.sets.tree import BlockExplorer, Cutoff, Findings, Subtree, subtrees
+from unswayed.networks.sets.offers import Offers
+from unswayed.networks.sets.tree import BlockExplorer, Cutoff, Explored, Subtree, subtrees
 
 _STEP = 0.02  # of the coarsest grid
 _MAX_FINENESS = 5
@@ -35,7 +35,7 @@ _building = threading.Lock()
 class _GridLosses:
     """Close estimates of the loss against the class, for all additions to a set in one product."""
 
-    def __init__(self, problem: Blocks, choices: Choices, criterion: Criterion, grid: Grid) -> None:
+    def __init__(self, problem: BlockModel, choices: Offers, criterion: Criterion, grid: Grid) -> None:
         self._problem, self._choices, self._grid = problem, choices, grid
         self._stencils, self._stop = stopping_loss(grid, problem, criterion)
         self._row_of = {feature: row for row, feature in enumerate(problem.block_of)}
@@ -57,11 +57,14 @@ class _GridLosses:
 
 
 class NaiveExplorer(BlockExplorer):
-    """Its ranks are those of `Choices`. Interchangeable features are only ever picked in their order."""
+    """The explorer that runs the compiled walk.
 
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
+    Its ranks are those of `Offers`. Interchangeable features are only ever picked in their order.
+    """
+
+    def __init__(self, problem: BlockModel, criterion: str, menu: Menu) -> None:
         super().__init__(problem, criterion, menu)
-        self.choices = Choices(problem, self.menu)
+        self.choices = Offers(problem, self.menu)
         self.order = list(dict.fromkeys(chain(*self.choices.bought, self.menu.optional)))
         self._top = self.criterion.top(problem.log_odds, problem.threshold)
         self._greedy_order: list[int] = []
@@ -69,7 +72,7 @@ class NaiveExplorer(BlockExplorer):
 
     @cached_property
     def _losses(self) -> tuple[_GridLosses, _GridLosses]:
-        """By information, and by the criterion."""
+        """The losses by information, and those by the criterion."""
         problem, choices, criterion = self.problem, self.choices, self.criterion
         grid = Grid(choices.factors, problem.log_odds, problem.cut, _GREEDY_STEP, _GREEDY_TRUNCATION)
         information = _GridLosses(problem, choices, INFORMATION, grid)
@@ -84,12 +87,12 @@ class NaiveExplorer(BlockExplorer):
         return super().passes_over(node, cutoff)
 
     def sharpened(self, candidate: Candidate, cutoff: Cutoff, efforts: tuple[float, ...]) -> tuple[Candidate, float]:
-        """A set that sees many blocks in part keeps its ceiling until there is work enough to score it."""
+        """Sharpen a score. A set that sees many blocks in part keeps its ceiling until there is work enough."""
         least = 0.0 if self.criterion.is_monotone else least_work(self.problem, candidate.subset)
         return super().sharpened(candidate, cutoff, tuple(work for work in efforts if work * _MOST_OVERRUN >= least))
 
     def greedy_order(self, budget: float) -> list[int]:
-        """Greedy by information for its cost."""
+        """The tests in greedy order of information for their cost."""
         return local.extended(self._greedy_order, self._losses[0], self.menu, budget)
 
     def seeds(self, budget: float, clock: Clock) -> list[Subset]:
@@ -104,9 +107,10 @@ class NaiveExplorer(BlockExplorer):
         return self._losses[1].of(tuple(self.problem.block_of))
 
     def _tables(self, cutoff: Cutoff, budget: float) -> tuple[WalkTables, list[Stack]]:
-        """The grid is wide enough that what leaves it is a hundredth of the loss allowed.
+        """The tables of a walk, and the stacks that no thread is using.
 
-        Equal stakes are best where the full decision is as good as the class, and uneven ones where it is not.
+        The grid is wide enough that what leaves it is a hundredth of the loss allowed. Equal stakes are best where the
+        full decision is as good as the class, and uneven ones where it is not.
         """
         problem, choices, ranks = self.problem, self.choices, self.choices.ranks
         step = _STEP / 2 ** min(cutoff.fineness, _MAX_FINENESS)
@@ -118,15 +122,15 @@ class NaiveExplorer(BlockExplorer):
             if self._built is None or self._built[0] != key:
                 grid = Grid(choices.factors, problem.log_odds, problem.cut, step, truncation)
                 risk = risk_of(grid, problem, self.criterion, ranks, choices.fixed, budget, stakes)
-                decisions = decisions_of(grid, problem, self.criterion, ranks, choices.fixed_blocks, stakes)
+                decisions = full_decision_tables(grid, problem, self.criterion, ranks, choices.fixed_blocks, stakes)
                 self._built = key, WalkTables(ranks, risk, decisions, grid.log_odds[0], step, problem.cut), []
             return self._built[1:]
 
-    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:
+    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Explored:
         budget, top = max(allowance(cutoff.budget) - self.menu.least_cost, 0.0), self._top
         base, count = len(node.picks), most_picks(self.choices.ranks, budget) + 1
         if base + 1 >= count or self.menu.costs.total(self.subset(node.picks)) > allowance(cutoff.budget):
-            return Findings()
+            return Explored()
         tables, idle = self._tables(cutoff, budget)
         with _building:
             stack = idle.pop() if idle else Stack.of(tables.risk, count)
@@ -138,4 +142,4 @@ class NaiveExplorer(BlockExplorer):
         nodes = subtrees(stack.picks, stack.levels["depth"], top - stack.levels["loss"], base, last)
         idle.append(stack)
         candidates = self.candidates(found, [certified(0, top - loss) for loss in least.tolist()])
-        return Findings(candidates, nodes, top - passed, work * _CELL_WORK)
+        return Explored(candidates, nodes, top - passed, work * _CELL_WORK)

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from unswayed.networks.agreement.atoms import SUM_ROUNDING
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.grid import BACK, FORWARD, Grid, Stencils, through
 from unswayed.networks.sets.criteria import UTILITY, Criterion, loss_per_overlap, overlap_after, split_stencils
-from unswayed.networks.sets.naive_losses import BUDGET_MARGIN, COST_MARGIN, Decisions, Ranks, Risk, fill_future
+from unswayed.networks.sets.naive_losses import BUDGET_MARGIN, COST_MARGIN, FullDecisionTables, Ranks, Risk, fill_future
 
 _MAX_ENTRIES = 12_000_000  # of one table; beyond, only every so many ranks are stored
 _MAX_UNITS = 64
@@ -16,7 +16,7 @@ Stakes = tuple[float, float]
 
 
 def most_picks(ranks: Ranks, budget: float) -> int:
-    """In how many turns a budget can buy something."""
+    """The most turns in which a budget can buy something."""
     cheapest = np.full(len(ranks.blocks), np.inf)
     np.minimum.at(cheapest, ranks.turns[:-1], ranks.parts["cost"])
     return int(np.searchsorted(np.sort(cheapest).cumsum(), budget * (1 + COST_MARGIN), side="right"))
@@ -37,7 +37,7 @@ def _is_concave(criterion: Criterion, threshold: float, stakes: Stakes) -> bool:
 
 
 def stopping_loss(
-    grid: Grid, problem: Blocks, criterion: Criterion, stakes: Stakes = (1.0, 1.0), drift: float = 0.0
+    grid: Grid, problem: BlockModel, criterion: Criterion, stakes: Stakes = (1.0, 1.0), drift: float = 0.0
 ) -> tuple[Stencils, np.ndarray]:
     """Overlap stencils and a loss for each cell, which together never overstate a set's loss against the class."""
     per_miss, per_alarm = stakes
@@ -65,9 +65,15 @@ def _reach(ranks: Ranks, prices: np.ndarray, units: int) -> np.ndarray:
 
 
 def risk_of(
-    grid: Grid, problem: Blocks, criterion: Criterion, ranks: Ranks, required: list[int], budget: float, stakes: Stakes
+    grid: Grid,
+    problem: BlockModel,
+    criterion: Criterion,
+    ranks: Ranks,
+    required: list[int],
+    budget: float,
+    stakes: Stakes,
 ) -> Risk:
-    """Costs are rounded down to whole units and groups are free, which only loosens the bound."""
+    """The bounds on the loss against the class. Costs are rounded down and groups are free, which only loosens them."""
     picks = most_picks(ranks, budget)
     costs = ranks.parts["cost"]
     paid = costs[costs > 0]
@@ -99,12 +105,13 @@ def risk_of(
     return risk
 
 
-def decisions_of(
-    grid: Grid, problem: Blocks, criterion: Criterion, ranks: Ranks, required: list[int], stakes: Stakes
-) -> Decisions:
+def full_decision_tables(
+    grid: Grid, problem: BlockModel, criterion: Criterion, ranks: Ranks, required: list[int], stakes: Stakes
+) -> FullDecisionTables:
+    """The tables that bound the disagreement with the full decision; empty for a monotone criterion."""
     if criterion.is_monotone:  # it does not look at the full decision
         table, errors = np.empty((0, 2, 0)), np.empty((0, 2))
-        return Decisions(grid.stencils, table, table, 1, errors, np.empty(0), errors, np.empty(0), 0.0, stakes)
+        return FullDecisionTables(grid.stencils, table, table, 1, errors, np.empty(0), errors, np.empty(0), 0.0, stakes)
     factors = ranks.blocks.tolist()
     excluded = sorted({*range(len(problem.blocks))} - {*factors, *required})
     stride = math.ceil(len(factors) * 4 * len(grid.log_odds) / _MAX_ENTRIES)
@@ -120,4 +127,6 @@ def decisions_of(
     from_turn = errors[::-1].cumsum(axis=0)[::-1][::stride]
     seen_error = np.concatenate([from_turn, np.zeros((1, 2))]) + grid.worst_error(required)
     all_error, odds = np.array(grid.error_range(range(len(problem.blocks)))), np.exp(grid.log_odds)
-    return Decisions(grid.stencils, seen, unseen, stride, seen_error, all_error, errors, odds, grid.truncation, stakes)
+    return FullDecisionTables(
+        grid.stencils, seen, unseen, stride, seen_error, all_error, errors, odds, grid.truncation, stakes
+    )

@@ -51,8 +51,8 @@ class Risk(NamedTuple):
     sees_only_decisions: bool
 
 
-class Decisions(NamedTuple):
-    """For robustness: the grid, with all blocks from a turn on already applied. Index ceil(turn / stride)."""
+class FullDecisionTables(NamedTuple):
+    """The grid with all blocks from a turn on already applied, for robustness. Its index is ceil(turn / stride)."""
 
     stencils: Stencils
     seen: np.ndarray  # class masses after the required features and those
@@ -71,7 +71,7 @@ class WalkTables(NamedTuple):
 
     ranks: Ranks
     risk: Risk
-    decisions: Decisions
+    decisions: FullDecisionTables
     first: float
     step: float
     cut: float
@@ -141,10 +141,11 @@ def disagreement(
 def fill_future(
     future: np.ndarray, values: np.ndarray, units: int, stop: np.ndarray, risk: Risk, parts: np.ndarray, depth: Any
 ) -> None:
-    """``value[rank, budget] = min(value[rank + 1, budget], part's stencil * value[next turn, budget - price])``.
+    """Fill `future` with the adaptive policy's loss, where stopping loses `stop`.
 
-    That is the adaptive policy's loss, where stopping loses `stop`. It is stored at rank // stride, from rank `depth`
-    on, for budgets up to `units`. `values` is space for the present rank and for the next turn.
+    ``value[rank, budget] = min(value[rank + 1, budget], part's stencil * value[next turn, budget - price])``. It is
+    stored at rank // stride, from rank `depth` on, for budgets up to `units`. `values` is space for the present rank
+    and for the next turn.
     """
     bought, stencils, prices, stride = np.empty(len(stop)), risk.stencils, risk.prices, risk.stride
     for budget in range(units + 1):

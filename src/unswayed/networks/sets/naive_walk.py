@@ -146,7 +146,7 @@ def _subtree_loss(
 
 @subkernel
 def _set_loss(tables: WalkTables, stack: Stack, level: int, allowed: float) -> tuple[float, int]:
-    """Likewise for the set of the picks at `level` alone."""
+    """A lower bound on the loss of the set of the picks at `level`, and the passes that it took."""
     node, against_class = stack.levels[level], dot(stack.overlaps[level, 0], tables.risk.stop)
     loss, turn = max(node.loss, against_class - node.slack), tables.ranks.turns[node.depth]
     if loss > allowed or not len(tables.decisions.odds):

@@ -16,8 +16,8 @@ from unswayed.core.results import certified, exact
 from unswayed.core.schema import Subset
 from unswayed.engines.candidates import TIED
 from unswayed.networks.agreement.atoms import SUM_ROUNDING
-from unswayed.networks.agreement.blocks import Blocks
-from unswayed.networks.sets.tree import FOUND_AT_ONCE, BlockExplorer, Cutoff, Findings, Subtree, subtrees
+from unswayed.networks.agreement.blocks import BlockModel
+from unswayed.networks.sets.tree import FOUND_AT_ONCE, BlockExplorer, Cutoff, Explored, Subtree, subtrees
 
 _NODE_WORK = 30
 _MAX_NODES = 2e8  # of one CalcESDP, which then gives the bounds that it has, so that a time limit holds
@@ -145,7 +145,9 @@ def _find_cands(
 
 
 class PaperExplorer(BlockExplorer):
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
+    """The explorer that runs the published algorithm, on naive Bayes."""
+
+    def __init__(self, problem: BlockModel, criterion: str, menu: Menu) -> None:
         super().__init__(problem, criterion, menu)
         factors, block_of, costs = problem.factors, problem.block_of, menu.costs.after(menu.required)
         # The running sums of extreme weights need finite terms. One that outweighs all others decides as infinity does.
@@ -168,11 +170,11 @@ class PaperExplorer(BlockExplorer):
     def seeds(self, budget: float, clock: Clock) -> list[Subset]:
         return super().seeds(budget, clock) if clock.stopped() else []
 
-    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:
+    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Explored:
         base, stack = len(node.picks), np.zeros((2, len(self.order) + 1), np.int64)
         (picks, depths), budget = stack, allowance(cutoff.budget) - self.menu.least_cost
         picks[:base], depths[base] = node.picks, node.depth
         found, bounds, last, work = _find_cands(self._features, self._items, stack, base, budget, cutoff.floor, quota)
         scores = [exact(lower) if lower == upper else certified(lower, upper) for lower, upper in bounds.tolist()]
         nodes = subtrees(picks, depths, np.ones(len(picks)), base, last)
-        return Findings(self.candidates(found, scores), nodes, math.nextafter(cutoff.floor, -math.inf), work)
+        return Explored(self.candidates(found, scores), nodes, math.nextafter(cutoff.floor, -math.inf), work)

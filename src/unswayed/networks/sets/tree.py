@@ -14,7 +14,7 @@ from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset
 from unswayed.engines.candidates import SCORE_ROUNDING, TIED, Candidate
 from unswayed.engines.local import within
-from unswayed.networks.agreement.blocks import Blocks
+from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.summed import FULL_WORK
 from unswayed.networks.sets.criteria import CRITERIA, Criterion, score
 
@@ -38,7 +38,10 @@ def subtrees(picks: np.ndarray, depths: np.ndarray, ceilings: np.ndarray, base: 
 
 @dataclass(frozen=True)
 class Cutoff:
-    """A set matters if it fits the `budget`, reaches the `goal`, and beats the `incumbent` by the `tolerance`."""
+    """What a set must do to matter to the search.
+
+    A set matters if it fits the `budget`, reaches the `goal`, and beats the `incumbent` by the `tolerance`.
+    """
 
     budget: float
     goal: float
@@ -79,7 +82,7 @@ class Cutoff:
 
 
 @dataclass
-class Findings:
+class Explored:
     """What some work on the tree gave. `passed` is the highest ceiling of all that was passed over."""
 
     candidates: list[Candidate] = field(default_factory=list)
@@ -102,7 +105,7 @@ class Explorer(ABC):
         return CRITERIA[self._criterion]
 
     @abstractmethod
-    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Findings:
+    def explore(self, node: Subtree, cutoff: Cutoff, quota: float) -> Explored:
         """Walk from `node` for about `quota` work. Scores may be loose; the nodes left come with the next one last."""
 
     def seeds(self, budget: float, clock: Clock) -> list[Subset]:
@@ -130,7 +133,7 @@ class Explorer(ABC):
         return Candidate(subset, self.menu.costs.total(subset), bounds)
 
     def candidates(self, found: np.ndarray, scores: list[Bounded]) -> list[Candidate]:
-        """From a compiled walk's rows of ranks, which are padded with -1."""
+        """The candidates in a compiled walk's rows of ranks, which are padded with -1."""
         subsets = (self.subset(tuple(rank for rank in row if rank >= 0)) for row in found.tolist())
         return [self.candidate(subset, bounds) for subset, bounds in zip(subsets, scores, strict=True)]
 
@@ -157,7 +160,7 @@ class Explorer(ABC):
 class BlockExplorer(Explorer):
     """An explorer that scores a set from the independent blocks of a threshold."""
 
-    def __init__(self, problem: Blocks, criterion: str, menu: Menu) -> None:
+    def __init__(self, problem: BlockModel, criterion: str, menu: Menu) -> None:
         super().__init__(criterion, menu.limited_to(problem.block_of))
         self.problem = problem
 
@@ -165,9 +168,9 @@ class BlockExplorer(Explorer):
         return score(self.problem, self.criterion, subset, work)
 
 
-def explore_batch(nodes: list[Subtree], explorer: Explorer, cutoff: Cutoff, quota: float) -> Findings:
+def explore_batch(nodes: list[Subtree], explorer: Explorer, cutoff: Cutoff, quota: float) -> Explored:
     """One task: depth first through `nodes`, the last first, until the quota is spent. It depends on nothing else."""
-    total = Findings(nodes=list(nodes))
+    total = Explored(nodes=list(nodes))
     while total.nodes and total.work + total.scoring_work < quota:
         node = total.nodes.pop()
         if explorer.passes_over(node, cutoff):

@@ -8,20 +8,21 @@ from typing import Any
 from unswayed.core.clock import Clock
 from unswayed.core.errors import InputError
 from unswayed.core.parallel import mapped
-from unswayed.networks.sets.tree import Cutoff, Explorer, Findings, Subtree, explore_batch
+from unswayed.networks.sets.tree import Cutoff, Explored, Explorer, Subtree, explore_batch
 
-Workers = Callable[[list[list[Subtree]], Cutoff, float], list[Findings | None]]
+Workers = Callable[[list[list[Subtree]], Cutoff, float], list[Explored | None]]
 _PARCELS_A_THREAD = 2
 _CONNECTING, _BETWEEN_LOOKS = 10, 0.1  # seconds: to reach a scheduler, and between looks at the clock
 
 
 def workers_for(explorer: Explorer, clock: Clock, n_jobs: int | None, client: Any) -> AbstractContextManager[Workers]:
+    """The workers of one search: a cluster's if there is a `client`, and otherwise threads."""
     return nullcontext(_threads(explorer, clock, n_jobs)) if client is None else _cluster(explorer, clock, client)
 
 
 def _threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
-    def run(batches: list[list[Subtree]], cutoff: Cutoff, quota: float) -> list[Findings | None]:
-        def task(nodes: list[Subtree]) -> Findings | None:
+    def run(batches: list[list[Subtree]], cutoff: Cutoff, quota: float) -> list[Explored | None]:
+        def task(nodes: list[Subtree]) -> Explored | None:
             return None if clock.stopped() else explore_batch(nodes, explorer, cutoff, quota)
 
         return list(mapped(task, batches, n_jobs if len(batches) > 1 else 1))
@@ -31,7 +32,7 @@ def _threads(explorer: Explorer, clock: Clock, n_jobs: int | None) -> Workers:
 
 @contextmanager
 def _cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]:
-    """`client` is a Dask client or a scheduler's address. Dask runs the tasks of a lost worker again elsewhere."""
+    """Workers on a Dask `client`, or at a scheduler's address. Dask runs a lost worker's tasks again elsewhere."""
     try:
         import distributed
     except ImportError:
@@ -47,7 +48,7 @@ def _cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]
         # A task, not scattered data, so that it outlives the worker that holds it.
         shared = client.submit(lambda: explorer, pure=False)
 
-        def run(batches: list[list[Subtree]], cutoff: Cutoff, quota: float) -> list[Findings | None]:
+        def run(batches: list[list[Subtree]], cutoff: Cutoff, quota: float) -> list[Explored | None]:
             count = min(max(_PARCELS_A_THREAD * sum(client.nthreads().values()), 1), len(batches))
             parcels = [_Parcel(batches[first::count], cutoff, quota) for first in range(count)]
             futures = client.map(_Parcel.explored, parcels, explorer=shared, pure=False)
@@ -55,7 +56,7 @@ def _cluster(explorer: Explorer, clock: Clock, client: Any) -> Iterator[Workers]
                 while not (future.done() or clock.stopped()):
                     with suppress(TimeoutError):
                         future.exception(timeout=_BETWEEN_LOOKS)
-            findings: list[Findings | None] = [None] * len(batches)
+            findings: list[Explored | None] = [None] * len(batches)
             for first, future in enumerate(futures):
                 if future.done():
                     findings[first::count] = future.result()
@@ -72,5 +73,5 @@ class _Parcel:
     cutoff: Cutoff
     quota: float
 
-    def explored(self, explorer: Explorer) -> list[Findings]:
+    def explored(self, explorer: Explorer) -> list[Explored]:
         return [explore_batch(nodes, explorer, self.cutoff, self.quota) for nodes in self.batches]

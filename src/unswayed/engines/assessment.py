@@ -1,15 +1,20 @@
-"""One case: its decision, and what could overturn it."""
+"""Where one case stands: its decision, what could overturn that, and which tests would tell most for their cost."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy as np
 
 from unswayed.core.errors import public
 from unswayed.core.protocols import POSITIVE
 from unswayed.core.results import Bounded, Result
-from unswayed.engines.influences import Influence
+from unswayed.engines.problem import Influence, Problem
 from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting
+
+TIED_DIGITS = 12  # numbers that agree to so many digits keep the model's order, whatever the order of their sums
 
 
 @public
@@ -20,9 +25,9 @@ class Assessment(Result):
     `decision` is the outcome's label, and `chances` has each outcome's chance of being the full decision. What needs
     two outcomes, a threshold or a probability is None where the rule has none.
 
-    `test_risk` is the probability that the remaining tests would, which is 1 - `sdp`. `parameter_risk` is the
-    probability that the true parameters would, and `interval` holds the true `probability` with 95% credibility; both
-    are None for a model without counts. `probability_guarantee` is "exact" or "sampled".
+    `test_risk` is the probability that the remaining tests would overturn it, which is 1 - `sdp`. `parameter_risk` is
+    the probability that the true parameters would, and `interval` holds the true `probability` with 95% credibility;
+    both are None for a model without counts. `probability_guarantee` is "exact" or "sampled".
 
     Where they were asked for, `influences` are the table rows that sway the probability most, and `least_change` is the
     one number that must move least to turn the decision. It is None if no single number can.
@@ -67,6 +72,7 @@ def assessed(setting: Setting, engines: EngineCascade, influences: int) -> Asses
     if (bars := problem.error_bars(problem.untested(), setting.sampling)) is not None:
         interval, below = (float(bars.lower[0]), float(bars.upper[0])), float(bars.below[0])
         parameter_risk = below if outcome == POSITIVE else 1 - below
+    guarantee = "exact" if problem.is_probability_exact else "sampled"
     by_tests = f"The remaining tests {'cannot' if sdp.lower == 1 else _could(1 - sdp)} change this decision."
     return Assessment(
         probability=None if math.isnan(probability) else probability,
@@ -76,11 +82,7 @@ def assessed(setting: Setting, engines: EngineCascade, influences: int) -> Asses
         test_risk=1 - sdp,
         parameter_risk=parameter_risk,
         interval=interval,
-        probability_guarantee=None
-        if math.isnan(probability)
-        else "exact"
-        if problem.is_probability_exact
-        else "sampled",
+        probability_guarantee=None if math.isnan(probability) else guarantee,
         advice=advice_on(1 - sdp, parameter_risk) if problem.tags.has_log_odds else by_tests,
         influences=rows,
         least_change=least,
@@ -91,3 +93,28 @@ def assessed(setting: Setting, engines: EngineCascade, influences: int) -> Asses
 
 def _could(test_risk: float) -> str:
     return "could well" if test_risk >= 0.05 else "are unlikely to"
+
+
+def ranked(setting: Setting, problem: Problem) -> Any:
+    """The frame of `Decision.rank`, which has one guarantee for all its rows."""
+    values = problem.information(setting.sampling)
+    frame = ranked_tests(setting.names(problem.features), setting.costs_in(problem).alone(), values)
+    frame.attrs["guarantee"] = "exact" if (frame.pop("guarantee") == "exact").all() else "sampled"
+    return frame
+
+
+def ranked_tests(names: Sequence[str], costs: np.ndarray, values: Sequence[Bounded]) -> Any:
+    """A frame of tests, the best for its cost first. A free one that tells anything goes first, by its value."""
+    import pandas as pd
+
+    bits = np.array(values, float)
+    with np.errstate(divide="ignore"):
+        rates = np.divide(bits, costs, out=np.zeros(len(bits)), where=bits > 0)
+    columns = {"feature": names, "cost": costs, "value": bits, "value_per_cost": rates}
+    return largest_first(pd.DataFrame({**columns, "guarantee": [value.guarantee for value in values]}), rates, bits)
+
+
+def largest_first(frame: Any, *keys: Any) -> Any:
+    """A frame's rows in falling order of the first key, then of the next."""
+    rounded = [[-float(f"{value:.{TIED_DIGITS}g}") for value in key] for key in reversed(keys)]
+    return frame.take(np.lexsort(rounded)).reset_index(drop=True)

@@ -13,19 +13,20 @@ from unswayed.core.costs import Costs, Menu, tidy
 from unswayed.core.odds import weights_of
 from unswayed.core.schema import Subset
 from unswayed.networks.agreement.atoms import atoms_of, rounded_key
-from unswayed.networks.agreement.blocks import Block, Blocks
+from unswayed.networks.agreement.blocks import Block, BlockModel
 from unswayed.networks.sets.naive_losses import PART, Ranks
 
 _MOST_MEMBERS, _MOST_CELLS = 6, 4096  # of a block of several features: each of its parts takes a rank and a stencil
 
 
-def has_small_blocks(problem: Blocks) -> bool:
+def has_small_blocks(problem: BlockModel) -> bool:
+    """Whether every block is small enough for the walk to list its parts."""
     joined = (block for block in problem.blocks if len(block.features) > 1)
     return all(len(block.features) <= _MOST_MEMBERS and block.table[0].size <= _MOST_CELLS for block in joined)
 
 
 def _parts(features: Subset) -> list[Subset]:
-    """From the empty one to the whole."""
+    """The subsets of a block's features, from the empty one to the whole."""
     return [part for size in range(len(features) + 1) for part in combinations(sorted(features), size)]
 
 
@@ -52,7 +53,7 @@ def _fees(part: Subset, costs: Costs) -> set[int]:
     return {costs.groups[feature] for feature in part if costs.shared[costs.groups[feature]]}
 
 
-class _Choice(NamedTuple):
+class _Purchase(NamedTuple):
     """Buying the features `bought` of a block, whose required features are then seen too, as one `factor`."""
 
     bought: Subset
@@ -60,14 +61,16 @@ class _Choice(NamedTuple):
     factor: int
 
 
-class Choices:
-    """`factors` has the whole blocks, numbered as in the problem, and then the marginal of each smaller part.
+class Offers:
+    """The parts of blocks that a menu offers, in the order of the walk.
+
+    `factors` has the whole blocks, numbered as in the problem, and then the marginal of each smaller part.
 
     Strong blocks come first in `ranks`, and interchangeable features are neighbours. A block with required features is
     *forced*: it comes before all others, and one of its choices must be taken, which may be to buy nothing more.
     """
 
-    def __init__(self, problem: Blocks, menu: Menu) -> None:
+    def __init__(self, problem: BlockModel, menu: Menu) -> None:
         self._problem, costs = problem, menu.costs.after(menu.required)
         wholes = [tuple(sorted(block.features)) for block in problem.blocks]
         joined = (block for block in problem.blocks if len(block.features) > 1)
@@ -77,12 +80,12 @@ class Choices:
         self._overlaps = np.add.reduceat(self.factors.overlaps, self.factors.starts[:-1]).tolist()
 
         required, optional = self._by_block(menu.required), self._by_block(menu.optional)
-        offers: list[list[_Choice]] = []
+        offers: list[list[_Purchase]] = []
         for block, features in optional.items():
             given = required.get(block, ())
             purchases = _purchases(problem.blocks[block], given, features, costs)
             if len(purchases) > 1:
-                offer = [_Choice(part, block, self.factor_with(given, part)) for part in purchases if given or part]
+                offer = [_Purchase(part, block, self.factor_with(given, part)) for part in purchases if given or part]
                 offers.append(sorted(offer, key=self._weakness))
         offers.sort(key=lambda offer: (offer[0].block not in required, self._kind(offer[0], costs)))
         offered = {offer[0].block for offer in offers}
@@ -106,18 +109,18 @@ class Choices:
     def factors_of(self, subset: Subset) -> list[int]:
         return [self._factor_of[part] for part in self._by_block(sorted(subset)).values()]
 
-    def _weakness(self, choice: _Choice) -> float:
+    def _weakness(self, choice: _Purchase) -> float:
         """The overlap of the two classes, for each feature bought."""
         return self._overlaps[self.factors.kinds[choice.factor]] ** (1 / max(len(choice.bought), 1))
 
-    def _kind(self, choice: _Choice, costs: Costs) -> tuple[float, int, int, float]:
-        """Equal but for the last, the cost, where blocks are interchangeable. Only lone features are taken to be."""
+    def _kind(self, choice: _Purchase, costs: Costs) -> tuple[float, int, int, float]:
+        """A key that is equal but for its last field, the cost, for interchangeable blocks. Only lone features are."""
         if len(self._problem.blocks[choice.block].features) > 1:
             return self._weakness(choice), -1 - choice.block, 0, 0.0
         (feature,) = choice.bought
         return self._weakness(choice), self.factors.kinds[choice.factor], costs.groups[feature], costs.own[feature]
 
-    def _ranked(self, offers: list[list[_Choice]], costs: Costs, forced: int) -> Ranks:
+    def _ranked(self, offers: list[list[_Purchase]], costs: Costs, forced: int) -> Ranks:
         choices, sizes = [choice for offer in offers for choice in offer], [len(offer) for offer in offers]
         factors = np.array([choice.factor for choice in choices], dtype=np.int64)
         fees, own = [sorted(_fees(choice.bought, costs)) for choice in choices], costs.own.tolist()
