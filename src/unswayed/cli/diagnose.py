@@ -67,6 +67,7 @@ def _faults(texts: list[str], variables: Mapping[str, tuple[str, ...]]) -> dict[
 
 
 def _say_faults(found: "us.Diagnosis", top: int, has_counts: bool) -> None:
+    """Print the `top` faults."""
     rows = [("fault", "probability", "95% interval" * has_counts)]
     for variable, state, probability, lower, upper in found.faults.head(top).to_numpy():
         rows.append((f"{variable} = {state}", percent(probability), span(lower, upper) if has_counts else ""))
@@ -76,6 +77,7 @@ def _say_faults(found: "us.Diagnosis", top: int, has_counts: bool) -> None:
 
 
 def _say_tests(found: "us.Diagnosis", top: int) -> None:
+    """Print the `top` tests of those that tell anything."""
     useful = found.tests[found.tests["value"] > 0]
     if useful.empty:
         say("No test is left." if found.tests.empty else "None of the remaining tests, alone, tells anything more.")

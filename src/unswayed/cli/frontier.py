@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import unswayed as us
 from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
@@ -50,15 +51,22 @@ def run(
             *map(share, (best.expected_sdp, *reversed((best.among or {}).values()))),
             best.expected_sdp.guarantee,
             "yes" if best.optimal else "no",
-            ", ".join(best.features) or "(no test)",
-            f"gives up {joined(lost)}" if (lost := wording.given_up(best.among or {})) else "",
+            _tests_of(best),
         )
         for best in frontier
     ]
-    say_table([("cost", "all", *names, "figure", "proven best", "tests", ""), *rows], ">" * (2 + len(names)) + "<<<<")
+    say_table([("cost", "all", *names, "figure", "proven best", "tests"), *rows], ">" * (2 + len(names)) + "<<<")
     say("")
     if stopped := next((best.stopped for best in frontier if best.stopped), None):
         say(_CUT_SHORT[stopped])
     if learned is not None:
         say(flattered(learned, "the last set's"))
     say(*wording.legend(best.expected_sdp for best in frontier), wording.promise(deciding.model.has_cases))
+
+
+def _tests_of(best: "us.Selection") -> str:
+    """A set's tests, with the outcomes whose cases it mostly decides otherwise."""
+    from unswayed.core.floors import MOST_LOSS
+
+    lost = [str(outcome) for outcome, part in (best.among or {}).items() if part is not None and 1 - part > MOST_LOSS]
+    return (", ".join(best.features) or "(no test)") + (f": gives up {joined(lost)}" if lost else "")

@@ -142,6 +142,8 @@ class Fitting:
         return ends
 
     def _bins(self, columns: Collection[str]) -> Any:
+        """The `bins` of `fit`, from --bins and --cutoffs."""
+
         def count(text: str) -> int | str:
             if text.strip() in ("auto", "outcome"):
                 return text.strip()
@@ -166,6 +168,7 @@ class Fitting:
         return usual[0] if usual else by_column or None
 
     def _markers(self, columns: Collection[str]) -> dict[str, list[str]]:
+        """The markers in --missing, by column."""
         markers: dict[str, list[str]] = {}
         for text in self.missing or ():
             name, values = named(text, columns)

@@ -74,6 +74,7 @@ def run(
 
 
 def _say_states(subject: str, estimates: Mapping[str, "us.Estimate"]) -> None:
+    """Print the probability of each state of a variable."""
     first = next(iter(estimates.values()))
     rows = [("state", "probability", "" if first.interval is None else f"{chance(first.coverage)} interval")]
     for state, found in estimates.items():

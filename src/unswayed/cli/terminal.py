@@ -56,32 +56,30 @@ def say_json(answer: Any) -> None:
 
 
 class _Notes(logging.Handler):
-    """Tells what the library logs, such as which columns a score adds up."""
+    """Tells each warning once, and each note that the library logs, such as which columns a score adds up."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.tell_once = cache(tell)
 
     def emit(self, record: logging.LogRecord) -> None:
-        tell(record.getMessage())
+        self.tell_once(record.getMessage())
 
 
 @contextmanager
 def plain_streams() -> Iterator[None]:
-    """A context in which notes are told, each warning is told once, and letters that the terminal lacks are spelled."""
+    """A context in which notes and warnings are plain sentences, and letters that the terminal lacks are spelled."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    said, log = set(), logging.getLogger("unswayed")
-
-    def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            tell(f"Warning: {message}")
-
+    log, notes = logging.getLogger("unswayed"), _Notes()
     with warnings.catch_warnings(), ExitStack() as undo:
         undo.callback(log.setLevel, log.level)
-        undo.callback(log.removeHandler, notes := _Notes())
+        undo.callback(log.removeHandler, notes)
         log.setLevel(logging.INFO)
         log.addHandler(notes)
         warnings.simplefilter("always", InputWarning)
-        warnings.showwarning = show
+        warnings.showwarning = lambda message, *_, **__: notes.tell_once(f"Warning: {message}")
         yield
 
 

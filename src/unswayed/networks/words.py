@@ -99,9 +99,8 @@ class ThresholdWords(_Words):
     """The words for one threshold."""
 
     def description(self) -> str:
-        return (
-            f"The decision is positive when the probability of {self._event_words} is {chance(self.cut_off)} or more."
-        )
+        condition = f"the probability of {self._event_words} is {chance(self.cut_off)} or more"
+        return f"The decision is {self.outcomes[1]} when {condition}, and otherwise {self.outcomes[0]}."
 
     def _premises(self) -> Iterator[str]:
         share = percent(self.by_class(self.prior)[0])

@@ -77,13 +77,6 @@ def agreements(overall: "us.Bounded", among: Mapping[Any, Any]) -> Iterator[tupl
         yield share(part), absent if part is None else f"of the {cases}"
 
 
-def given_up(among: Mapping[Any, Any]) -> list[str]:
-    """The outcomes whose cases are mostly decided otherwise."""
-    from unswayed.core.floors import MOST_LOSS
-
-    return [str(outcome) for outcome, part in among.items() if part is not None and 1 - part > MOST_LOSS]
-
-
 def floor(level: float) -> str:
     """The clause that says what one `stop_at` means for each outcome."""
     from unswayed.core.floors import allowed_loss
