@@ -17,11 +17,11 @@ from measure import print_table
 from real_tables import DECISIONS, table
 
 import unswayed as us
-from unswayed.api.checked_plans import STOPS
-from unswayed.api.checked_sets import ladder
-from unswayed.api.selection import Chooser
+from unswayed.evaluation.checked_plans import STOPS
+from unswayed.evaluation.checked_sets import ladder
 from unswayed.evaluation.checking import Floors, checked, share_check
 from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.selection import Chooser
 
 SPLITS, DRAWS, ROWS = 10, 200, 300
 GOALS = (0.9, 0.95)

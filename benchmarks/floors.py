@@ -16,9 +16,9 @@ import pandas as pd
 from measure import TABLES, print_table
 
 import unswayed as us
-from unswayed.api.checked_plans import STOPS, ladder
 from unswayed.api.decision import decision_of
 from unswayed.api.described import setting_of
+from unswayed.evaluation.checked_plans import STOPS, ladder
 from unswayed.evaluation.checking import checked, share_check
 from unswayed.evaluation.floors import checked_floors
 from unswayed.evaluation.held_out import moved_settings

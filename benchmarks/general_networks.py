@@ -13,7 +13,6 @@ import sys
 import time
 import warnings
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -99,13 +98,9 @@ def trees(against):
         )
         rows = ((*new, *old[1:], old[1] / new[1]) for new, old in zip(tree_figures(), before, strict=True))
         print_table((*header, "before: ms", "tests", "SDP", "times faster"), rows)
-    from unswayed.api import cross_validation  # here, since an earlier release imports this file too
-
-    scored, real = [], cross_validation.Trial
-    with warnings.catch_warnings(action="ignore"), mock.patch.object(cross_validation, "Trial") as trial:
-        trial.side_effect = lambda rows, *rest: scored.append(len(rows) * (rest[-1] is None)) or real(rows, *rest)
-        us.evaluate(weak_columns(500), "y", positive=1, structure="tan", stop_at=0.95, time_limit=0.2)
-    print(f"`evaluate` with time_limit=0.2 scored the plan on {sum(scored)} of 500 rows of the weak columns.\n")
+    with warnings.catch_warnings(action="ignore"):
+        result = us.evaluate(weak_columns(500), "y", positive=1, structure="tan", stop_at=0.95, time_limit=0.2)
+    print(f"`evaluate` with time_limit=0.2 scored the plan on {result.plan.rows} of 500 rows of the weak columns.\n")
 
 
 def greedy_until(problem, agreement):

@@ -10,8 +10,8 @@ from commands import run
 
 import unswayed as us
 from unswayed.api import cross_validation
-from unswayed.api.selection import Chooser
 from unswayed.core import clock
+from unswayed.evaluation.selection import Chooser
 
 
 def measurements(rows, columns, seed=0):

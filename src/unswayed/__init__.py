@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from unswayed.api.query import Estimate as Estimate
     from unswayed.api.query import query as query
     from unswayed.api.score import Score as Score
-    from unswayed.api.selection import Frontier as Frontier
-    from unswayed.api.selection import Retuning as Retuning
-    from unswayed.api.selection import Selection as Selection
     from unswayed.api.validate import validate as validate
     from unswayed.core.errors import InputError as InputError
     from unswayed.core.errors import InputWarning as InputWarning
@@ -35,9 +32,12 @@ if TYPE_CHECKING:
     from unswayed.engines.problem import Influence as Influence
     from unswayed.evaluation.checking import Check as Check
     from unswayed.evaluation.held_out import hold_out as hold_out
-    from unswayed.evaluation.measures import Evaluation as Evaluation
-    from unswayed.evaluation.measures import Performance as Performance
-    from unswayed.evaluation.replayed import Validation as Validation
+    from unswayed.evaluation.performance import Evaluation as Evaluation
+    from unswayed.evaluation.performance import Performance as Performance
+    from unswayed.evaluation.selection import Frontier as Frontier
+    from unswayed.evaluation.selection import Retuning as Retuning
+    from unswayed.evaluation.selection import Selection as Selection
+    from unswayed.evaluation.validation import Validation as Validation
     from unswayed.networks import Network as Network
     from unswayed.networks.formats import from_pgmpy as from_pgmpy
     from unswayed.networks.formats import from_pyagrum as from_pyagrum
@@ -90,14 +90,14 @@ _HOMES = {
     "Check": "evaluation.checking",
     "hold_out": "evaluation.held_out",
     "validate": "api.validate",
-    "Validation": "evaluation.replayed",
+    "Validation": "evaluation.validation",
     "write_validation": "report.validation",
     "evaluate": "api.evaluate",
-    "Evaluation": "evaluation.measures",
-    "Performance": "evaluation.measures",
-    "Frontier": "api.selection",
-    "Retuning": "api.selection",
-    "Selection": "api.selection",
+    "Evaluation": "evaluation.performance",
+    "Performance": "evaluation.performance",
+    "Frontier": "evaluation.selection",
+    "Retuning": "evaluation.selection",
+    "Selection": "evaluation.selection",
     "write_report": "report.page",
 }
 

@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, flowchart_of
-from unswayed.api.selection import Frontier, Selection
 from unswayed.core.errors import InputError, checked_number
 from unswayed.engines.setting import Setting, any_of
-from unswayed.evaluation.measures import Evaluation
+from unswayed.evaluation.performance import Evaluation
+from unswayed.evaluation.selection import Frontier, Selection
 from unswayed.report import figures, measures
 from unswayed.report.flowchart import FLOWCHART_NODES, draw_flowchart, flowchart_height
 

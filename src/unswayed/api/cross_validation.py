@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -13,15 +13,15 @@ import numpy as np
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, planner_of
-from unswayed.api.selection import Selection
 from unswayed.core.clock import Clock, Deadline, no_deadline, running_clock
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.parallel import mapped
 from unswayed.core.progress import progress
 from unswayed.core.results import Bounded, exact
-from unswayed.evaluation.measures import Chosen
 from unswayed.evaluation.metrics import Metrics, Trial
 from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.performance import Chosen
+from unswayed.evaluation.selection import Selection
 from unswayed.evaluation.truth import TrueOutcomes
 from unswayed.policies.expectations import expectations
 
@@ -119,18 +119,14 @@ class CrossValidation:
     goal: Goal
 
     def run(self, workers: int) -> list[Fold]:
-        """Work through the folds. They stay silent: the whole table has given its warnings once.
+        """Work through the folds.
 
         Ctrl-C cannot reach a search in another thread. There it stops a clock, which the folds read after each step.
         """
-        count, done = int(self.fold_of.max()) + 1, []
-        watch = running_clock(math.inf) if workers > 1 else nullcontext(Clock())
-        with progress("Cross-validating") as update, watch as clock, warnings.catch_warnings():
-            warnings.simplefilter("ignore", InputWarning)
-            for fold in mapped(partial(self._fold, clock=clock), range(count), workers):
-                _end_if_interrupted(clock.cut_short)
-                done.append(fold)
-                update(len(done) / count, f"fold {len(done)} of {count}")
+        with running_clock(math.inf) if workers > 1 else nullcontext(Clock()) as clock:
+            folds = range(int(self.fold_of.max()) + 1)
+            done = on_each_fold("Cross-validating", partial(self._fold, clock=clock), folds, workers)
+        _end_if_interrupted(clock.cut_short)
         return done
 
     def held_out(self, fold: int, most_rows: int | None = None) -> FoldRows:
@@ -161,6 +157,16 @@ class CrossValidation:
             "plan": Chosen(held.of_plan(plan, lambda: clock.stopped() or watch.stopped()), promised, plan.optimal),
         }
         return Fold(ways, [*_caveats(fixed, rival, plan), *[_LATE_PLAN] * bool(watch.cut_short)])
+
+
+def on_each_fold(stage: str, job: Callable[[Any], Any], folds: Sequence[Any], n_jobs: int | None) -> list[Any]:
+    """The answers of a job on each fold. It stays silent: the whole table has given its warnings once."""
+    done = []
+    with progress(stage) as update, warnings.catch_warnings(action="ignore", category=InputWarning):
+        for answer in mapped(job, folds, n_jobs):
+            done.append(answer)
+            update(len(done) / len(folds), f"fold {len(done)} of {len(folds)}")
+    return done
 
 
 def _end_if_interrupted(stopped: str | None) -> None:

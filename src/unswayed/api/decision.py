@@ -1,16 +1,12 @@
 """`Decision`: a rule with its tests, and the questions that can be asked of it."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any
 
 from unswayed.api import records
-from unswayed.api.checked_plans import plan_on_rows
-from unswayed.api.checked_sets import select_on_rows
 from unswayed.api.described import Described
-from unswayed.api.plan import Plan, make_plan, warned
+from unswayed.api.plan import Plan, make_plan, plan_on_rows, warned
 from unswayed.api.score import Score
-from unswayed.api.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
@@ -18,7 +14,9 @@ from unswayed.core.results import Bounded
 from unswayed.engines.assessment import Assessment, assessed, ranked
 from unswayed.engines.set_engines import EngineCascade, SetEngine
 from unswayed.engines.setting import Setting, any_of, checked_sampling
+from unswayed.evaluation.checked_sets import select_on_rows
 from unswayed.evaluation.held_out import Asked
+from unswayed.evaluation.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.networks import Network, inference
 from unswayed.networks.arguments import costs_of, network_problem
 from unswayed.networks.learning.misfit import warn_of_copies, warn_of_errors
@@ -264,12 +262,12 @@ class Decision(Described):
         given. Under a `budget` the rows only measure the plan. An `agreement` by outcome, `sensitivity`, `target` and
         `positive` are as in `select`; the plan has the threshold that a sensitivity led to.
         """
-        make = partial(make_plan, require=any_of(require), exclude=any_of(exclude))
+        goal = budget, stop_at, any_of(require), any_of(exclude)
         asked = Asked(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if held_out is None and agreement is None:
-            return warned(make(self._setting, budget, stop_at))
-        return warned(plan_on_rows(make, self._setting, budget, stop_at, asked))
+            return warned(make_plan(self._setting, *goal))
+        return warned(plan_on_rows(self._setting, *goal, asked))
 
 
 def decision_of(setting: Setting) -> Decision:

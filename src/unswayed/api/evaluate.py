@@ -22,7 +22,7 @@ from unswayed.core.protocols import POSITIVE, TruthColumn
 from unswayed.core.spelling import options_spelled
 from unswayed.engines.setting import any_of
 from unswayed.evaluation.folds import fold_column, folds_in
-from unswayed.evaluation.measures import LABELS, Evaluation, Performance, broken_promise, performance
+from unswayed.evaluation.performance import LABELS, Evaluation, Performance, broken_promise, performance
 from unswayed.evaluation.truth import TrueOutcomes
 from unswayed.networks.arguments import threshold_of
 from unswayed.networks.inference import MEMORY_LIMIT

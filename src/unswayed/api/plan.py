@@ -2,8 +2,9 @@
 
 import math
 import os
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,12 @@ from unswayed.core.results import Bounded, Result, exact, plain
 from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting, checked_budget
 from unswayed.evaluation import shifts
-from unswayed.evaluation.checking import Check, floors_of
-from unswayed.evaluation.floors import checked_stop_at
-from unswayed.evaluation.held_out import Asked
+from unswayed.evaluation.checked_plans import STOPS, Levels, ladder
+from unswayed.evaluation.checking import Check, floors_of, losing
+from unswayed.evaluation.floors import USUAL_LEVEL, checked_floors, checked_stop_at
+from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.metrics import Trial
+from unswayed.evaluation.past_cases import PastCases
 from unswayed.exports import flowcharts
 from unswayed.policies.expectations import Expectations, expectations, rough_among
 from unswayed.policies.flow import tree_of
@@ -174,7 +178,7 @@ class Plan(Result, Described, Served):
         With held-out rows, it is instead whether they show the agreement that was asked for.
         """
         if self.held_out is not None:
-            return self.held_out.passed
+            return self.held_out.passed and not losing(self.held_out, floors_of(self.held_out, len(self.outcomes)).each)
         return self.share_reached is None or self.share_reached == 1
 
     def __repr__(self) -> str:
@@ -222,6 +226,60 @@ class Plan(Result, Described, Served):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan with its model as one .json file, for `load_plan`. It is replaced whole or not at all."""
         records.write_plan(self._setting, self._goal, path)
+
+
+def plan_on_rows(setting: Setting, budget: Any, stop_at: Any, require: Any, exclude: Any, asked: Asked) -> Plan:
+    """The loosest plan that held-out rows bear out."""
+    make = partial(make_plan, require=require, exclude=exclude)
+    agreement, labels = asked.agreement, setting.outcomes
+    if asked.held_out is None and agreement is not None:
+        raise InputError("A plan takes an agreement only with held-out rows to show it on. Without them, give stop_at.")
+    if budget is not None and agreement is not None:
+        raise InputError("Give a budget or an agreement to plan by, not both.")
+    usual = STOPS[-1] if agreement is not None else USUAL_LEVEL if asked.sensitivity is not None else None
+    loosest = make(setting, budget, usual if stop_at is None and budget is None else stop_at)
+    if agreement is None and asked.sensitivity is None and isinstance(loosest.stop_at, float):
+        agreement = stop_at
+    floors = checked_floors(agreement, asked.sensitivity, labels)
+    held_out = HeldOut(setting, asked, floors)
+
+    def plan_at(setting: Setting, levels: Levels | None) -> Plan:
+        if levels is None:
+            return make(setting, budget, None)
+        is_one = len({*levels}) == 1 and not floors.by_outcome and not isinstance(loosest.stop_at, dict)
+        return make(setting, None, levels[0] if is_one else setting.by_outcome(levels))
+
+    def trial_of(plan: Plan, rows: PastCases) -> Trial:
+        """The plan's trial. Under a kept rule, one that stops only when certain decides as all tests do."""
+        if setting.problem.tags.is_learned and {*_levels_of(plan)} == {1} and not plan.exclude:
+            return Trial.of_decisions(rows.rows, rows.reference, rows.reference, ~np.isnan(rows.values))
+        return rows.trial(planner_of(plan))
+
+    def is_promised(plan: Plan) -> bool:
+        """Whether the plan's own stops keep the agreement's floor under each outcome. A looser level's do not."""
+        return min(_levels_of(plan), default=1) >= (floors.overall or 0 if isinstance(plan.stop_at, float) else 1)
+
+    def rungs(setting: Setting) -> list[Levels] | list[None]:
+        if budget is not None:
+            return [None]
+        if agreement is None:
+            return [_levels_of(loosest)]
+        levels = ladder(setting, floors, _levels_of(loosest), stop_at is None, floors.sensitivity is not None)
+        return list(dict.fromkeys(levels))
+
+    plans = chain(  # made one by one, since a plan can be large
+        (plan_at(moved, rungs(moved)[0]) for moved in held_out.moved_settings()),
+        (plan_at(setting, levels) for levels in rungs(setting)),
+    )
+    plan, check = held_out.last_passing(((setting_of(plan), plan) for plan in plans), trial_of, is_promised)
+    return replace(plan, held_out=check)
+
+
+def _levels_of(plan: Plan) -> Levels:
+    """A plan's stopping level for each outcome, or none under a budget."""
+    if isinstance(plan.stop_at, dict):
+        return tuple(plan.stop_at.values())
+    return () if plan.stop_at is None else (plan.stop_at,) * len(plan.outcomes)
 
 
 def load_plan(path: str | os.PathLike[str], *, rule: Any = None) -> Plan:

@@ -13,9 +13,9 @@ from unswayed.core.spelling import options_spelled
 from unswayed.evaluation import shifts
 from unswayed.evaluation.metrics import Metrics, Trial
 from unswayed.evaluation.past_cases import PastCases
-from unswayed.evaluation.replayed import Validation, validation_of
 from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.evaluation.truth import POOR, POOR_PROTOCOL, UNKNOWN, weaknesses
+from unswayed.evaluation.validation import Validation, validation_of
 from unswayed.policies.runner import Runner
 from unswayed.policies.serving import Background, Served, background_of, runner_of
 from unswayed.tables.plain import frame_for
@@ -96,12 +96,14 @@ def _left_out(values: np.ndarray, kept: int, names: tuple[str, ...], frame: Any,
 
 
 def _followed(served: Served, frame: Any) -> tuple[Trial, Background, None]:
-    """The trial of any policy."""
+    """The trial of any policy. A row that it hands over is not judged: a protocol's sum may only be near its rule."""
     runner = runner_of(served)
     past = PastCases.read(runner.policy.problem, frame)
     notes = _left_out(past.values, len(past.rows), runner.features, frame, "the model holds them to be impossible")
     background = background_of(served, past.frame, past.values)
-    return past.trial(runner.policy), background._replace(notes=notes + background.notes), None
+    trial = past.trial(runner.policy)
+    trial = trial._replace(reference=np.where(trial.decided == UNDECIDED, UNDECIDED, trial.reference))
+    return trial, background._replace(notes=notes + background.notes), None
 
 
 def _scored(score: Score, frame: Any, missing: Any) -> tuple[Trial, Background, np.ndarray]:

@@ -49,7 +49,7 @@ def run(
         raise InputError("evaluate takes no --sample-size: the table's rows give the counts.")
     options = deciding.evaluation_options() | choosing.options(model.columns())
     if not as_json:  # the notes under the table say it
-        from unswayed.evaluation.measures import BROKEN
+        from unswayed.evaluation.performance import BROKEN
         from unswayed.evaluation.truth import POOR
 
         warnings.filterwarnings("ignore", f"The [a-z ]+ {BROKEN}|{POOR}")
@@ -71,7 +71,7 @@ def run(
 
 def _describe(result: "us.Evaluation") -> None:
     """Print the table, how to read it, and the notes."""
-    from unswayed.evaluation.measures import table_of
+    from unswayed.evaluation.performance import table_of
 
     say(f"Each of {result.rows:,} rows was decided by a model that had not seen it ({result.folds} folds).", "")
     say_table(table_of(result), "<>>>>")

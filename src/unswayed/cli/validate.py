@@ -40,8 +40,8 @@ def run(
     Nothing is refitted. For a score, give --sum or --score in place of POLICY.
     """
     from unswayed.core.files import page_path
-    from unswayed.evaluation.replayed import table_of
     from unswayed.evaluation.truth import POOR, POOR_PROTOCOL
+    from unswayed.evaluation.validation import table_of
 
     if keeping.flag == "--keep":
         raise InputError("validate fits nothing, so it takes no --keep. Save a plan first, with `unswayed plan -o`.")

@@ -85,7 +85,7 @@ class Metrics:
     @property
     def has_agreement(self) -> bool:
         """Whether the rule is at hand, and most rows could have shown a change."""
-        return bool((self.trial.reference >= 0).all()) and self.unchecked <= _MOST_UNCHECKED * self.rows
+        return bool((self.judged.reference >= 0).any()) and self.unchecked <= _MOST_UNCHECKED * self.rows
 
     def agreement(self, outcome: int | None = None, tail: float = TAIL) -> Bounded | None:
         """The share of rows that are shown to get the rule's decision: of all, or of those that it gives an `outcome`.

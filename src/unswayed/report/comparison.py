@@ -12,11 +12,11 @@ import numpy as np
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, planner_of
-from unswayed.api.selection import Selection
 from unswayed.core.costs import allowance
 from unswayed.core.results import exact
 from unswayed.engines.set_engines import EngineCascade
-from unswayed.evaluation.measures import LABELS, Evaluation, Performance
+from unswayed.evaluation.performance import LABELS, Evaluation, Performance
+from unswayed.evaluation.selection import Selection
 from unswayed.policies.replay import replay
 
 LEVELS = (0.99, 0.95, 0.9, 0.8)  # of the further plans on a curve

@@ -14,13 +14,13 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from unswayed.api.selection import Frontier, Selection
 from unswayed.core.odds import TIE
 from unswayed.core.percentages import ROUNDING
 from unswayed.core.words import chance
 from unswayed.engines.problem import Problem
 from unswayed.evaluation.accuracy import Curve
-from unswayed.evaluation.measures import Evaluation
+from unswayed.evaluation.performance import Evaluation
+from unswayed.evaluation.selection import Frontier, Selection
 from unswayed.report.comparison import Comparison
 from unswayed.report.measures import Intervals, Sweep, Weights
 from unswayed.report.wording import CRITERIA, factor, printable

@@ -1,27 +1,22 @@
 """The report's comparison on held-out rows. It takes a bounded number of rows, and reads no clock to follow a plan."""
 
-import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
 
-from unswayed.api.cross_validation import CrossValidation, FoldRows
+from unswayed.api.cross_validation import CrossValidation, FoldRows, on_each_fold
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
-from unswayed.api.selection import Selection
-from unswayed.core.errors import InputError, InputWarning
-from unswayed.core.parallel import mapped
-from unswayed.core.progress import progress
+from unswayed.core.errors import InputError
 from unswayed.core.protocols import Codes
 from unswayed.core.results import exact
 from unswayed.engines.linear import fit_linear
-from unswayed.evaluation.measures import Chosen, performance
 from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.performance import Chosen, performance
+from unswayed.evaluation.selection import Selection
 from unswayed.report.comparison import Comparison, Way, levels_for, ranking, top_counts, usage_of, way_of
-
-Answer = TypeVar("Answer")
 
 # Cells of the table that are followed. A step of a kept rule calls it on hundreds of cases, and so takes the longest.
 _KEPT_CELLS, _SCORE_CELLS, _NETWORK_CELLS = 25_000, 50_000, 60_000
@@ -45,25 +40,19 @@ class Observer:
         self._parts = len(sizes)
         limits = np.minimum(sizes, most - (sizes.cumsum() - sizes))
         folds = np.flatnonzero(limits > 0).tolist()
-        self._held = self._each("Learning", lambda fold: validation.held_out(fold, int(limits[fold])), folds)
+        self._held = self._each("learning", lambda fold: validation.held_out(fold, int(limits[fold])), folds)
         self._held = [held for held in self._held if len(held.past.rows)]
         if not self._held:
             raise InputError("Every row is impossible under the model of the other folds. Give a prior above 0.")
         assert self._goal.stop_at is not None
         levels = levels_for(self._goal.stop_at)
-        done = self._each("Following the plan", lambda held: [_planned(held, at) for at in levels], self._held)
+        done = self._each("following the plan", lambda held: [_planned(held, at) for at in levels], self._held)
         self._plans = dict(zip(levels, map(self._pooled, zip(*done, strict=True)), strict=True))
         self._usage = usage_of(self._folding.whole.features, np.concatenate([fold[0].trial.ran for fold in done]))
         self.plan = self._plans[levels[0]]
 
-    def _each(self, stage: str, job: Callable[[Any], Answer], items: Sequence[Any]) -> list[Answer]:
-        """The answers of a job on each fold. It stays silent: the whole table has given its warnings once."""
-        done, silence = [], warnings.catch_warnings(action="ignore", category=InputWarning)
-        with progress(f"Checking on held-out rows: {stage.lower()}") as update, silence:
-            for answer in mapped(job, items, self._n_jobs):
-                done.append(answer)
-                update(len(done) / len(items))
-        return done
+    def _each(self, stage: str, job: Callable[[Any], Any], folds: Sequence[Any]) -> list[Any]:
+        return on_each_fold(f"Checking on held-out rows: {stage}", job, folds, self._n_jobs)
 
     def _pooled(self, folds: Sequence[Chosen]) -> Way:
         return way_of(performance(self._folding.metrics(folds), folds))
@@ -88,7 +77,7 @@ class Observer:
             everything = held.of_set(held.decision.features, exact(1.0), True)
             return [held.of_set(best.features, best.expected_sdp, best.optimal), everything, *tops]
 
-        chosen, everything, *tried = map(self._pooled, zip(*self._each("Fixed sets", fixed, self._held), strict=True))
+        chosen, everything, *tried = map(self._pooled, zip(*self._each("fixed sets", fixed, self._held), strict=True))
         tops = [max(tried[turn :: len(counts)], key=lambda way: way.agreement) for turn in range(len(counts))]
         return Comparison(
             ways={"plan": self.plan, "fixed_set": chosen, "top": tops[0], "all_features": everything},

@@ -16,12 +16,12 @@ from matplotlib.figure import Figure
 
 from unswayed import __version__
 from unswayed.api.decision import Decision
-from unswayed.api.selection import Selection
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import page_path, write_atomically
 from unswayed.core.percentages import percent
-from unswayed.evaluation.measures import Evaluation
-from unswayed.evaluation.replayed import with_interval
+from unswayed.evaluation.performance import Evaluation
+from unswayed.evaluation.selection import Selection
+from unswayed.evaluation.validation import with_interval
 from unswayed.report import figures, verdicts, wording
 from unswayed.report.flowchart import draw_flowchart, flowchart_height, has_cut
 from unswayed.report.study import Study

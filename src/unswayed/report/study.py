@@ -12,14 +12,14 @@ from unswayed.api.cross_validation import CrossValidation
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, flowchart_of, planner_of
-from unswayed.api.selection import Selection
 from unswayed.core.clock import Clock
 from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.engines.setting import any_of
-from unswayed.evaluation.measures import Evaluation
+from unswayed.evaluation.performance import Evaluation
+from unswayed.evaluation.selection import Selection
 from unswayed.policies.expectations import expectations
 from unswayed.report import comparison
 from unswayed.report.comparison import Comparison

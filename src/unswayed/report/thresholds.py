@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from unswayed.api.decision import Decision
-from unswayed.api.selection import Frontier, Retuning, Selection
 from unswayed.core.clock import Clock
 from unswayed.engines.problem import FEWEST_MODELS, MODELS
 from unswayed.engines.setting import Setting
+from unswayed.evaluation.selection import Frontier, Retuning, Selection
 from unswayed.report import measures
 from unswayed.report.timetable import Searches
 from unswayed.report.wording import CRITERIA

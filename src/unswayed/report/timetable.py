@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from numba.core import event
 
-from unswayed.api.selection import Chooser, Frontier, Selection
 from unswayed.core.clock import OUT_OF_WORK
 from unswayed.core.errors import TooLarge
 from unswayed.engines.candidates import TIED
 from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting
+from unswayed.evaluation.selection import Chooser, Frontier, Selection
 
 Answer = TypeVar("Answer")
 _WORK_A_SECOND = 4e8  # well under what a core does, so that the count is reached before the clock is

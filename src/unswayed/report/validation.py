@@ -4,7 +4,7 @@ import os
 
 from unswayed.core.errors import InputError, checked_text
 from unswayed.core.files import page_path
-from unswayed.evaluation.replayed import Validation, figures_of
+from unswayed.evaluation.validation import Validation, figures_of
 from unswayed.report import figures
 from unswayed.report.page import picture, write_filled
 

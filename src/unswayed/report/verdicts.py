@@ -60,6 +60,8 @@ def promise(noun: str, way: Way) -> str:
     assert way.observed is not None
     part = way.observed
     verdict = "That fits the promise." if part.promise_kept else "The model promises too much: go by this figure."
+    if part.unchecked:
+        verdict += f" It counts as changed the {part.unchecked:,} rows that hold too few results to show a change."
     return (
         f"On rows that the model had not seen, {noun} kept the decision in {percent(part.observed)} of cases "
         f"(95% interval {span(*part.interval)}), against a promised {percent(part.promised)}. {verdict}"

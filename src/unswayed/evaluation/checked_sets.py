@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.api.selection import Chooser, Selection
 from unswayed.core.clock import running_clock
 from unswayed.core.errors import InputError
 from unswayed.core.schema import Subset
@@ -19,6 +18,7 @@ from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
 from unswayed.evaluation.held_out import Asked, HeldOut
 from unswayed.evaluation.metrics import Trial
 from unswayed.evaluation.past_cases import PastCases, rows_given
+from unswayed.evaluation.selection import Chooser, Selection
 
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
 

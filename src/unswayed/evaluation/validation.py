@@ -11,8 +11,8 @@ from unswayed.core.errors import public
 from unswayed.core.percentages import percent
 from unswayed.core.results import Bounded, Result
 from unswayed.evaluation.accuracy import Accuracy, Curve
-from unswayed.evaluation.measures import aligned
 from unswayed.evaluation.metrics import Metrics
+from unswayed.evaluation.performance import aligned
 
 
 @public
