@@ -130,8 +130,6 @@ def test_what_could_reach_the_rule_wrongly_is_named():
     numbers = X.assign(b=X.a**2)
     with pytest.raises(us.InputError, match="by position"):
         us.keep(LogisticRegression().fit(numbers[["b", "a"]].to_numpy(), Y), numbers, features=["b", "a"])
-    with pytest.warns(us.InputWarning, match="gets them rounded"):
-        us.keep(lambda frame: frame.a > 0, X.assign(b=2**60 + 1))
 
 
 def test_evaluate_takes_an_array_with_its_target_and_an_outcome_that_a_fold_lacks():

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import unswayed as us
-from unswayed.sklearn import AdaptiveClassifier
+from unswayed.sklearn import AdaptiveClassifier, RobustSelector
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 CASES = Path(__file__).with_name("cases")
@@ -103,14 +103,55 @@ def test_each_kind_of_file_gives_the_decision_on_its_librarys_reading(suffix, tm
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".sav"])
 def test_rows_set_aside_from_a_file_are_the_librarys_too(suffix, tmp_path):
-    own = written(odd_table(150, 0), path := tmp_path / f"past{suffix}")
+    own = written(odd_table(150, 0).replace("1,5", "x"), path := tmp_path / f"past{suffix}")
 
     def rule(table):
         assert table.dtypes.equals(own.dtypes)
         return spelled_out(table)
 
-    plan = us.keep(rule, us.hold_out(path)[0]).plan(stop_at=1)
-    assert plan.apply(path).decision.tolist() == spelled_out(own).tolist()
+    training, held_out = us.hold_out(path)
+    plan, right = us.keep(rule, training).plan(stop_at=1), spelled_out(own)
+    assert plan.apply(path).decision.tolist() == right.tolist()
+    right = right[held_out.index - (1 if suffix in (".parquet", ".sav") else 2)]
+    assert plan.apply(held_out).decision.tolist() == right.tolist()
+    assert us.validate(plan, held_out.assign(right=right), "right").accuracy == 1
+
+
+@pytest.mark.parametrize("blank", ["", "NA", "None", "N/A", "?"])
+@pytest.mark.parametrize("others", [("EU", "AS"), ("1", "2")])
+def test_a_blank_is_one_in_both_halves_of_a_file(blank, others, tmp_path):
+    pd.DataFrame({"x": np.arange(90), "region": [blank, *others] * 30}).to_csv(path := tmp_path / "a.csv", index=False)
+    training, held_out = us.hold_out(path, 0.5)
+    plan = us.keep(lambda table: table.region.isna() & (table.x > 9), training, missing="?").plan(stop_at=1)
+    assert plan.apply(held_out).decision.tolist() == [x % 3 == 0 and x > 9 for x in held_out.index - 2]
+
+
+def test_a_workbook_is_what_read_excel_gives(tmp_path):
+    errors = ["#DIV/0!" if x % 3 == 0 else x for x in range(60)]
+    table = pd.DataFrame({"x": range(60), 2020: errors, "price": ["$1,200", "$5"] * 30})
+    table.to_excel(path := tmp_path / "past.xlsx", index=False, startrow=2)
+
+    def rule(table):
+        assert table[2020].dtype == float
+        return table[2020].isna() & (table.x > 9)
+
+    plan = us.keep(rule, path).plan(stop_at=1)
+    assert plan.apply(path).decision.tolist() == rule(pd.read_excel(path, skiprows=2)).tolist()
+
+
+def test_an_empty_column_keeps_its_place(tmp_path):
+    (path := tmp_path / "past.csv").write_text("x,,y,\n" + "".join(f"{x},,{x % 7},\n" for x in range(60)))
+    plan = us.keep(lambda table: table.iloc[:, -2] > 3, path).plan(stop_at=1)
+    assert plan.apply(path).decision.tolist() == [x % 7 > 3 for x in range(60)]
+
+
+def test_thousands_separators_are_named_as_the_cause(tmp_path):
+    pd.DataFrame({"dose": [f"{50 * x:,}" for x in range(60)], "x": 1.5}).to_csv(path := tmp_path / "a.csv", index=False)
+    with pytest.raises(us.InputError, match=r"'dose' is text.*thousands separators.*read_table"):
+        us.keep(lambda table: table.dose > 1200, path)
+    assert (
+        us.keep(lambda table: table.dose > 1200, us.read_table(path)).plan(stop_at=1).apply(path).decision.sum() == 35
+    )
 
 
 def test_the_layout_is_settled_first_and_the_library_does_the_rest(tmp_path):
@@ -150,6 +191,44 @@ def test_a_later_value_reaches_the_rule_as_it_is_given(value):
         assert plan.run(case.get).decision is False and value in seen
     assert decision.assess(case).decision is False
     assert plan.apply([case]).decision.tolist() == plan.predict([case]).decision.tolist() == [False]
+
+
+def test_a_number_is_not_turned_into_text_nor_a_frames_text_into_a_number():
+    plan = us.keep(lambda table: table.code == "7", pd.DataFrame({"code": ["7", "8", "V1"] * 20})).plan(stop_at=1)
+    with pytest.raises(us.InputError, match="held text in the past cases"):
+        plan.apply(pd.DataFrame({"code": [7, 8]}))
+    with pytest.raises(us.InputError, match="takes text"):
+        plan.run({"code": 7}.get)
+    plan = us.keep(lambda table: table.code == 7, pd.DataFrame({"code": [7, 8, 9] * 20})).plan(stop_at=1)
+    with pytest.raises(us.InputError, match=r"holds text such as '7'.*to_numeric"):
+        plan.apply(pd.DataFrame({"code": ["7", "8"]}))
+    form = {"code": "7"}
+    assert plan.run(form.get).decision is True and plan.predict([form]).decision.tolist() == [True]
+
+
+def test_a_double_is_not_rounded_to_a_past_single():
+    dtypes, past = set(), pd.DataFrame({"a": np.linspace(0, 1, 60), "b": 0.1}, dtype="float32")
+    plan = us.keep(lambda table: dtypes.add(table.a.dtype) or table.a + table.b * 0 >= 0.7, past).plan(stop_at=1)
+    dtypes.clear()
+    assert plan.apply(past).decision.tolist() == (past.a >= 0.7).tolist() and dtypes == {np.dtype("float32")}
+    assert plan.apply(pd.DataFrame({"a": [0.69999999, 0.7], "b": 0.1})).decision.tolist() == [False, True]
+
+
+def test_a_long_whole_number_passes_whole_or_is_refused():
+    keys = pd.DataFrame({"key": 2**60 + np.arange(60) % 3, "x": np.arange(60)})
+
+    def rule(table):
+        return table.key % 2 == 1
+
+    with pytest.raises(us.InputError, match=r"'key' has a whole number of 16 digits.*categorical"):
+        us.keep(rule, keys)
+    plan = us.keep(rule, keys, categorical="key").plan(stop_at=1)
+    assert plan.apply(keys + 3).decision.tolist() == rule(keys + 3).tolist()
+    plan = us.keep(rule, keys % 100).plan(stop_at=1)
+    for later in (lambda: plan.apply(keys), lambda: plan.run({"key": 2**60 + 1}.get)):
+        with pytest.raises(us.InputError, match="16 digits"):
+            later()
+    assert us.keep(lambda table: table.x > 9, keys).features == ("x",)
 
 
 def test_a_value_that_the_rule_fails_on_is_not_mended():
@@ -224,6 +303,17 @@ def test_a_sparse_matrix_stays_one(kind):
     plan = us.keep(rule, cases).plan(stop_at=0.99)
     assert plan.first_test in ("x0", "x1", "x2")
     assert (plan.apply(cases).decision == model.predict(cases)).mean() >= 0.99
+
+
+def test_the_estimators_take_a_sparse_matrix_if_their_estimator_does():
+    cases = sparse.coo_array((np.random.default_rng(0).random((200, 5)) < 0.3) * 1.0)
+    y = cases.toarray()[:, :2].sum(axis=1) > 0
+    classifier = AdaptiveClassifier(1.0, estimator=LogisticRegression()).fit(cases, y, sample_weight=np.full(200, 2))
+    assert classifier.predict(cases).tolist() == classifier.estimator_.predict(cases).tolist()
+    kept = RobustSelector(2, estimator=LogisticRegression()).fit_transform(cases, y)
+    assert (kept.toarray() == cases.toarray()[:, :2]).all()
+    with pytest.raises(TypeError, match=r"[Ss]parse"):
+        AdaptiveClassifier().fit(cases, y)
 
 
 X = pd.DataFrame(np.random.default_rng(6).normal(size=(600, 3)), columns=list("abc"))

@@ -176,7 +176,7 @@ def test_a_rule_that_goes_by_the_list_of_categories_is_right_but_makes_no_file(t
     cases = PAST.astype({"town": "category"})
     plan = us.keep(rule, cases).plan(stop_at=1)
     assert plan.apply(cases).decision.tolist() == rule(cases).tolist()
-    with pytest.raises(us.InputError, match=r"would list categories of 'town'.*ordered"):
+    with pytest.raises(us.InputError, match=r"would list categories or identifiers of 'town'.*ordered"):
         plan.save(tmp_path / "plan.json")
     us.keep(rule, cases.assign(town=cases.town.cat.as_ordered())).plan(stop_at=1).save(tmp_path / "plan.json")
 

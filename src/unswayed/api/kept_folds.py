@@ -23,7 +23,7 @@ _OPTIONS = {"ignore": (), "categorical": (), "missing": None, "reading": None}
 
 
 def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[str, Any]) -> tuple[Folding, Any]:
-    """How to keep the rule without each fold, and the column of folds, if any. `options` are those of `keep`."""
+    """The `Folding` that keeps the rule without each fold, and any column of folds. `options` are `keep`'s."""
     deciding = {
         name: options.pop(name) for name in ("features", "threshold", "positive", "model", "costs", "seed", "precision")
     }

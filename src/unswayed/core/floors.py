@@ -30,7 +30,7 @@ def least_share(share: float, rows: int | None) -> float:
     >>> [round(least_share(0.1, rows), 3) for rows in (None, 9000, 90)]
     [0.1, 0.091, 0.05]
     """
-    return share if rows is None else share / (1 + _ERRORS / math.sqrt(max(share * rows, 0.5)))
+    return share / (1 + _ERRORS / math.sqrt(share * rows)) if rows and share > 0 else share
 
 
 def warn_of_outcomes_given_up(among: Mapping[Any, Bounded | None], noun: str = "set") -> None:

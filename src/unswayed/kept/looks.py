@@ -11,10 +11,11 @@ RESULT_BINS = np.array([0.05, 0.15, 0.35, 0.65, 0.85, 0.95])  # shares of the dr
 
 
 class Look(NamedTuple):
-    """For each case: the `chances` of each full decision, and the mean `probability` of each, where the rule has one.
+    """What the completions of some cases show.
 
-    They are worth so many independent `draws`, which is infinite where they are exact. For each test that was asked
-    about, ``tables[case, test, result, outcome]`` is the joint distribution of its result and the full decision.
+    A case has the `chances` of each full decision, and the mean `probability` of each where the rule has one. They are
+    worth so many independent `draws`, which is infinite where they are exact. For each test that was asked about,
+    ``tables[case, test, result, outcome]`` is the joint distribution of its result and the full decision.
     """
 
     chances: np.ndarray
@@ -27,7 +28,7 @@ class Look(NamedTuple):
 def tallied(
     ranks: np.ndarray, weights: np.ndarray, codes: np.ndarray, tests: np.ndarray, size: int, edges: np.ndarray
 ) -> np.ndarray:
-    """A test's results are its ranks, with neighbours joined into bins that end near the `edges`."""
+    """`Look.tables`. A test's results are its ranks, with neighbours joined into bins that end near the `edges`."""
     count = weights.shape[1]
     tables = np.zeros((len(weights), len(ranks), len(edges) + 1, size))
     draws, bins = np.zeros(2**15, np.int32), np.empty(2**15, np.int32)

@@ -116,7 +116,7 @@ class KeptProblem(Problem):
         return replace(self, rule=replace(cast(Any, self.rule), threshold=level))
 
     def named(self, frame: Any) -> Any:
-        """An array's columns are the features in order, or else those of the past cases."""
+        """An array's frame with names: its columns are the features in order, or else those of the past cases."""
         names = [*self.schema.variables]
         if frame.shape[1] == len(names):
             return frame.set_axis(names, axis=1)
@@ -140,14 +140,14 @@ class KeptProblem(Problem):
             )
         if self.schema.exposed:
             raise InputError(
-                f"A file would list categories of {listed(self.schema.exposed)} that fewer than {FEWEST_ROWS} past "
-                "cases share, since the rule goes by the whole list. Group them; or, if they are no one's own, "
-                "declare them as an ordered category."
+                f"A file would list categories or identifiers of {listed(self.schema.exposed)} that fewer than "
+                f"{FEWEST_ROWS} past cases share, since the rule goes by each one. Group them, or give the rule "
+                "identifiers as text; or, if they are no one's own, declare them as an ordered category."
             )
 
     @cached_property
     def questions(self) -> Questionnaire:
-        """A number that has only a few whole values is offered them as choices."""
+        """The tests as questions. A number that has only a few whole values is offered them as choices."""
 
         def question(feature: int) -> Question:
             variable, values = self.schema.nodes[feature], np.unique(self.population.support.tables[feature])
@@ -167,7 +167,10 @@ class KeptProblem(Problem):
         return np.where(np.isnan(values) & self.takes_blank, BLANK, values)
 
     def look(self, partial: Cases, turn: int = 0, count: int = DRAWS, tests: np.ndarray | None = None) -> Look:
-        """Looks of different `turn` are independent. `tests` marks, for each case, those whose tables are wanted."""
+        """What `count` completions of each case show.
+
+        Looks of different `turn` are independent. `tests` marks, for each case, those whose tables are wanted.
+        """
         size, is_complete = len(self.outcomes), ~np.isnan(partial).any(axis=1)
         found = self._blank_look(len(partial), len(RESULT_BINS) + 1 if tests is not None else 0)
         if is_complete.any():
@@ -201,7 +204,7 @@ class KeptProblem(Problem):
         return Look(np.zeros((count, size)), np.full((count, size), np.nan), np.full(count, np.inf), tables)
 
     def decide(self, partial: Cases) -> Codes:
-        """A case whose first few completions all end alike needs no more."""
+        """Each case's likeliest full decision. One whose first few completions all end alike needs no more."""
         first = self.look(partial, count=_GLANCE)
         chances, is_open = first.chances, np.isfinite(first.draws) & ((first.chances > 0).sum(axis=1) > 1)
         chances[is_open] = self.look(partial[is_open]).chances
@@ -255,7 +258,7 @@ def _commonness(
 
 
 def digest_of(values: np.ndarray, schema: Schema) -> str:
-    """Of a table's rows, in whatever order. It tells the same table again, and gives no row away.
+    """A hash of a table's rows, in whatever order. It tells the same table again, and gives no row away.
 
     A rare text has no lasting code, so its column is left out. With no column left, the digest is empty.
     """

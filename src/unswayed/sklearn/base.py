@@ -8,6 +8,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array, check_consistent_length, column_or_1d, get_tags
@@ -30,7 +31,7 @@ _FOR_A_NETWORK = ("structure", "numeric", "bins", "prior", "prevalence", "missin
 
 
 def _weights(sample_weight: Any, rows: int) -> np.ndarray:
-    """`fit` checks their number and their signs."""
+    """The weights as an array. `fit` checks their number and their signs."""
     weights = np.full(rows, sample_weight) if isinstance(sample_weight, Number) else sample_weight
     weights = check_array(weights, ensure_2d=False, input_name="sample_weight")
     if not weights.any():
@@ -48,13 +49,13 @@ def _repeats(weights: np.ndarray, rows: int) -> np.ndarray:
 
 
 def _may_take_blanks(estimator: Any) -> bool:
-    """The tags of a pipeline do not tell of its imputer."""
+    """Whether the estimator says that it takes blanks, or has a pipeline, whose tags do not tell of its imputer."""
     parts = estimator, *estimator.get_params().values()
     return get_tags(estimator).input_tags.allow_nan or any(isinstance(part, Pipeline) for part in parts)
 
 
 class DecisionEstimator(BaseEstimator):
-    """The parameters are set by the subclasses, whose signatures scikit-learn reads."""
+    """An estimator that fits a `Decision`. The subclasses set the parameters, as scikit-learn requires."""
 
     positive: Any
     threshold: float | None
@@ -75,11 +76,12 @@ class DecisionEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.estimator is None or _may_take_blanks(self.estimator)
+        tags.input_tags.sparse = self.estimator is not None and get_tags(self.estimator).input_tags.sparse
         tags.target_tags.required = True
         return tags
 
     def _table(self, X: Any, *, reset: bool) -> Any:
-        """A frame keeps each column's own type. An array's columns are called x0, x1 and so on."""
+        """X as a pandas frame. Each column keeps its type, and those of an array are called x0, x1 and so on."""
         is_frame = nw.dependencies.is_into_dataframe(X)
         X = validate_data(
             self,
@@ -87,9 +89,10 @@ class DecisionEstimator(BaseEstimator):
             reset=reset,
             skip_check_array=is_frame,
             dtype=None,
+            accept_sparse="csr" if get_tags(self).input_tags.sparse else False,
             ensure_all_finite="allow-nan" if get_tags(self).input_tags.allow_nan else True,
         )
-        frame = as_frame(X) if is_frame else pd.DataFrame(X)
+        frame = as_frame(X)
         for name, column in frame.select_dtypes(object, exclude="string").items():
             for kind in set(map(type, column.dropna())):
                 if issubclass(kind, Iterable) and not issubclass(kind, str | bytes | Number):
@@ -102,7 +105,7 @@ class DecisionEstimator(BaseEstimator):
         return frame.set_axis(self._names, axis=1)
 
     def _name(self, column: Any) -> Any:
-        """A column may be given by its position."""
+        """The name of a column that is given by its name or by its position."""
         if not isinstance(column, Integral):
             return column
         if not 0 <= int(column) < len(self._names):
@@ -116,7 +119,7 @@ class DecisionEstimator(BaseEstimator):
         return {self._name(key): value for key, value in option.items()} if isinstance(option, Mapping) else option
 
     def _costs(self) -> Any:
-        """Besides all that a `Decision` takes, one number for each column."""
+        """The costs by name. Besides all that a `Decision` takes, they may be one number for each column."""
         costs = self.costs
         if isinstance(costs, list | tuple | np.ndarray) and all(isinstance(cost, Number) for cost in costs):
             if len(costs) != len(self._names):
@@ -203,8 +206,13 @@ class DecisionEstimator(BaseEstimator):
                 raise InputError(f"{name} says how to fit a network, so it does not go with an estimator.")
 
     def _keep(self, X: Any, frame: Any, y: np.ndarray, weights: np.ndarray | None) -> None:
-        has_categories = (frame.dtypes == "category").any()  # which an array would lose
-        cases = X if hasattr(self, "feature_names_in_") else frame if has_categories else np.asarray(frame)
+        """Fit a clone of the estimator, and keep it with tables of the kind that it was fitted to."""
+        if issparse(X):
+            cases = X.tocsr()
+        elif hasattr(self, "feature_names_in_"):
+            cases = X
+        else:  # An array would lose a column's categories.
+            cases = frame if (frame.dtypes == "category").any() else np.asarray(frame)
         if weights is None:
             self.estimator_ = clone(self.estimator).fit(cases, y)
         else:
@@ -217,7 +225,7 @@ class DecisionEstimator(BaseEstimator):
         self.decision_ = keep(self.estimator_, cases, categorical=self._named(self.categorical), **options)
 
     def _menu(self) -> dict[str, Any]:
-        """A column that fitting left out, as it does one that is blank in this fold, is excluded already."""
+        """`require` and `exclude` by name. A column that fitting left out, as a blank one, is excluded already."""
         unused = left_out(self.decision_.network) if self.estimator is None else []
         excluded = [name for name in self._named(self.exclude) if name not in unused]
         return {"require": self._named(self.require), "exclude": excluded}

@@ -4,18 +4,17 @@ Only the layout is ours: the delimiter, the decimal mark, the sheet, the header,
 """
 
 import io
-import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from unswayed.core.errors import InputError, listed
-from unswayed.core.names import matching
-from unswayed.core.schema import OTHER, QUANTITY, TEXT, Schema, Variable
-from unswayed.core.values import as_number, state_key
-from unswayed.tables.columns import clean_names, place
+from unswayed.core.names import clean_name, matching
+from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Schema, Variable
+from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, state_key
+from unswayed.tables.columns import clean_names, place, split_column
 from unswayed.tables.frames import as_frame
 from unswayed.tables.packed import library
 from unswayed.tables.remarks import Remarks
@@ -25,6 +24,7 @@ from unswayed.tables.sources import PARQUET, WORKBOOKS, TableFile, Written, is_p
 from unswayed.tables.statistical import STATISTICAL
 
 _PACKAGES = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
+_EXACT_WHOLE = 2**53  # from which a float skips whole numbers
 
 
 def read_plain(
@@ -35,80 +35,155 @@ def read_plain(
     A column in which the words in `missing` stand among numbers is one of numbers, and a `categorical` one has that
     dtype. Those that are `recoded` are not for the rule, and are read as any other table's are.
     """
-    written = TableFile(source, **reading).whole()
-    header = Header(list(written.values.columns), str(source))
-    frame = _plain(source, written, reading, header.markers(missing), (), with_blank_rows=True)
+    written = (file := _opened(source, reading)).whole()
+    header = Header(file.names, str(source))
+    frame = _library_frame(file, written, reading, header.markers(missing), (), with_blank_rows=True)
     labels = dict(zip(clean_names(frame.columns), frame.columns, strict=True))
     recoded = header.columns([*several(recoded), *several(reading.get("blank_is_answer"))], "ignore")
-    columns = {
-        labels.get(name, name): written.values[name] if name in recoded or name not in labels else frame[labels[name]]
-        for name in header.names
-    }
-    frame = type(frame)(columns, frame.index)
+    for at, name in enumerate(header.names):
+        if name not in labels:  # a tick box that was split off
+            frame.insert(at, name, written.values[name])
+        elif name in recoded:
+            frame[labels[name]] = written.values[name]
     frame.attrs = {"origin": written.values.attrs.get("origin"), "is_plain": True}
     return frame.astype({labels.get(name, name): "category" for name in header.columns(categorical, "categorical")})
 
 
-def as_plain(frame: Any) -> Any:
-    """Rows that `hold_out` took from a file, which are still as written or as labelled, with the library's values."""
+def _opened(source: Any, reading: Mapping[str, Any], *, is_later: bool = False) -> TableFile:
+    """A file with its layout settled. A workbook stores numbers as numbers, so it needs no decimal mark."""
+    mark = reading.get("decimal") or ("." if _suffix(source) in WORKBOOKS else None)
+    return TableFile(source, is_later=is_later, **{**reading, "decimal": mark})
+
+
+def _suffix(source: Any) -> str:
+    return Path(source).suffix.lower()
+
+
+def as_plain(frame: Any, markers: Mapping[str, Collection[str]], texts: Collection[str] = ()) -> Any:
+    """Rows that `hold_out` took from a file, which are still as written or as labelled, with the library's values.
+
+    `markers` has each column's words for no value, and those in `texts` stay text. Any other frame is left as it is.
+    """
+    from pandas.io.parsers import TextParser
+
     origin, codes = frame.attrs.get("origin"), frame.attrs.get("codes", {})
     if origin is None or frame.attrs.get("is_plain"):
         return frame
-    if Path(origin.rpartition(", ")[0]).suffix.lower() not in (*PARQUET, *STATISTICAL):
-        return _parsed(frame)
-    labelled = [name for name in codes if name in frame and frame[name].dtype == "category"]
-    return frame.assign(**{name: frame[name].map(codes[name]).astype(float) for name in labelled})
+    suffix, frame = _suffix(origin.rpartition(", ")[0]), frame.copy()
+    for name, cells in frame.items():
+        if cells.dtype == "category" and name in codes and name not in texts:
+            frame[name] = cells.map(codes[name]).astype(float)
+        elif cells.dtype.kind == "O" and cells.dtype != "category" and suffix not in (*PARQUET, *STATISTICAL):
+            blanks = _spellings(cells, [*markers.get(name, ()), *(ERROR_MARKERS if suffix in WORKBOOKS else ())])
+            rows, dtype = [[cell] for cell in (name, *cells)], str if name in texts else None
+            frame[name] = (
+                TextParser(rows, dtype=dtype, na_values=blanks, skip_blank_lines=False).read().iloc[:, 0].array
+            )
+    frame.attrs["is_plain"] = True
+    return frame
 
 
-def _parsed(cells: Any, **options: Any) -> Any:
-    """Cells as `read_excel` parses those of a sheet."""
-    from pandas.io.parsers import TextParser
-
-    rows = [list(cells.columns), *cells.to_numpy(object).tolist()]
-    return TextParser(rows, header=0, skip_blank_lines=False, **options).read().set_axis(cells.index)
+def _spellings(cells: Any, markers: Collection[str]) -> list[Any]:
+    """The cells that spell one of the markers that are words."""
+    words = {state_key(marker) for marker in markers if as_number(marker) is None}
+    return [cell for cell in cells.unique() if state_key(cell) in words] if words else []
 
 
-def is_for_own_rule(schema: Schema) -> bool:
-    """Whether these variables are the columns of a user's own rule."""
-    return any(node.facts.holds for node in schema.nodes)
+def _own_columns(schema: Schema, names: Iterable[str]) -> dict[str, Variable]:
+    """The variable of each of these columns that a user's own rule reads."""
+    known = {*names}
+    return {name: node for node in schema.nodes if node.facts.holds and (name := matching(node.name, known))}
+
+
+def _how_to_read(nodes: Mapping[str, Variable]) -> tuple[dict[str, Collection[str]], list[str]]:
+    """Each column's words for no value, and the columns that stay text though they spell only numbers."""
+    texts = [name for name, node in nodes.items() if node.facts.holds == TEXT]
+    return {name: node.missing for name, node in nodes.items()}, texts
 
 
 def later_values(schema: Schema, source: Any, written: Written, reading: Mapping[str, Any]) -> Any:
     """The values of a file that has been read, with those of an own rule's columns as the library gives them."""
-    if not is_for_own_rule(schema):
+    if not (nodes := _own_columns(schema, written.values.columns)):
         return written.values
-    names = list(written.values.columns)
-    nodes = {name: node for node in schema.nodes if (name := matching(node.name, names))}
-    markers = {name: node.missing for name, node in nodes.items()}
-    texts = [name for name, node in nodes.items() if node.facts.holds == TEXT]
-    frame, values = _plain(source, written, reading, markers, texts), written.values.copy()
+    frame = _library_frame(_opened(source, reading, is_later=True), written, reading, *_how_to_read(nodes))
+    values = written.values.copy()
     for name, (_, column) in zip(clean_names(frame.columns), frame.items(), strict=True):
         if name in nodes and matching(name, several(reading.get("blank_is_answer"))) is None:
             # Words among numbers may say "no value", and a rule that was kept with texts takes the labels of codes.
             is_misfit = nodes[name].facts.holds == (QUANTITY if column.dtype.kind == "O" else TEXT)
-            values[name] = values[name] if is_misfit else column
+            values[name] = values[name] if is_misfit and _suffix(source) not in WORKBOOKS else column
+    values.attrs["is_plain"] = True
     return values
 
 
 def frame_for(schema: Schema, table: Any, reading: Mapping[str, Any] | None = None) -> Any:
     """All rows of a table of later cases, for `encode_cases` with this schema. Those of a file are indexed by line."""
-    if not (is_path(table) and is_for_own_rule(schema)):
+    if not _is_for_own_rule(schema):
         return Rows(table, reading).whole()
-    reading = checked_reading(reading)
-    return later_values(schema, table, TableFile(table, **reading).whole(), reading)
-
-
-def later_frame(schema: Schema, table: Any) -> Any:
-    """`as_frame` of a table of later cases, in which an own rule's columns are as the library gives them."""
-    if not (is_path(table) and is_for_own_rule(schema)):
-        return as_frame(table)
-    frame = frame_for(schema, table).reset_index(drop=True)
-    frame.attrs.pop("origin", None)
+    if is_path(table):
+        frame = later_values(schema, table, _opened(table, reading := checked_reading(reading)).whole(), reading)
+    else:
+        frame = Rows(table, reading).whole().copy(deep=False)
+    nodes = _own_columns(schema, frame.columns)
+    frame = as_plain(frame, *_how_to_read(nodes))
+    if isinstance(table, list | tuple | Mapping):  # which hold what forms give, such as "7"
+        frame.attrs["is_plain"] = True
+    for name, node in nodes.items():
+        _check_type(node, frame[name])
     return frame
 
 
-def _plain(
-    source: Any,
+def later_frame(schema: Schema, table: Any) -> Any:
+    """A table of later cases as `as_frame` gives it, but with an own rule's columns as the library gives them."""
+    if not _is_for_own_rule(schema):
+        return as_frame(table)
+    frame = frame_for(schema, table)
+    if is_path(table):
+        frame = frame.reset_index(drop=True)
+        frame.attrs.pop("origin", None)
+    return frame
+
+
+def _is_for_own_rule(schema: Schema) -> bool:
+    return any(node.facts.holds for node in schema.nodes)
+
+
+def _check_type(node: Variable, cells: Any) -> None:
+    """Refuse a column that would reach the rule as something else: numbers as text, text as numbers, or rounded."""
+    holds, kind = node.facts.holds, cells.dtype.kind
+    if holds == TEXT and kind in "iufb" and cells.notna().any():
+        raise InputError(
+            f"Column {node.name!r} held text in the past cases, but is {cells.dtype} here, and to the rule 7 is not "
+            "'7'. Give it as text, as read_csv does with dtype=str."
+        )
+    if holds not in (QUANTITY, CATEGORY) or kind not in "iuO":
+        return
+    if holds == QUANTITY:
+        check_exact(node.name, split_column(cells).numbers)
+    values = cells.dropna().tolist() if kind == "O" and not cells.attrs.get("is_plain") else []
+    if values and all(isinstance(value, str) and _is_spelled_out(node, value) for value in values):
+        raise InputError(
+            f"Column {node.name!r} holds text such as {values[0]!r}, but held none in the past cases, and to the rule "
+            "'7' is not 7. Convert it, as pandas.to_numeric does."
+        )
+
+
+def _is_spelled_out(node: Variable, text: str) -> bool:
+    """Whether a text spells a number or a truth value that is no marker for a blank."""
+    return text not in node.missing and (as_number(text) is not None or state_key(text) in TRUTH_VALUES)
+
+
+def check_exact(name: str, whole_numbers: np.ndarray) -> None:
+    """Refuse whole numbers that are too long to reach the rule unrounded."""
+    if ((np.abs(whole_numbers) >= _EXACT_WHOLE) & (np.abs(whole_numbers) < ENDLESS)).any():
+        raise InputError(
+            f"{name!r} has a whole number of 16 digits or more, which the rule would get rounded. If its last digits "
+            "matter, keep the rule with this column as text or in categorical; if not, as floats or in ignore."
+        )
+
+
+def _library_frame(
+    file: TableFile,
     written: Written,
     reading: Mapping[str, Any],
     markers: Mapping[str, Collection[str]],
@@ -119,24 +194,32 @@ def _plain(
     """The library's frame of the `written` rows. The columns in `texts` stay text, though they spell only numbers."""
     import pandas as pd
 
-    path, cells = Path(os.path.expanduser(source)), written.cells
-    if (suffix := path.suffix.lower()) == ".arff":
-        return written.values
+    path, cells, suffix = file.path, written.cells, _suffix(file.path)
+    if suffix == ".arff":
+        return written.values.copy()
     if suffix in PARQUET or suffix in _PACKAGES:
         frame = pd.read_parquet(path) if suffix in PARQUET else _package(path, reading.get("encoding"))
         return frame.set_axis(np.arange(len(frame)) + 1).loc[cells.index]
-    cells, names = cells.astype(object), clean_names(cells.columns)
-    for at, name in enumerate(names):
-        if words := {state_key(marker) for marker in markers.get(name, ()) if as_number(marker) is None}:
-            cells.isetitem(at, cells.iloc[:, at].mask(cells.iloc[:, at].map(state_key).isin(words), ""))
+    reader: Any = file._reader  # noqa: SLF001
+    layout, rows = reader.grid.layout, cells.index
     if with_blank_rows and written.blank_lines:
-        rows = written.blank_lines if suffix in WORKBOOKS else _with_delimiters(path, written.blank_lines)
-        cells = cells.reindex(cells.index.union(rows), fill_value="")
-    dtype = {at: str for at, name in enumerate(names) if name in texts}
+        rows = rows.union(written.blank_lines if suffix in WORKBOOKS else _with_delimiters(path, written.blank_lines))
+    cells, names = cells.set_axis(layout.positions, axis=1), dict(zip(layout.positions, layout.names, strict=True))
+    options = {
+        "dtype": {at: str for at, name in names.items() if name in texts},
+        "na_values": {at: _spellings(cells[at], markers.get(name, ())) for at, name in names.items()},
+    }
     if suffix in WORKBOOKS:
-        return _parsed(cells, dtype=dtype)
-    text = io.StringIO(cells.to_csv(index=False))
-    return pd.read_csv(text, decimal=written.decimal, dtype=dtype, skip_blank_lines=False).set_axis(cells.index)
+        frame = pd.read_excel(path, reader.sheet, header=None, skiprows=lambda at: at + 1 not in rows, **options)
+    else:
+        text = cells.astype(object).reindex(rows, columns=range(len(layout.header)), fill_value="").to_csv(index=False)
+        frame = pd.read_csv(io.StringIO(text), decimal=written.decimal, skip_blank_lines=False, **options)
+    labels = [
+        label if clean_name(label) == names.get(at) else names.get(at, f"Unnamed: {at}")
+        for at, label in enumerate(layout.header)
+    ]
+    frame = frame.set_axis(rows[: len(frame)]).set_axis(range(frame.shape[1]), axis=1)
+    return frame.reindex(rows, columns=range(len(labels))).set_axis(labels, axis=1)
 
 
 def _package(path: Path, encoding: str | None) -> Any:
@@ -145,7 +228,7 @@ def _package(path: Path, encoding: str | None) -> Any:
 
 
 def _with_delimiters(path: Path, blank_lines: Collection[int]) -> list[int]:
-    """A row of empty cells is a case without results. An empty line is none."""
+    """The blank lines that are rows of empty cells, and so cases without results."""
     lines = path.read_bytes().replace(b"\0", b"").splitlines()
     return [line for line in blank_lines if lines[line - 1].strip(b" ")]
 

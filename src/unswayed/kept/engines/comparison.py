@@ -17,9 +17,10 @@ _LEAST_WEIGHT = np.float32(1e-15)  # of a class; products of far smaller numbers
 
 
 class ClassSample:
-    """A feature's *results* are its bins, or its values where it is only part of a factor.
+    """Drawn cases, with the chance of each of their results in each latent class.
 
-    A feature that tells its factor's atom is a *key*, and makes the factor's other features add nothing.
+    A feature's *results* are its bins, or its values where it is only part of a factor. A feature that tells its
+    factor's atom is a *key*, and makes the factor's other features add nothing.
     """
 
     def __init__(self, problem: "KeptProblem", rng: np.random.Generator) -> None:
@@ -43,7 +44,7 @@ class ClassSample:
         return any(self._is_key[other] and self._factors[other] == self._factors[index] for other in subset)
 
     def chances(self, subset: Subset, options: list[int]) -> np.ndarray:
-        """`[outcome, set, case]`: after the subset, and then with each one of the options too."""
+        """The chances by `[outcome, set, case]`: after the subset, and then with each one of the options too."""
         counted: list[int] = []
         for index in sorted(subset, key=lambda index: not self._is_key[index]):
             if not self._is_told(counted, index):
@@ -57,7 +58,10 @@ class ClassSample:
 def _masses(
     start: np.ndarray, chances: np.ndarray, firsts: np.ndarray, seen: np.ndarray, options: np.ndarray
 ) -> np.ndarray:
-    """`seen` and `options` hold rows of `chances`, by feature and case. `firsts` has each outcome's first class."""
+    """The weight of each outcome, by `[outcome, set, case]`.
+
+    `seen` and `options` hold rows of `chances`, by feature and case. `firsts` has each outcome's first class.
+    """
     masses, weights = np.empty((len(firsts) - 1, 1 + len(options), CASES), np.float32), np.empty_like(start)
     for case in range(CASES):
         for at in range(len(start)):
@@ -83,7 +87,7 @@ def _masses(
 
 
 class ComparedLosses:
-    """`loss` is that of stopping with some chances of the outcomes, which are on the first axis."""
+    """The mean loss of sets on a sample. `loss` is that of stopping with the chances on its first axis."""
 
     def __init__(self, comparison: ClassSample, loss: Callable[[np.ndarray], np.ndarray], clock: Clock) -> None:
         self._comparison, self._loss, self._clock = comparison, loss, clock

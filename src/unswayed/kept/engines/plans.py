@@ -26,7 +26,7 @@ _LOOKS: WeakKeyDictionary["KeptProblem", dict[bytes, Any]] = WeakKeyDictionary()
 
 
 def gains_of(tables: np.ndarray) -> np.ndarray:
-    """For `Look.tables`: in each case, the doubt that each test removes, and the agreement that it adds by itself."""
+    """The doubt that each test removes in each case, and the agreement that it adds alone, from `Look.tables`."""
     before = tables.sum(axis=-2)
     turns = tables.max(axis=-1).sum(axis=-1) - before.max(axis=-1)
     return np.stack([doubt(before) - doubt(tables).sum(axis=-1), turns], axis=1)
@@ -67,7 +67,7 @@ class Likeliest:
         return steps._replace(test=np.where(goes_on, worth.argmax(axis=1), STOP))
 
     def _first_look(self, values: np.ndarray, usable: np.ndarray) -> Look:
-        """With `gains_of` its tables. All plans of a problem remember these, since their paths begin alike."""
+        """A look with `gains_of` its tables. A problem's plans share these, since their paths begin alike."""
         known = _LOOKS.setdefault(self._problem, {})
         keys = [case.tobytes() + tests.tobytes() for case, tests in zip(values, usable, strict=True)]
         found = [known.get(key) for key in keys]

@@ -18,7 +18,7 @@ _MOST_AT_ONCE = 16 * DRAWS
 
 
 def steps_of(look: Look) -> Steps:
-    """Half a draw counts against a sampled SDP, which therefore never is 1."""
+    """Where each case of a look stands. Half a draw counts against a sampled SDP, which therefore never is 1."""
     outcome, is_exact = likeliest(look.chances), np.isinf(look.draws)
     sdp = look.chances[np.arange(len(outcome)), outcome][:, None].repeat(3, axis=1)
     if not is_exact.all():
@@ -50,7 +50,7 @@ def refined(
 
 
 def precise_look(problem: "KeptProblem", precision: float) -> Look:
-    """Of the problem's own evidence, with an interval no wider than twice the `precision`."""
+    """A look at the problem's own evidence, with an interval no wider than twice the `precision`."""
     case = problem.untested()
     return refined(
         problem, case, problem.look(case), lambda steps, _: steps.sdp[:, 2] - steps.sdp[:, 1] > 2 * precision

@@ -105,7 +105,7 @@ class KeptEngine(SetEngine):
         )
 
     def chances(self) -> list[Bounded]:
-        """Of each outcome being the full decision."""
+        """The chance that each outcome is the full decision."""
         stops, look = self.standing(), self._first_look
         shares = [
             exact(share) if np.isinf(look.draws[0]) else sampled_share(share * look.draws[0], look.draws[0])
@@ -114,7 +114,7 @@ class KeptEngine(SetEngine):
         return [stops.bounded(0) if code == stops.outcome[0] else share for code, share in enumerate(shares)]
 
     def standing(self) -> Steps:
-        """Of the evidence alone."""
+        """Where the case stands on its evidence alone."""
         return steps_of(self._first_look)
 
     @cached_property
@@ -122,7 +122,7 @@ class KeptEngine(SetEngine):
         return precise_look(self._problem, self._sampling.precision)
 
     def score(self, criterion: str, subset: Subset, is_late: Deadline = no_deadline) -> Bounded:
-        """Information is that about the full decision, in bits."""
+        """A set's agreement, or its information about the full decision in bits."""
         if criterion == "robustness":
             return self.agreement(subset, is_late).overall
         (before, _), (stops, masses) = self._stops((), is_late), self._stops(subset, is_late)

@@ -1,4 +1,5 @@
-"""What keeps people out of a kept rule's files: no column that the rule never reads, and no text of a few rows.
+"""What keeps people out of a kept rule's files: no column that the rule never reads, no text of a few rows, and no
+long number that could be an identifier.
 
 A text that fewer than FEWEST_ROWS rows share is no state. In the population, the state OTHER stands in for all such
 texts of a column. A rule that is fitted to the table knows no more of them. A user's own rule may: in the rows where it
@@ -7,6 +8,7 @@ worth, and a later case brings its real text to the rule. `kept/populations/crow
 """
 
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,14 +16,15 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputError
-from unswayed.core.schema import OTHER, TEXT, Cases, PlainVariable, leading_to
-from unswayed.core.values import state_key
+from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Cases, PlainVariable, leading_to
+from unswayed.core.values import as_number, state_key
 from unswayed.kept.populations.crowds import FEWEST_ROWS
 from unswayed.kept.rules.external import NO_OUTCOME, ColumnType, Layout, UserRule, called
 from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED
 
 _NOBODYS = {"yes", "no", "true", "false", "", BLANK_STATE, TICKED, NOT_TICKED}  # texts that are no one's own
 _FIRST_ROWS, _PROBES = 4, 2000
+_LONG, _MOST_MOVE = 100_000, 0.01
 _MOST_TRIED = 500  # columns, each at the cost of a call; of more, only those of categories and texts are tried
 
 
@@ -62,8 +65,57 @@ def unread_columns(model: Any, layout: Layout, cases: Cases) -> list[int]:
         return unread if unread and is_same_without(unread) else []
 
 
+def _long_and_rare(column: np.ndarray) -> np.ndarray:
+    """The different numbers of a column that few rows share, if most are long whole ones, as identifiers are."""
+    numbers, counts = np.unique(column[np.abs(column) < ENDLESS], return_counts=True)
+    is_long = len(numbers) > 0 and not (numbers % 1).any() and np.median(np.abs(numbers)) >= _LONG
+    return numbers[(counts < FEWEST_ROWS) & is_long]
+
+
+def without_identifiers(
+    variables: list[PlainVariable], values: Cases, exposed: Collection[str], seed: int
+) -> tuple[list[PlainVariable], Cases]:
+    """The variables and their values, with the last digits of long numbers drawn anew unless they are `exposed`.
+
+    No look at a column tells an account's number from its balance. So each number moves by less than a hundredth of
+    itself and of the column's spread, and keeps its rank: a measurement loses nothing, and an identifier is no one's.
+    """
+    variables, values = list(variables), values.copy()
+    for at, (variable, column) in enumerate(zip(variables, values.T, strict=True)):
+        if variable.facts.span and variable.name not in exposed and len(real := _long_and_rare(column)):
+            spread, is_rare = np.ptp(np.quantile(real, [0.25, 0.75])), np.isin(column, real)
+            steps = 10 ** np.floor(np.log10(np.maximum(np.minimum(np.abs(real), spread) * _MOST_MOVE, 1)))
+            made_up = np.sort(
+                real // steps * steps + np.floor(np.random.default_rng([seed, 9]).random(len(real)) * steps)
+            )
+            column[is_rare] = made_up[np.searchsorted(real, column[is_rare])]
+            numbers = column[np.abs(column) < ENDLESS]
+            span = float(numbers.min()), float(numbers.max())
+            variables[at] = replace(variable, facts=replace(variable.facts, span=span))
+    return variables, values
+
+
+def identifiers_needed(rule: UserRule, variables: list[PlainVariable], cases: Cases) -> tuple[str, ...]:
+    """The columns of long numbers that a user's rule must have to the last digit, as for a look-up or a watch list.
+
+    Such a rule fails, or decides some case otherwise, both for the number before and for the number after.
+    """
+
+    def is_needed(at: int) -> bool:
+        column, codes = rule.layout.columns[at], cases[:, at]
+        if column.holding == CATEGORY and not column.is_ordered:
+            numbers = np.array([as_number(level) for level in column.levels or ()], float)
+            return len(_long_and_rare(numbers[codes[np.isfinite(codes)].astype(np.intp)])) > 0
+        if column.holding != QUANTITY or not len(rows := cases[np.isin(codes, _long_and_rare(codes))]):
+            return False
+        outcomes, step = rule.decide(rows).outcomes, np.arange(len(variables)) == at
+        return bool((_changes(rule, rows - step, outcomes) & _changes(rule, rows + step, outcomes)).any())
+
+    return tuple(variable.name for at, variable in enumerate(variables) if is_needed(at))
+
+
 def _is_rare(texts: Any, codes: np.ndarray) -> np.ndarray:
-    """For each of a column's states, from its codes in the rows."""
+    """Which of a column's states are texts that few rows share, from its codes in the rows."""
     counts = np.bincount(codes[np.isfinite(codes)].astype(np.intp), minlength=len(texts))
     is_personal = [isinstance(text, str) and state_key(text) not in _NOBODYS for text in texts]
     return (counts < FEWEST_ROWS) & np.array(is_personal, bool) | np.array([text == OTHER for text in texts], bool)
@@ -89,8 +141,10 @@ def pooled(variable: PlainVariable, codes: np.ndarray) -> tuple[PlainVariable, n
 def without_rare_texts(
     rule: UserRule, variables: list[PlainVariable], values: Cases, cases: Cases
 ) -> tuple[UserRule, list[PlainVariable], Cases, tuple[str, ...]]:
-    """A user's rule, its variables and their `values`, with stand-ins for rare texts. `cases` are the same rows, with
-    each blank that the rule fails on filled. Last come the columns in which the rule cannot do without them."""
+    """A user's rule, its variables and their `values` with stand-ins for rare texts, and the columns that keep theirs.
+
+    `cases` are the same rows, with each blank that the rule fails on filled.
+    """
     real, variables, values, exposed = rule, list(variables), values.copy(), []
     rare = {
         at: is_rare

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
+from unswayed.core.answers import shared_scale
+from unswayed.core.errors import InputError, TooLarge, checked_number, listed
 from unswayed.core.names import clean_name, matching
 from unswayed.core.protocols import BLANK
-from unswayed.core.schema import ENDLESS, Cases, ColumnFacts, PlainVariable
+from unswayed.core.schema import ENDLESS, QUANTITY, Cases, ColumnFacts, PlainVariable
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of
 from unswayed.core.values import as_number, outcome_code, plain_value, state_key
@@ -30,30 +31,26 @@ from unswayed.kept.rules.external import (
 from unswayed.tables import as_frame
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
-from unswayed.tables.plain import as_plain, read_plain
+from unswayed.tables.layout import with_point
+from unswayed.tables.plain import as_plain, check_exact, read_plain
+from unswayed.tables.roles import Header
 from unswayed.tables.rows import checked_reading
 from unswayed.tables.sources import is_path
 
 MOST_LEVELS = 1000  # of a column of categories
 _PROBES = 2000  # rows on which the rule is tried in further ways
 MOST_OUTCOMES = 50
-_EXACT_WHOLE = 2**53  # beyond which a float skips whole numbers
 
 
 def _kind_of(cases: Any) -> str:
+    """The `Layout.kind` of tables like this one."""
     if is_bare(cases):
         return type(cases).__name__ if type(cases).__name__ in SPARSE_KINDS else "numpy"
     return "polars" if type(cases).__module__.startswith("polars") else "pandas"
 
 
-def _read(cases: Any, read: dict[str, Any]) -> Any:
-    if not is_path(cases):
-        return as_frame(cases)
-    return read_plain(cases, checked_reading(read["reading"]), read["missing"], read["categorical"])
-
-
 def _typed_as(frame: Any, polars: Any) -> Any:
-    """With dtypes from which those of the Polars frame can be made again. An Enum is an ordered category."""
+    """The frame with dtypes from which the Polars frame's can be made again. An Enum is an ordered category."""
     import narwhals as nw
     import pandas as pd
 
@@ -80,7 +77,12 @@ def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tu
     kind, is_array = _kind_of(cases), is_bare(cases)
     if isinstance(cases, np.ndarray) and cases.dtype == object and cases.ndim == 2:
         cases = pd.DataFrame(cases, dtype=object)  # or pandas would turn None into NaN
-    frame = as_plain(cases) if isinstance(cases, pd.DataFrame) else _read(cases, read)
+    if is_path(cases):
+        frame = read_plain(cases, checked_reading(read["reading"]), read["missing"], read["categorical"])
+    elif isinstance(cases, pd.DataFrame) and "origin" in cases.attrs:
+        frame = as_plain(cases, Header(clean_names(cases.columns), "the cases").markers(read["missing"]))
+    else:
+        frame = cases if isinstance(cases, pd.DataFrame) else as_frame(cases)
     if kind == "polars":
         frame = _typed_as(frame, cases)
     if is_array:
@@ -116,8 +118,8 @@ def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tu
 def described(
     frame: Any, categorical: Any, missing: dict[str, tuple[str, ...]]
 ) -> tuple[list[PlainVariable], list[ColumnType], Cases]:
-    """Each column as it is: no spelling is mended, since the rule knows the values as they are."""
-    from pandas.api.types import infer_dtype
+    """Each column's variable, type and coded values. No spelling is mended, since the rule knows them as they are."""
+    import pandas as pd
 
     variables, types, values = [], [], np.empty(frame.shape, order="F")
     for at, (label, series) in enumerate(frame.items()):
@@ -129,16 +131,17 @@ def described(
             )
         levels, markers = None, missing.get(name, ())
         is_blank = series.isna().to_numpy() | _is_marked(series, markers)
-        held = infer_dtype(series[~is_blank]) if dtype == "O" else ""
+        held = pd.api.types.infer_dtype(series[~is_blank]) if dtype == "O" else ""
         is_numbers = dtype.kind in "iuf" or held in OBJECT_NUMBERS
         if dtype.kind in "mM" or held in OBJECT_TIMES:
             values[:, at], facts = _seconds(name, series.mask(is_blank)), ColumnFacts()
         elif is_numbers and name not in categorical:
             numbers = series.mask(is_blank)
-            values[:, at], facts = _numbers(name, numbers.astype(float) if dtype == "O" else numbers)
+            values[:, at], facts = _numbers(numbers.astype(float) if dtype == "O" else numbers)
         else:
             levels, facts = _levels(name, series[~is_blank]), ColumnFacts(codes=(0.0, 1.0) * (dtype.kind == "b"))
-            values[:, at] = np.where(is_blank, np.nan, _places(series, levels))
+            codes = pd.Index(levels, dtype=object, tupleize_cols=False).get_indexer(series.astype(object))
+            values[:, at] = np.where(is_blank, np.nan, codes)
         variables.append(PlainVariable(name, tuple(map(str, levels or ())), markers, facts))
         types.append(ColumnType.of(label, series, levels))
     return variables, types, values
@@ -149,16 +152,16 @@ def _is_marked(series: Any, markers: tuple[str, ...]) -> Any:
     return bool(keys) and series.isin([cell for cell in series.unique() if state_key(cell) in keys]).to_numpy(bool)
 
 
-def _numbers(name: str, series: Any) -> tuple[np.ndarray, ColumnFacts]:
+def _numbers(series: Any) -> tuple[np.ndarray, ColumnFacts]:
+    """The values of a measurement, with ENDLESS for an infinity, and their span."""
     given = series.to_numpy(float, na_value=np.nan)
     numbers = split_column(series.mask(np.isinf(given))).numbers
-    if series.dtype.kind in "iu" and (np.abs(numbers) > _EXACT_WHOLE).any():
-        warn(f"Column {name!r} holds whole numbers of 16 digits or more. The rule gets them rounded.")
     span = None if np.isnan(numbers).all() else (float(np.nanmin(numbers)), float(np.nanmax(numbers)))
     return np.where(np.isinf(given), np.copysign(ENDLESS, given), numbers), ColumnFacts(span=span)
 
 
 def _seconds(name: str, series: Any) -> np.ndarray:
+    """The values of a column of dates or time spans."""
     (places, distinct), kind = series.factorize(), ColumnType.of(name, series, None).holding
     seconds = [seconds_of(time, kind) for time in distinct]
     if None in seconds or kind not in TIMES:
@@ -190,13 +193,8 @@ def check_sizes(variables: list[PlainVariable]) -> None:
         )
 
 
-def _places(series: Any, levels: Any) -> np.ndarray:
-    import pandas as pd
-
-    return pd.Index(levels, dtype=object, tupleize_cols=False).get_indexer(series.astype(object))
-
-
 def check_callable(model: Any) -> None:
+    """Refuse a rule that is neither a function nor a classifier."""
     if not (callable(model) or hasattr(model, "predict")) or isinstance(model, type):
         raise InputError(
             f"The rule is a Score, a fitted classifier, a function or the name of a column; not {type(model).__name__}."
@@ -214,6 +212,11 @@ def _why_it_fails(model: Any, layout: Layout, error: InputError) -> InputError:
         return InputError(f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude.")
     for name, column in zip(given, layout.columns, strict=True):
         words = [level for level in column.levels or () if as_number(level) is None]
+        if words and all(any(as_number(with_point(str(word), mark)) is not None for mark in ".,") for word in words):
+            return InputError(
+                f"{error}. Column {name!r} is text, for it holds {listed(words[:1])}. Write its numbers without "
+                "thousands separators, or keep the rule with read_table(path), which takes them out."
+            )
         if 0 < 2 * len(words) < len(column.levels or ()):
             how = as_typed(f"missing={words!r}", "--missing", ",".join(map(str, words)))
             return InputError(
@@ -250,6 +253,9 @@ def user_rule(
     rng: np.random.Generator,
 ) -> tuple[UserRule, np.ndarray]:
     """The rule, and its outcome in each of these complete cases. A function has the `known` outcomes too."""
+    for column, values in zip(layout.columns, cases.T, strict=True):
+        if "int" in f"{column.dtype} {column.holds}".lower():
+            check_exact(clean_name(column.label), values)
     try:
         answers = labels_from(model, layout.table(cases))
     except InputError as error:
@@ -260,7 +266,10 @@ def user_rule(
             f"The rule answers differently when it is asked again, in {changed.sum():,} of {len(rows):,} cases. A "
             "case's outcome must depend on that case alone: not on chance, and not on the other rows."
         )
-    labels = _labels(model, answers, known if threshold is None else ())
+    known = known if threshold is None else ()
+    if len(labels := _labels(model, answers, known)) == 1:  # The outcome that no row has may be the one that matters.
+        with suppress(InputError):
+            labels = _labels(model, answers, (*labels, *labels_from(model, layout.table(_evenly_mixed(cases, rng)))))
     if len(labels) > MOST_OUTCOMES or any(isinstance(label, float) and not label.is_integer() for label in labels):
         raise InputError(
             f"The rule gives {len(labels):,} different answers, such as {listed(labels[:3])}. It must give "
@@ -316,6 +325,27 @@ def _mixed(cases: Cases, rng: np.random.Generator) -> Cases:
     return np.where(rng.random(first.shape) < 0.5, first, second)
 
 
+def _evenly_mixed(cases: Cases, rng: np.random.Generator) -> Cases:
+    """Made-up cases in which each value of a column is as likely as any other."""
+    return np.column_stack([rng.choice(np.unique(column), _PROBES) for column in cases.T])
+
+
+def scale_taken(rule: UserRule, values: Cases, cases: Cases, rng: np.random.Generator) -> dict[int, np.ndarray]:
+    """The answers of each item, if the numbers share one scale and the rule takes all of it. `cases` have no gaps.
+
+    In a few rows some item never has its top answer, which a population would then take to be impossible.
+    """
+    items = [at for at, column in enumerate(rule.layout.columns) if column.holding == QUANTITY]
+    if (scale := shared_scale([np.unique(column[np.isfinite(column)]) for column in values.T[items]])) is None:
+        return {}
+    probes = _mixed(cases, rng)
+    probes[:, items] = rng.choice(scale, (len(probes), len(items)))
+    with suppress(InputError):
+        rule.decide(probes)
+        return dict.fromkeys(items, np.array(scale))
+    return {}
+
+
 def _labels(model: Any, answers: np.ndarray, known: tuple[Any, ...]) -> list[Any]:
     """A classifier's classes. Those of a function are both truth values, or all that it gives on the cases."""
     for classifier in (model, getattr(model, "estimator", None)):  # A wrapper of a fitted one may have no classes.
@@ -328,8 +358,7 @@ def _labels(model: Any, answers: np.ndarray, known: tuple[Any, ...]) -> list[Any
 
 
 def sides_of(labels: list[Any], positive: Any) -> tuple[tuple[tuple[int, ...], ...], tuple[Any, ...]]:
-    """The labels' places and one name, for the negative side and for the positive. By default that is the second of
-    two."""
+    """The labels' places and one name, for the negative side and for the positive: by default the second of two."""
     if positive is None and len(labels) != 2:
         raise InputError(f"The outcomes are {listed(labels)}. Say in positive which of them the threshold is for.")
     chosen = {1} if positive is None else {outcome_code(label, labels) for label in any_of(positive)}

@@ -11,15 +11,17 @@ import numpy as np
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.names import matching
 from unswayed.core.schema import ENDLESS, TEXT, Columns, PlainVariable
-from unswayed.core.values import as_number
+from unswayed.core.values import as_number, state_name
 from unswayed.kept.problem import KeptProblem
 from unswayed.kept.rules.external import ColumnType, UserRule
+from unswayed.tables.plain import check_exact
 
 
 @dataclass(frozen=True)
 class OwnVariable(PlainVariable):
-    """A value that is no state gets a code past the states, which only its `column` can turn back, and no file holds.
+    """A column that a user's own rule reads.
 
+    A value that is no state gets a code past the states, which only its `column` can turn back, and no file holds.
     `takes` says whether the rule decides cases with these codes of such a column.
     """
 
@@ -36,7 +38,7 @@ class OwnVariable(PlainVariable):
             warn(f"No past case had {listed(taken)} for {self.name!r}. The rule gets such a value as it is.")
 
     def _unlisted(self, values: Iterable[Any]) -> Iterable[Any]:
-        """Those that are neither a state nor a blank, but could be a state. A new category has no place in an order."""
+        """The values that are neither a state nor a blank, but could be a state. An order has no place for them."""
         for value in values if self.states and not self.column.is_ordered else ():
             try:
                 super().exact_code(value)
@@ -45,10 +47,13 @@ class OwnVariable(PlainVariable):
                     yield level
 
     def _as_level(self, value: Any) -> Any:
+        """The value in the type of the column's levels, or None if it has no such form."""
         if self.facts.holds == TEXT:
             return str(value) if isinstance(value, str) else None
         kind, number = type(next(iter(self.column.levels or ()), None)), as_number(value)
-        return kind(number) if kind in (int, float) and number is not None and kind(number) == number else None
+        if kind is int and number is not None and number.is_integer():
+            return int(state_name(value))  # with all its digits
+        return number if kind is float else None
 
     def _is_taken(self, levels: list[Any]) -> bool:
         trial = self.column.with_later(levels)
@@ -61,18 +66,24 @@ class OwnVariable(PlainVariable):
             if (level := self._as_level(value)) not in self.column.later:
                 raise
             return len(self.states) + self.column.later.place(level)
+        if self.facts.holds == TEXT and not (
+            isinstance(value, str) or np.isnan(code) or value in (self.column.levels or ())
+        ):
+            raise InputError(f"{self.name!r} takes text, and to the rule {value} is not {str(value)!r}.")
+        if not self.states and str(value).strip(" +-").isdigit():
+            check_exact(self.name, np.array(code))
         if abs(code) == ENDLESS and not self.takes(self.column, np.array([code])):
             raise InputError(f"The rule fails on {value} for {self.name!r}.")
         return code
 
     @property
     def other(self) -> None:
-        """Nothing stands in for a value that the rule fails on."""
+        """None, since nothing stands in for a value that the rule fails on."""
 
 
 @dataclass(frozen=True, eq=False)
 class OwnColumns(Columns):
-    """Evidence on the columns that the rule leaves `unread` is passed over."""
+    """The variables of a user's own rule. Evidence on the columns that it leaves `unread` is passed over."""
 
     unread: tuple[str, ...] = ()
     exposed: tuple[str, ...] = ()

@@ -23,6 +23,7 @@ MOST_CLASSES, ROWS_A_CLASS = 40, 25  # for an outcome
 EM_STEPS = 12
 POOLED_SHARE = 0.8  # of a score's population, in classes that are fitted to the rows of all outcomes
 PRIOR_ROWS = 1.0  # of the outcome's own shares, in each class
+FEW_ROWS = 30  # of an outcome, below which they do not show the ways in which it comes about
 BLUR = 0.15  # the share of a bin that goes to each neighbour, in a measurement
 WITHIN_ROWS, WITHIN_BLURS = 1.0, 8  # an atom's share of its bin: its prior, and passes of smoothing
 _GUIDES = 64  # a few for each atom of a bin, so that most searches end where they begin
@@ -30,7 +31,7 @@ _MOST_CELLS = 600_000  # classes times bins, which bounds the time of a step and
 
 
 class _Tables(NamedTuple):
-    """For drawing. Indices are unsigned, which spares compiled code a test for negative ones at each use.
+    """The arrays from which atoms are drawn. Indices are unsigned, which spares compiled code a test of their sign.
 
     `by_class` and `within` hold the shares as running sums, the first by factor, class and bin, in the order of use.
     ``guides[outcome, bin, step]`` is the atom from which to search for a level of ``step / _GUIDES`` or more.
@@ -46,7 +47,9 @@ class _Tables(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class LatentClasses:
-    """`shares[bin, class]` sum to 1 over each factor's bins, and ``bins[atom]`` is an atom's bin.
+    """A mixture of classes, in each of which the factors are independent.
+
+    `shares[bin, class]` sum to 1 over each factor's bins, and ``bins[atom]`` is an atom's bin.
 
     `within[outcome, atom]` is an atom's share of its bin. `outcomes` says which outcome most of a class's rows have,
     and never falls. A class `is_pure` if it was fitted to those alone.
@@ -73,19 +76,18 @@ class LatentClasses:
         return _Tables._make([*indices, by_class.astype(np.float32), running])
 
     def chances(self, factor: int) -> np.ndarray:
-        """`[atom, class]`."""
+        """The chance of each of a factor's atoms, by `[atom, class]`."""
         atoms = slice(*self.support.starts[factor : factor + 2])
         return self.shares[self.bins[atoms]] * self.within[self.outcomes, atoms].T
 
     def posterior(self, known: Known) -> np.ndarray:
-        """`[case, class]`."""
+        """The chance of each class given what is known, by `[case, class]`."""
         firsts = self.outcomes.searchsorted(np.arange(len(self.within) + 1)).astype(np.uint64)
         arrays = self.support.starts, self.bins, self.shares, self.within, firsts
         return _posterior(known.low, known.high, known.possible, self.weights, *arrays)
 
     def draw(self, known: Known, classes: np.ndarray, noise: np.ndarray, atoms: np.ndarray) -> None:
-        """Fill `atoms[factor, case, draw]` for the unseen factors, from `classes[case, draw]` and `noise[factor,
-        draw]`."""
+        """Fill `atoms[factor, case, draw]` where unseen, from `classes[case, draw]` and `noise[factor, draw]`."""
         _draw(known.low, known.high, classes.astype(np.uint32), noise, self._tables, atoms)
 
 
@@ -129,7 +131,7 @@ def _posterior(
 def _draw(
     low: np.ndarray, high: np.ndarray, classes: np.ndarray, noise: np.ndarray, tables: _Tables, atoms: np.ndarray
 ) -> None:
-    """One uniform number picks the bin, and what is left of it picks the atom."""
+    """Draw each atom from one uniform number, which picks the bin. What is left of it picks the atom."""
     atom_starts, bin_starts, outcomes, guides, by_class, within = tables
     one, count = np.uint64(1), classes.shape[1]
     bins, rests = np.empty(count, np.uint32), np.empty(count, np.float32)
@@ -165,7 +167,11 @@ def fit_classes(
     is_additive: bool,
     rng: np.random.Generator,
 ) -> LatentClasses:
-    """By EM, from which a missing cell drops out. `priors` are the outcomes' shares of the population."""
+    """Fit the classes by EM, from which a missing cell drops out. `priors` are the outcomes' shares of the population.
+
+    Where an outcome has few rows, one more class has the weight of a row, and all results equally likely. So no answer
+    rules that outcome out merely because its few rows lack that answer.
+    """
     from scipy import sparse
 
     bins, owners = _bins(support, is_ordered)
@@ -212,11 +218,14 @@ def fit_classes(
         counts = priors[outcomes] * len(outcomes) / np.bincount(outcomes)[outcomes]
         weights, *rest = fitted(np.arange(len(outcomes)), counts, STARTS)
         parts.append((weights * pooled, *rest))
+    if (sizes := np.bincount(outcomes, minlength=len(priors))).min() < FEW_ROWS:
+        even = 1 / np.bincount(owners)[owners, None]
+        parts.append((np.array([1 / len(outcomes)]), sizes.argmin()[None], np.array([False]), even))
     arrays = [np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)]
     weights, commonest, is_pure, shares = (array.take(np.argsort(arrays[1], kind="stable"), -1) for array in arrays)
     within = [_within(support, bins, cells[outcomes[rows] == outcome]) for outcome in range(len(priors))]
     return LatentClasses(
-        support, weights.astype(float), commonest, is_pure, bins, shares.astype(float), np.array(within)
+        support, weights / weights.sum(), commonest, is_pure, bins, shares.astype(float), np.array(within)
     )
 
 

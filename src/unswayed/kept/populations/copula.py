@@ -31,7 +31,7 @@ _FIRST_LOADINGS = 0.1  # their deviation at the start of EM, which could never l
 
 @dataclass(frozen=True, eq=False)
 class Copulas:
-    """Scores are ``means + loadings @ causes + deviations * noise``, with an entry for each component and factor."""
+    """Gaussian copulas, whose scores are ``means + loadings @ causes + deviations * noise`` in each component."""
 
     support: Support
     weights: np.ndarray
@@ -60,8 +60,7 @@ class Copulas:
     def draw(
         self, causes: tuple[np.ndarray, ...], components: np.ndarray, noise: np.ndarray, atoms: np.ndarray
     ) -> None:
-        """Fill `atoms[factor, case, draw]`. `noise` is normal, with a row for each draw: its factors, then its
-        causes."""
+        """Fill `atoms[factor, case, draw]`. `noise` has a normal row for each draw: its factors, then its causes."""
         _draw(
             components, causes[0], causes[1], noise, self.means, self._by_cause, self.deviations, self._tables[1], atoms
         )
@@ -185,7 +184,7 @@ def _draw(
 def fit_copulas(
     support: Support, atoms: np.ndarray, outcomes: np.ndarray, priors: np.ndarray, rng: np.random.Generator
 ) -> Copulas:
-    """`priors` are the outcomes' shares of the population."""
+    """Fit copulas to the rows of each outcome. `priors` are the outcomes' shares of the population."""
     ends = np.where((atoms == UNSEEN)[..., None], [-_FAR, _FAR], intervals(support)[atoms + support.starts[:-1]])
     parts = []
     for outcome in np.flatnonzero(priors).tolist():
@@ -235,10 +234,8 @@ def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.
         belonging = np.exp(fits - fits.max(axis=0)).T
         belonging /= belonging.sum(axis=1, keepdims=True)
         if step + 1 < EM_STEPS:
-            drawn, expected = (
-                (belonging.cumsum(axis=1)[:, :-1] < rng.random((rows, 1))).sum(axis=1),
-                np.empty_like(scores),
-            )
+            drawn = (belonging.cumsum(axis=1)[:, :-1] < rng.random((rows, 1))).sum(axis=1)
+            expected = np.empty_like(scores)
             for component in range(count):
                 own = centres[component][drawn == component]
                 causes = (own + rng.standard_normal(own.shape)) @ roots[component]
@@ -256,8 +253,7 @@ def _analyse(rows: np.ndarray, ridge: np.ndarray, loadings: np.ndarray, variance
         scaled = loadings / variances[:, None]
         left = np.linalg.inv(identity + loadings.T @ scaled)
         regression = scaled @ left
-        shared = (rows.T @ (rows @ regression) if covariance is None else covariance @ regression) + ridge[
-            :, None
-        ] * regression
+        shared = rows.T @ (rows @ regression) if covariance is None else covariance @ regression
+        shared += ridge[:, None] * regression
         loadings[:] = shared @ np.linalg.inv(left + regression.T @ shared)
         variances[:] = np.maximum(diagonal - (loadings * shared).sum(axis=1), np.maximum(ridge, _LEAST_VARIANCE))

@@ -30,7 +30,7 @@ def crowded(values: np.ndarray, outcomes: np.ndarray, is_nominal: np.ndarray) ->
 
 
 def _distances(values: np.ndarray, centres: np.ndarray, is_nominal: np.ndarray) -> np.ndarray:
-    """From each row to the nearest of the `centres`. Each column adds up to 1, a measurement by its ranks."""
+    """Each row's distance to the nearest of the `centres`. A column adds up to 1, a measurement by its ranks."""
     distances = np.zeros((len(values), len(centres)))
     for column, own, is_category in zip(values.T, centres.T, is_nominal, strict=True):
         order = np.sort(column)

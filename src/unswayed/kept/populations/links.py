@@ -49,8 +49,11 @@ def _which(indicators: np.ndarray) -> np.ndarray:
 
 
 def _indicator_groups(columns: np.ndarray) -> list[list[int]]:
-    """Columns of 0 and 1 of which no row sets two. A rare one may avoid the others by chance, so it joins only if it
-    stands beside them, as the columns of one category do, or if the group then covers every row."""
+    """Groups of columns of 0 and 1, of which no row sets two.
+
+    A rare one may avoid the others by chance, so it joins only if it stands beside them, as the columns of one
+    category do, or if the group then covers every row.
+    """
     shares = {at: column.mean() for at, column in enumerate(columns) if ((column == 0) | (column == 1)).all()}
     free, groups = [at for at in sorted(shares, key=lambda at: -shares[at]) if 0 < shares[at] < 1], []
     while free:

@@ -37,7 +37,7 @@ class Completions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Without `copulas`, it is the latent classes alone."""
+    """A population: latent classes and, unless the rule is a sum of points, `copulas`."""
 
     support: Support
     classes: LatentClasses
@@ -47,7 +47,7 @@ class Mixture:
     def complete(
         self, partial: np.ndarray, count: int, seed: tuple[int, ...], favour: np.ndarray | None = None
     ) -> Completions:
-        """The same random numbers serve every case, so a case's completions do not depend on the others.
+        """Draw `count` completions of each case. The same random numbers serve all, so none depends on the others.
 
         Each outcome's components are drawn from `favour` times as often as they should be, and the weights undo that.
         By default it is the unlikely outcomes that are favoured, since they are what an SDP near 1 hangs on.
@@ -69,7 +69,7 @@ class Mixture:
         return Completions(values, ranks, weights / count)
 
     def results(self, partial: np.ndarray, column: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """Exact under latent classes alone, and not known otherwise."""
+        """A column's values and their chances in each case, which are known under latent classes alone."""
         if self.copulas is not None:
             return None
         posterior = self.classes.posterior(self.support.known(partial))
@@ -78,7 +78,7 @@ class Mixture:
 
 @lru_cache(maxsize=16)
 def _noise(seed: tuple[int, ...], factors: int, causes: int, first: int, second: int) -> tuple[np.ndarray, ...]:
-    """Latin hypercubes. The offsets are evenly spaced within each of the two halves."""
+    """The random numbers of the two halves: evenly spaced offsets, and a Latin hypercube for each."""
     from scipy.special import ndtri
 
     rng = np.random.default_rng(seed)
@@ -131,7 +131,7 @@ def _restrict(
     masses: np.ndarray,
     offsets: np.ndarray,
 ) -> None:
-    """Where a factor is seen in part, a drawn atom that has been ruled out gives way to a possible one."""
+    """Replace each drawn atom that has been ruled out, where a factor is seen in part, with a possible one."""
     for factor in range(len(atoms)):
         for case in range(len(low)):
             first, last = starts[factor] + low[case, factor], starts[factor] + high[case, factor]

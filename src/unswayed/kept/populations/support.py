@@ -33,10 +33,11 @@ class Known(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Column c belongs to factor ``factors[c]``, and ``tables[c]`` holds its value at each atom of that.
+    """The values that the columns can have, as the atoms of their factors.
 
-    `masses` are the atoms' shares, for all factors end to end, in rows where rare outcomes count for more. In a column
-    that `is_nominal`, a code beyond the table is a category that the rows lacked, and tells nothing of other columns.
+    Column c belongs to factor ``factors[c]``, and ``tables[c]`` holds its value at each atom of that. `masses` are the
+    atoms' shares, for all factors end to end, in rows where rare outcomes count for more. In a column that
+    `is_nominal`, a code beyond the table is a category that the rows lacked, and tells nothing of other columns.
     """
 
     factors: np.ndarray
@@ -55,7 +56,7 @@ class Support:
 
     @cached_property
     def flat(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """For kernels: the factors, where each column's table begins, the tables, and each entry's rank in its table.
+        """The arrays for kernels: the factors, where each table begins, the tables, and each entry's rank in its own.
 
         The states of a category keep the order of their atoms, in which neighbours have like outcomes.
         """
@@ -68,8 +69,7 @@ class Support:
 
     @cached_property
     def _copies(self) -> list[tuple[int, int]]:
-        """Pairs of columns of which each is a monotone recoding of the other, so that it follows between the atoms
-        too."""
+        """Pairs of columns that are monotone recodings of each other, and so are tied between the atoms too."""
         groups = [[at for at in members if _is_monotone(self.tables[at])] for members in self.members]
         return [(source, copy) for group in groups for source in group for copy in group if source != copy]
 
@@ -96,7 +96,7 @@ def _is_monotone(table: np.ndarray) -> bool:
 
 
 def _recoded(values: np.ndarray, source: np.ndarray, copy: np.ndarray) -> np.ndarray:
-    """Along the straight line through the two nearest atoms."""
+    """The copy's values for those of the source, along the straight line through the two nearest atoms."""
     if np.array_equal(source, copy):
         return values
     finite = np.flatnonzero(np.isfinite(source + copy))
@@ -117,7 +117,7 @@ def _narrow(
     high: np.ndarray,
     possible: np.ndarray,
 ) -> None:
-    """Each value leaves, of the atoms that were still possible, those that are nearest to it."""
+    """Rule atoms out: each value leaves, of those that were still possible, the ones that are nearest to it."""
     for case in range(len(partial)):
         for column in range(len(factors)):
             value, factor, nearest = partial[case, column], factors[column], np.inf
@@ -180,7 +180,7 @@ _UNOBSERVED_ROWS = 0.1  # what an atom counts for before any row has it
 
 
 def _points(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Heavy values count for little here, so that they leave the others enough quantiles."""
+    """A measurement's atoms. Heavy values count for little here, so that they leave the others enough quantiles."""
     distinct, places = np.unique(values, return_inverse=True)
     if len(distinct) <= MOST_ATOMS:
         return distinct

@@ -23,8 +23,7 @@ _AT_ONCE = 128  # cases that pass through a tree together, so that they stay in 
 
 @dataclass(frozen=True, eq=False)
 class Boosted:
-    """Full binary trees, in which node n has the children 2n and 2n + 1 and the root is 1. Tree t adds to class
-    ``adds_to[t]``.
+    """Full binary trees, in which node n has the children 2n and 2n + 1. Tree t adds to class ``adds_to[t]``.
 
     A case goes to the second child when its value in the node's column is above the `cutoffs`, or is blank and
     `blanks_rise`. The states of column c are first replaced by their `ranks`, from ``starts[c]`` on, if it has any.
@@ -65,7 +64,7 @@ def _scores(
     adds_to: np.ndarray,
     count: int,
 ) -> np.ndarray:
-    """`[class, case]`, from `values[column, case]`.
+    """The scores by `[class, case]`, from `values[column, case]`.
 
     A tree is folded from its leaves to its root for many cases at once. That compares at every node, but has no branch
     and no step that waits for another, and so is quicker than following each case down.
@@ -100,8 +99,10 @@ def _goes_up(value: float, cutoff: float, blanks_rise: bool) -> bool:
 def _grow(
     bins: np.ndarray, widths: np.ndarray, slopes: np.ndarray, curvatures: np.ndarray, splits: np.ndarray
 ) -> np.ndarray:
-    """One tree, a level at a time. Fills each node's (column, last bin to the first child, blanks rise), and returns
-    each row's leaf. Rows without curvature are only passed down."""
+    """Grow one tree, a level at a time, and return each row's leaf. Rows without curvature are only passed down.
+
+    `splits` gets each node's column, the last bin that goes to its first child, and whether blanks rise.
+    """
     nodes, sums = np.ones(bins.shape[1], np.int64), np.zeros((LEAVES // 2, _BLANK + 1, 3))
     totals = np.zeros((LEAVES // 2, 3))
     for depth in range(DEPTH):
@@ -121,17 +122,13 @@ def _grow(
                 slope, curvature, rows = totals[node, 0], totals[node, 1], totals[node, 2]
                 for rise in range(1, -1 if sums[node, _BLANK, 2] else 0, -1):
                     kept = 1 - rise
-                    low, bend, few = (
-                        kept * sums[node, _BLANK, 0],
-                        kept * sums[node, _BLANK, 1],
-                        kept * sums[node, _BLANK, 2],
-                    )
+                    low = kept * sums[node, _BLANK, 0]
+                    bend = kept * sums[node, _BLANK, 1]
+                    few = kept * sums[node, _BLANK, 2]
                     for place in range(widths[column]):
-                        low, bend, few = (
-                            low + sums[node, place, 0],
-                            bend + sums[node, place, 1],
-                            few + sums[node, place, 2],
-                        )
+                        low += sums[node, place, 0]
+                        bend += sums[node, place, 1]
+                        few += sums[node, place, 2]
                         if sums[node, place, 2] and min(few, rows - few) >= _LEAST_ROWS:
                             gain = low**2 / (bend + _PENALTY) + (slope - low) ** 2 / (curvature - bend + _PENALTY)
                             if (gain := gain - slope**2 / (curvature + _PENALTY)) > gains[node]:
@@ -154,7 +151,7 @@ def softmax(scores: np.ndarray) -> np.ndarray:
 def _rounds(
     bins: np.ndarray, widths: np.ndarray, truth: np.ndarray, rows: np.ndarray, intercepts: np.ndarray
 ) -> Iterator[tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray, int]]]]:
-    """Learning from `rows` alone: after each round, the scores of all rows, and the round's trees."""
+    """The scores of all rows after each round of learning from `rows` alone, and the round's trees."""
     scores, counts = np.tile(intercepts, (len(truth), 1)), np.isin(range(len(truth)), rows)
     while True:
         shares, trees = softmax(scores), []
@@ -163,11 +160,8 @@ def _rounds(
             curvatures = counts * np.maximum(shares[:, kind] * (1 - shares[:, kind]), np.finfo(float).eps)
             splits = np.tile([0, _BLANK, 0], (LEAVES, 1))
             leaves = _grow(bins, widths, slopes, curvatures, splits)
-            values = (
-                _LEARNING_RATE
-                * np.bincount(leaves, slopes, LEAVES)
-                / (np.bincount(leaves, curvatures, LEAVES) + _PENALTY)
-            )
+            weights = np.bincount(leaves, curvatures, LEAVES) + _PENALTY
+            values = _LEARNING_RATE * np.bincount(leaves, slopes, LEAVES) / weights
             scores[:, kind] += values[leaves]
             trees.append((splits, values, kind))
         yield scores, trees
@@ -183,11 +177,8 @@ def fit_boosted(
     bins, widths = np.full(ranked.shape, _BLANK, np.uint8), np.zeros(len(sizes), np.int64)
     for at, column in enumerate(ranked):
         edges = _edges(column[seen := np.isfinite(column)])
-        cutoffs[at, : len(edges)], bins[at, seen], widths[at] = (
-            edges,
-            np.searchsorted(edges, column[seen]),
-            len(edges) + 1,
-        )
+        cutoffs[at, : len(edges)], widths[at] = edges, len(edges) + 1
+        bins[at, seen] = np.searchsorted(edges, column[seen])
     intercepts = np.log(truth.mean(axis=0) / truth[:, 0].mean())
     fits = [_rounds(bins, widths, truth, train, intercepts) for train, _ in folds]
     least, best, scores = np.inf, 1, np.zeros(truth.shape)
@@ -199,11 +190,8 @@ def fit_boosted(
             least, best, scores = now, count, trial
         elif count >= best + _PATIENCE:
             break
-    trees = [
-        tree
-        for _, grown in islice(_rounds(bins, widths, truth, np.arange(len(truth)), intercepts), best)
-        for tree in grown
-    ]
+    rounds = islice(_rounds(bins, widths, truth, np.arange(len(truth)), intercepts), best)
+    trees = [tree for _, grown in rounds for tree in grown]
     splits, leaves, adds_to = map(np.array, zip(*trees, strict=True))
     columns, places, blanks_rise = (np.ascontiguousarray(splits[..., part]) for part in range(3))
     return Boosted(starts, ranks, columns, cutoffs[columns, places], blanks_rise, leaves, adds_to, intercepts), scores
@@ -213,17 +201,16 @@ _PRIOR_ROWS = 20  # that draw a state's mean class toward that of all rows, so t
 
 
 def _state_ranks(column: np.ndarray, classes: np.ndarray, size: int) -> np.ndarray:
+    """The rank of each of a column's states, by the mean class of its rows."""
     if not size:
         return np.empty(0)
     states, classes = column[np.isfinite(column)].astype(np.intp), (classes - classes.mean())[np.isfinite(column)]
-    return (
-        np.argsort(np.argsort(np.bincount(states, classes, size) / (np.bincount(states, minlength=size) + _PRIOR_ROWS)))
-        + 0.0
-    )
+    means = np.bincount(states, classes, size) / (np.bincount(states, minlength=size) + _PRIOR_ROWS)
+    return means.argsort().argsort().astype(float)
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
-    """Midway between neighbouring values: all of them, or those at the quantiles."""
+    """The edges of a column's bins: midway between all neighbouring values, or between those at the quantiles."""
     distinct, counts = np.unique(values, return_counts=True)
     gaps = np.arange(len(distinct) - 1)
     if len(distinct) >= _BLANK:

@@ -19,6 +19,7 @@ from unswayed.core.odds import least_reaching
 from unswayed.core.schema import CATEGORY, ENDLESS, QUANTITY, TEXT, Cases
 from unswayed.core.times import DATE, SPAN, TIMES, ZONED_DATE, times_of
 from unswayed.kept.rules.rule import Verdicts
+from unswayed.tables.columns import split_column
 
 _NUMBER_TYPES = {f"{kind}{bits}" for kind in ("int", "uint", "float") for bits in (8, 16, 32, 64)}
 _TEXT_TYPES = ("string[python]", "string[pyarrow]", "utf8[pyarrow]")  # which all print as another of them
@@ -38,6 +39,7 @@ SPARSE_KINDS = {
     f"{form}_{kind}" for form in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil") for kind in ("array", "matrix")
 }
 NO_OUTCOME = -1
+_SINGLE_BYTES = 4
 _SETTINGS = ("transform_output", "assume_finite", "enable_metadata_routing")  # of scikit-learn, that bear on `predict`
 _ADDING = threading.Lock()
 
@@ -112,7 +114,7 @@ class ColumnType:
 
     @classmethod
     def of(cls, label: Any, series: Any, levels: tuple[Any, ...] | None) -> "ColumnType":
-        """The dtype is held by a name from which pandas makes it again. One without such a name becomes object."""
+        """The type of a pandas column. A dtype that pandas cannot make again from its name becomes object."""
         import pandas as pd
 
         if (dtype := series.dtype).name == "category":
@@ -127,7 +129,7 @@ class ColumnType:
         return cls(label, "float64" if levels is None else "object", levels)
 
     def _objects(self, cells: Iterable[Any]) -> Any:
-        """With the column's own blank for each NaN."""
+        """A Series of objects, with the column's own blank for each NaN."""
         import pandas as pd
 
         blank = {"None": None, "<NA>": pd.NA}.get(self.blank, np.nan)
@@ -135,7 +137,7 @@ class ColumnType:
 
     @cached_property
     def _levels(self) -> Any:
-        """Without and with a blank at the end."""
+        """The levels as a pandas array, without and with a blank at the end."""
         import pandas as pd
 
         levels = list(self.levels or ())
@@ -147,7 +149,7 @@ class ColumnType:
         return plain.array, plain.reindex(range(len(levels) + 1)).array
 
     def cells(self, values: np.ndarray) -> Any:
-        """Where a blank or a fraction does not fit the dtype, the column takes the one that pandas would give it."""
+        """The rule's column for these codes or numbers. Where one does not fit the dtype, it takes a wider one."""
         import pandas as pd
 
         has_blanks = not np.isfinite(values).all()
@@ -174,11 +176,13 @@ class ColumnType:
                 cells = values.astype(self.dtype) if self.dtype in _NUMBER_TYPES else pd.array(values, self.dtype)
         except (TypeError, ValueError):
             return values
+        if cells.dtype.kind == "f" and cells.dtype.itemsize == _SINGLE_BYTES:
+            return cells if _fit_single_precision(values) else values
         is_cut = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and (cells != values).any()
         return values if is_cut else cells
 
     def _unlisted_cells(self, codes: np.ndarray) -> Any:
-        """Those of a column whose levels go on with the fillers and later values that the `codes` stand for."""
+        """The rule's column for codes past the levels, which stand for the filler and for later values."""
         places = {level: at for at, level in enumerate(self.levels or ())}
         count, first_later = len(places), len(places) + len(self.stand_ins)
         distinct, rows = np.unique(codes, return_inverse=True)
@@ -187,6 +191,16 @@ class ColumnType:
             value = self.filler if distinct[at] < first_later else self.later[distinct[at] - first_later]
             recoded[at] = np.nan if value is None else places.setdefault(value, len(places))
         return replace(self, levels=tuple(places)).cells(recoded[rows])
+
+
+def _fit_single_precision(values: np.ndarray) -> bool:
+    """Whether each number is one of single precision, to the last bit or as that is printed."""
+    import pandas as pd
+
+    distinct = pd.unique(values.ravel("K"))
+    distinct = distinct[np.isfinite(distinct)]
+    singles = pd.Series(distinct, dtype="float32")
+    return bool(((singles.astype(float) == distinct) | (split_column(singles).numbers == distinct)).all())
 
 
 @dataclass(frozen=True)
@@ -231,6 +245,7 @@ class Layout:
         return list(blocks.values())
 
     def table(self, cases: Cases) -> Any:
+        """The cases as the rule takes them."""
         import pandas as pd
 
         parts = []
@@ -303,6 +318,7 @@ def called(function: Any, table: Any) -> np.ndarray:
 
 
 def labels_from(model: Any, table: Any) -> np.ndarray:
+    """The outcome that a classifier or a function gives each row."""
     answer = called(getattr(model, "predict", model), table)
     if answer.size != table.shape[0]:
         raise InputError(f"The rule must give one outcome for each case, not an array of the shape {answer.shape}.")
@@ -382,7 +398,7 @@ class UserRule:
 
 
 def codes_of(answers: np.ndarray, labels: Sequence[Any]) -> np.ndarray:
-    """An answer that is none of the labels gets the code after the last."""
+    """Each answer's place among the labels. One that is none of them gets the code after the last."""
     import pandas as pd
 
     places, distinct = pd.factorize(answers)

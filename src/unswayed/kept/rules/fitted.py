@@ -21,7 +21,7 @@ _TEMPERATURES = np.geomspace(0.5, 2, 29)
 
 @dataclass(frozen=True, eq=False)
 class FittedRule:
-    """The likeliest class or, with a `threshold`, the second of two from that probability on."""
+    """A model that decides for the likeliest class or, with a `threshold`, for the second of two from there on."""
 
     model: Linear | Boosted
     labels: tuple[Any, ...]
@@ -46,7 +46,7 @@ class FittedRule:
 
 
 def fit_model(values: Cases, classes: np.ndarray, sizes: Sequence[int], kind: str, seed: int) -> Linear | Boosted:
-    """`sizes` has each column's number of states, or 0 for a measurement. Every class has rows."""
+    """The calibrated model of these classes, which all have rows. `sizes` is as in `Schema`."""
     rng = np.random.default_rng([seed, 3])
     rows = np.flatnonzero(dealt(classes, classes, -(-values.size // _MOST_CELLS), rng) == 0)
     rows = np.union1d(rows, np.unique(classes, return_index=True)[1])

@@ -19,7 +19,7 @@ _NARROWEST_TIE = 1e-12  # of the largest number: still above the rounding of a s
 
 
 class Span(NamedTuple):
-    """Values with ``low <= value < high`` give ``points + slope * value``, and may force an outcome."""
+    """The values ``low <= value < high`` of an item. They give ``points + slope * value``, and may force an outcome."""
 
     low: float
     high: float
@@ -29,6 +29,7 @@ class Span(NamedTuple):
 
 
 def single(value: float, points: float, force: int = UNFORCED) -> Span:
+    """The span of one value."""
     return Span(value, math.nextafter(value, math.inf), points, 0.0, force)
 
 
@@ -105,8 +106,7 @@ class PointsRule:
 
     @cached_property
     def reach(self) -> np.ndarray:
-        """For each item, the least and the most that it can add unforced, and the first and last outcome it can
-        force."""
+        """The least and the most that each item can add unforced, and the first and last outcome it can force."""
         rows = []
         for item, (spans, answers) in enumerate(zip(self.items, self.answers, strict=True)):
             if answers is None:
@@ -133,7 +133,7 @@ class PointsRule:
 
 @kernel
 def _points(values: np.ndarray, first: int, starts: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An unseen item adds nothing, and a value that no span fits gives NaN."""
+    """Each answer's points and forced outcome. An unseen item adds nothing, and one that no span fits gives NaN."""
     points, forces = np.zeros(values.shape), np.full(values.shape, UNFORCED)
     for row in range(len(values)):
         for item in range(values.shape[1]):
@@ -142,8 +142,6 @@ def _points(values: np.ndarray, first: int, starts: np.ndarray, spans: np.ndarra
                 points[row, item] = np.nan
                 for span in range(starts[first + item + 1] - 1, starts[first + item] - 1, -1):
                     if spans[span, 0] <= value < spans[span, 1]:
-                        points[row, item], forces[row, item] = (
-                            spans[span, 2] + spans[span, 3] * value,
-                            int(spans[span, 4]),
-                        )
+                        points[row, item] = spans[span, 2] + spans[span, 3] * value
+                        forces[row, item] = int(spans[span, 4])
     return points, forces

@@ -17,7 +17,7 @@ class Tripped(BaseException):
 
 
 class _TripwireType(ExtensionDtype):
-    """It passes for the dtype with this scalar `type`, so that a rule which picks columns by dtype picks it too."""
+    """A dtype that passes for the one with this scalar `type`, so that a rule that picks by dtype picks it too."""
 
     name, _metadata = "unread", ("type",)
     type: Any = object
@@ -34,7 +34,7 @@ class _TripwireType(ExtensionDtype):
 
 
 class Tripwire(ExtensionArray):
-    """Stands for the column `label`, in a table of `length` rows. It passes for one of the dtype `like`, if given."""
+    """An unreadable stand-in for the column `label`, of `length` rows. It passes for one of the dtype `like`."""
 
     def __init__(self, label: Any, length: int, like: Any = None) -> None:
         self._label, self._length, self._like = label, length, like
