@@ -20,6 +20,12 @@ def test_a_score_with_hardly_a_referral_keeps_its_floor(shared, rows, cutoff, se
     assert plan.apply(past).cost.mean() < 6
 
 
+def test_a_functions_item_may_have_an_answer_of_its_scale_that_no_row_has():
+    past = pd.DataFrame(np.random.default_rng(0).integers(4, size=(60, 3)), columns=list("abc")).assign(d=0)
+    plan = us.keep(lambda table: table.sum(axis=1) >= 8, past).plan(stop_at=0.99)
+    assert plan.run({"a": 3, "b": 2, "c": 2, "d": 2}.get).decision is True
+
+
 def test_a_function_is_searched_for_the_outcome_that_no_row_has():
     past = pd.DataFrame(np.eye(4, dtype=int).repeat(20, axis=0) * 3, columns=list("abcd"))
     decision = us.keep(lambda table: np.where(table.sum(axis=1) >= 9, "refer", "clear"), past)

@@ -197,6 +197,35 @@ def test_a_score_holds_the_answers_of_its_key_and_no_other_column(tmp_path):
     assert "Druid" in text and "Zq~" not in text and plan.run({"faith": "Druid", "age": 20}.get).decision == ">=2"
 
 
+ACCOUNTS = PAST[["age", "debt"]].assign(account=np.random.default_rng(2).integers(10**7, 10**9, len(PAST)))
+
+
+@pytest.mark.parametrize("rule", ["y", lambda table: table.apply(lambda row: row.debt > 0, axis=1)])
+def test_no_long_number_of_a_row_is_in_a_plan(rule, tmp_path):
+    cases = ACCOUNTS.assign(y=Y) if rule == "y" else ACCOUNTS
+    us.keep(rule, cases, features=list(ACCOUNTS)).plan(stop_at=0.9).save(path := tmp_path / "plan.json")
+    atoms = us.load_plan(path, rule=None if rule == "y" else rule)._setting.problem.population.support.tables[2]
+    assert len(atoms) > 200 and not np.isin(ACCOUNTS.account, atoms).any()
+    assert not any(str(account) in path.read_text() for account in ACCOUNTS.account)
+
+
+@pytest.mark.parametrize("reads", [lambda number: number > 4 * 10**8, lambda number: number % 100 < 40])
+def test_a_long_number_that_is_a_measurement_keeps_its_worth(reads, tmp_path):
+    decision = us.keep(lambda table: reads(table.account), ACCOUNTS)
+    decision.plan(stop_at=0.99).save(tmp_path / "plan.json")
+    share = reads(ACCOUNTS.account).mean()
+    assert float(decision.assess().sdp) == pytest.approx(max(share, 1 - share), abs=0.08)
+
+
+@pytest.mark.parametrize("dtype", [int, "category"])
+def test_a_watch_list_of_numbers_decides_but_makes_no_file(dtype, tmp_path):
+    cases = ACCOUNTS.astype({"account": dtype})
+    plan = us.keep(lambda table: table.account.isin(ACCOUNTS.account[:30]), cases).plan(stop_at=0.99)
+    assert plan.apply(cases[:60]).decision.tolist() == [True] * 30 + [False] * 30
+    with pytest.raises(us.InputError, match=r"identifiers of 'account'.*as text"):
+        plan.save(tmp_path / "plan.json")
+
+
 def test_a_network_leaves_out_a_column_of_names(tmp_path):
     network = us.fit(PAST.drop(columns="town").assign(y=Y), "y")
     assert "Zq~" not in files_of(us.Decision(network, "y", positive="True").plan(stop_at=0.9), tmp_path)

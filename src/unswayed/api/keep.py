@@ -20,6 +20,7 @@ from unswayed.engines.setting import MAX_FEATURES, Setting, checked_sampling, pr
 from unswayed.kept.own import privacy
 from unswayed.kept.own import probing as user_rules
 from unswayed.kept.own.variables import with_own_variables
+from unswayed.kept.populations.classes import FEW_ROWS
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.problem import KeptProblem, Origin, digest_of
 from unswayed.kept.rules.external import Layout
@@ -42,10 +43,6 @@ class Table(NamedTuple):
     values: Cases
     others: list[str]
     classes: np.ndarray | None = None
-
-    @property
-    def columns(self) -> Columns:
-        return Columns(tuple(self.variables))
 
     @property
     def features(self) -> tuple[int, ...]:
@@ -144,13 +141,14 @@ class Keeper(ABC):
         In `filled`, each blank has a value from another row. That serves to sort the rows by outcome, and no more.
         """
 
+    @abstractmethod
     def problem(
         self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int
     ) -> KeptProblem:
-        population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, {})
-        return KeptProblem(self.table.columns, rule, population, takes_blank, seed, self.table.features, {})
+        """The rule with a population learned from these `values`, in which it has these `outcomes`."""
 
     def kept(self, rows: Any, seed: int) -> KeptProblem:
+        """The problem that is learned from these rows of the table."""
         rng, everything = np.random.default_rng([seed, 4]), self.table.values[rows]
         rows = np.arange(len(self.table.values))[rows]
         if np.isnan(everything).all():
@@ -162,7 +160,11 @@ class Keeper(ABC):
             has_result = ~np.isnan(values).all(axis=1)
             values, outcomes = values[has_result], outcomes[has_result]
         if len(np.unique(outcomes)) == 1:
-            warn(f"The rule gives {rule.labels[outcomes[0]]!r} in every one of the cases, so no test seems to matter.")
+            warn(
+                f"The rule gives {rule.labels[outcomes[0]]!r} in every one of the cases. They show nothing of those "
+                "that it decides otherwise, so fewer tests may miss these, whatever the figures promise. Add such "
+                "cases, or plan with stop_at=1."
+            )
         blanks = np.isnan(values)
         problem = self.problem(rule, takes_blank, np.where(blanks & takes_blank, BLANK, values), outcomes, seed)
         digest, shares = digest_of(everything, problem.schema), tuple(blanks.mean(axis=0).tolist())
@@ -179,6 +181,7 @@ def is_own_rule(rule: Any) -> bool:
 
 
 def _filled(values: Cases, rng: np.random.Generator) -> Cases:
+    """The values, with one from another row in each blank."""
     filled = values.copy()
     for column in filled.T:
         if (blank := np.isnan(column)).any():
@@ -217,11 +220,12 @@ class _ScoreKeeper(Keeper):
         answers = [np.union1d(column[~np.isnan(column)], declared.get(at, ())) for at, column in enumerate(values.T)]
         is_exact = math.isfinite(convolution_size(rule, answers))
         population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, declared, is_exact)
-        return ScoreProblem(self.table.columns, rule, population, takes_blank, seed, self.table.features, {})
+        columns = Columns(tuple(self.table.variables))
+        return ScoreProblem(columns, rule, population, takes_blank, seed, self.table.features, {})
 
 
 class _ColumnKeeper(Keeper):
-    """`rule` is the kind of model and the labels."""
+    """Keeps a rule that it fits to a column. `rule` is the kind of model and the labels."""
 
     @classmethod
     def reading(
@@ -262,9 +266,16 @@ class _ColumnKeeper(Keeper):
         rule = FittedRule(fit_model(values, self.table.classes[rows], sizes, kind, seed), labels, self.threshold)
         return rule, np.isnan(values).any(axis=0), rule.decide(values).outcomes
 
+    def problem(
+        self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int
+    ) -> KeptProblem:
+        variables, values = privacy.without_identifiers(self.table.variables, values, (), seed)
+        population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, {})
+        return KeptProblem(Columns(tuple(variables)), rule, population, takes_blank, seed, self.table.features, {})
+
 
 def _typed(states: list[str]) -> list[Any]:
-    """Outcomes that are all numbers, or truth values, are given back as such."""
+    """The outcomes as numbers or as truth values, if they all spell such."""
     if {*states} == {"False", "True"}:
         return [state == "True" for state in states]
     if None in map(as_number, states):
@@ -273,7 +284,7 @@ def _typed(states: list[str]) -> list[Any]:
 
 
 class _UserKeeper(Keeper):
-    """`rule` is the user's model and the layout of its tables."""
+    """Keeps a user's classifier or function. `rule` is that, and the layout of its tables."""
 
     @classmethod
     def reading(
@@ -310,8 +321,13 @@ class _UserKeeper(Keeper):
     def problem(
         self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int
     ) -> KeptProblem:
-        cases = _filled(values, np.random.default_rng([seed, 4]))
-        rule, variables, values, exposed = privacy.without_rare_texts(rule, self.table.variables, values, cases)
+        cases = _filled(values, rng := np.random.default_rng([seed, 4]))
+        has_few = np.bincount(outcomes, minlength=len(rule.labels)).min() < FEW_ROWS
+        declared = user_rules.scale_taken(rule, values, cases, rng) if has_few else {}
+        needed = privacy.identifiers_needed(rule, self.table.variables, cases)
+        variables, values = privacy.without_identifiers(self.table.variables, values, needed, seed)
+        rule, variables, values, exposed = privacy.without_rare_texts(rule, variables, values, cases)
         user_rules.check_sizes(variables)
-        private = replace(self, table=self.table._replace(variables=variables))
-        return with_own_variables(Keeper.problem(private, rule, takes_blank, values, outcomes, seed), exposed)
+        population = learn(values, outcomes, len(rule.labels), self.table.is_nominal, seed, declared)
+        problem = KeptProblem(Columns(tuple(variables)), rule, population, takes_blank, seed, self.table.features, {})
+        return with_own_variables(problem, (*exposed, *needed))
