@@ -8,7 +8,7 @@ import unswayed as us
 from unswayed.cli.groups import given, option, output_option
 from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
-from unswayed.cli.past_cases import Checking, closing, flattered
+from unswayed.cli.past_cases import Checking, closing
 from unswayed.cli.policies import Planning, saved_protocol, say_agreements, say_figures
 from unswayed.cli.terminal import say, say_json, tell
 from unswayed.core.errors import InputError
@@ -73,9 +73,7 @@ def run(
         say_json(protocol)
     else:
         _describe(protocol)
-        if training is not None:
-            say(flattered(training, "the plan's"))
-        say(*closing(protocol.held_out, None, planning.deciding.model))
+        say(*closing(protocol.held_out, training, planning.deciding.model, "the plan's"))
     for path in paths:
         tell(f"Wrote {path}.")
 

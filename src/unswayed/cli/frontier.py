@@ -6,7 +6,7 @@ import unswayed as us
 from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Json, Searching
-from unswayed.cli.past_cases import Checking, flattered
+from unswayed.cli.past_cases import Checking, closing
 from unswayed.cli.terminal import say, say_json, say_table
 from unswayed.core.words import amount, joined
 from unswayed.report import wording
@@ -59,9 +59,8 @@ def run(
     say("")
     if stopped := next((best.stopped for best in frontier if best.stopped), None):
         say(_CUT_SHORT[stopped])
-    if learned is not None:
-        say(flattered(learned, "the last set's"))
-    say(*wording.legend(best.expected_sdp for best in frontier), wording.promise(deciding.model.has_cases))
+    say(*wording.legend(best.expected_sdp for best in frontier))
+    say(*closing(None, learned, deciding.model, "the last set's"))
 
 
 def _tests_of(best: "us.Selection") -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 import unswayed as us
+from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.models import Model
 from unswayed.cli.options import Deciding
@@ -24,8 +25,9 @@ _MOST_BYTES_REREAD = 2**24  # a larger table is fitted in pieces, and would have
 
 @dataclass(frozen=True)
 class Split:
-    """`training` is the part of the table to learn from, if some was set aside, and `held_out` the rows to check on.
+    """A decision's past cases, split into those to learn from and those to check on.
 
+    `training` is the part of the table to learn from, if some was set aside, and `held_out` the rows to check on.
     `target` and `positive` name the true outcome of a rule that has none of its own. `deciding` is without them.
     """
 
@@ -37,19 +39,20 @@ class Split:
     positive: list[str] | None = None
 
     def options(self) -> dict[str, Any]:
-        """As keyword arguments of `select` and `plan`."""
+        """The rows to check on, as keyword arguments of `select` and `plan`."""
         names = () if self.held_out is None else ("held_out", "sensitivity", "target", "positive")
         return {name: getattr(self, name) for name in names}
 
     def tuning_rows(self, path: str | None) -> Any:
-        """The model's own table stands for its part that was not set aside."""
+        """The rows in --tune-on. The model's own table stands for its part that was not set aside."""
         is_split = path is not None and self.training is not None and _is_same(path, self.deciding.model.source)
         return self.training if is_split else rows_in(path, self.deciding)
 
     def check_on_training(self, decision: Any, features: Iterable[str] | None = None) -> "Check | None":
-        """Of a plan, or of a decision's `features`, on the table's own rows: unless others check it, or they are no
-        plain sample."""
-        from unswayed.api.described import setting_of
+        """The check of a plan, or of a decision's `features`, on the table's own rows.
+
+        It is None where other rows check it, or where these are no plain sample.
+        """
         from unswayed.api.plan import planner_of
         from unswayed.evaluation.held_out import check_on_training
 
@@ -83,6 +86,7 @@ class Checking:
     ] = None
 
     def past_cases(self, deciding: Deciding, tune_on: str | None = None) -> Split:
+        """Read the rows that these options name, or set them aside."""
         from unswayed.api.records import is_plan_file
 
         model, flag = deciding.model, deciding.keeping.flag
@@ -111,7 +115,7 @@ class Checking:
         return replace(past, training=training, held_out=held_out)
 
     def _share(self) -> float | None:
-        """A file of that name comes first."""
+        """The share in --held-out, if it is one. A file of that name comes first."""
         try:
             return None if self.held_out is None or os.path.exists(self.held_out) else share(self.held_out)
         except ValueError:
@@ -119,7 +123,7 @@ class Checking:
 
 
 def _strata(deciding: Deciding, table: Any) -> Any:
-    """The true outcome's column, or else a score's outcomes, where the table can be scored as it stands."""
+    """What the rows are set aside evenly over: the true outcome, or else the bands of a score that needs no markers."""
     keeping, model = deciding.keeping, deciding.model
     if (column := keeping.keep or deciding.target) is not None:
         name = named(column, table.columns)[0]
@@ -130,6 +134,7 @@ def _strata(deciding: Deciding, table: Any) -> Any:
 
 
 def _table(deciding: Deciding) -> Any:
+    """All rows of the model's own table."""
     from unswayed.tables.rows import Rows
 
     model, reading = deciding.model, deciding.model.reading.options()
@@ -177,22 +182,17 @@ def rows_in(path: str | None, deciding: Deciding, *, unlike: tuple[str | None, .
     return values if deciding.keeping.rule is None else _for_own_rule(path, options, deciding, list(values.columns))
 
 
-def closing(held_out: "Check | None", training: "Check | None", model: Model) -> Iterator[str]:
-    """The end of an answer: what real rows say of it."""
+def closing(held_out: "Check | None", training: "Check | None", model: Model, whose: str = "the") -> Iterator[str]:
+    """The end of an answer: what real rows say of it. `whose` says what the `training` rows have checked."""
     if held_out is not None:
-        yield shown(held_out)
+        yield _shown(held_out)
         return
     if training is not None:
-        yield flattered(training)
+        yield (
+            f"On {counted(training.rows, 'row')} that the model was learned from, which flatter it, {whose} decision "
+            f"was the same in {percent(training.observed)}.{_counted_so(training)} {_truth(training)}"
+        )
     yield promise(model.has_cases)
-
-
-def flattered(training: "Check", whose: str = "the") -> str:
-    """What the rows that were learned from say."""
-    return (
-        f"On {counted(training.rows, 'row')} that the model was learned from, which flatter it, {whose} decision was "
-        f"the same in {percent(training.observed)}.{_counted_so(training)} {_truth(training)}"
-    )
 
 
 def _counted_so(check: "Check") -> str:
@@ -209,7 +209,7 @@ def _lowest(check: "Check") -> str:
 
 
 def _rows_needed(part: "Check", held_out: int) -> str:
-    """A floor counts only the rows of its kind, and the user has to bring whole tables."""
+    """A sentence on the rows that would show a floor: of its own kind, and in all, since users bring whole tables."""
     if part.rows_needed is None:
         return ""
     if part.rows in (0, held_out):
@@ -218,8 +218,8 @@ def _rows_needed(part: "Check", held_out: int) -> str:
     return f" At this rate it takes {counted(part.rows_needed, 'such row')}, or about {in_all:,} held-out rows in all."
 
 
-def shown(check: "Check") -> str:
-    """What the held-out rows say."""
+def _shown(check: "Check") -> str:
+    """Sentences on what the held-out rows show."""
     from unswayed.evaluation.checking import floors_in
 
     seen = f"On {counted(check.rows, 'held-out row')} the decision was the same in {percent(check.observed)}"
@@ -241,6 +241,7 @@ def shown(check: "Check") -> str:
 
 
 def _truth(check: "Check") -> str:
+    """Sentences on how often the decision was right."""
     right = f"It was right in {percent(check.accuracy or 0)} (all tests: {percent(check.full_accuracy or 0)})"
     if check.sensitivity is None or check.full_sensitivity is None or check.specificity is None:
         return f"{right}."

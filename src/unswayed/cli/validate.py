@@ -1,18 +1,20 @@
 """`unswayed validate`."""
 
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import unswayed as us
-from unswayed.cli.groups import option
+from unswayed.cli.groups import given, option, output_option
 from unswayed.cli.keeping import Keeping
 from unswayed.cli.models import Fitting, Model, Reading
 from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output, items, target_of
+from unswayed.cli.policies import saved_protocol
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.errors import InputError
+from unswayed.core.files import page_path
 from unswayed.report.wording import positive_means
 
 
@@ -26,7 +28,7 @@ def run(
         str | None, option(metavar="NAME=STATE", help="The column of true outcomes, and its positive values.")
     ] = None,
     by: Annotated[str | None, option(metavar="COLUMN", help="Also measure each value of this column alone.")] = None,
-    output: Annotated[str | None, option("--output", "-o", metavar="FILE", help="Also write a .html page.")] = None,
+    output: Annotated[str | None, output_option("Also write a .html page.")] = None,
     title: Annotated[str | None, option(metavar="TEXT", help="The page's heading.")] = None,
     missing: Annotated[
         list[str] | None, option(metavar="[COLUMN=]MARKERS", help="For a score: what else stands for no answer.")
@@ -39,7 +41,6 @@ def run(
 
     Nothing is refitted. For a score, give --sum or --score in place of POLICY.
     """
-    from unswayed.core.files import page_path
     from unswayed.evaluation.truth import POOR, POOR_PROTOCOL
     from unswayed.evaluation.validation import table_of
 
@@ -52,7 +53,10 @@ def run(
     if not table.has_cases:
         raise InputError(f"validate needs a table of cases last, which {table.source} is not.")
     announce_compiling()
-    policy = keeping.arguments(table)["rule"] if len(files) == 1 else _saved(files[0], keeping)
+    if len(files) == 1:
+        policy = keeping.arguments(table)["rule"]
+    else:
+        policy = saved_protocol(files[0], given(keeping)) or us.load_plan(files[0], rule=keeping.own_rule())
     column, states = (None, None) if target is None else target_of(target, table.columns())
     if not as_json:  # the notes under the table say it
         warnings.filterwarnings("ignore", f"{POOR}|{POOR_PROTOCOL}")
@@ -72,17 +76,8 @@ def run(
         tell(f"Wrote {path}.")
 
 
-def _saved(path: str, keeping: Keeping) -> Any:
-    from unswayed.api.protocol import is_protocol_file
-
-    if is_protocol_file(path):
-        if keeping.rule is not None:
-            raise InputError(f"{path} is a protocol, which runs without your own code, so it takes no --rule.")
-        return us.load_protocol(path)
-    return us.load_plan(path, rule=keeping.own_rule())
-
-
 def _say_counts(result: "us.Validation") -> None:
+    """Print the decisions against the true outcomes."""
     say("")
     if result.counts is None:
         say("No true outcome was given. To see how often the decision is right, name its column in --target.")
