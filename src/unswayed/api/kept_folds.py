@@ -14,7 +14,7 @@ from unswayed.core.names import loose
 from unswayed.engines.setting import Setting, any_of, checked_sampling, priced
 from unswayed.evaluation.folds import fold_column
 from unswayed.evaluation.true_columns import truths_in
-from unswayed.tables.frames import as_frame, is_bare
+from unswayed.tables.frames import is_bare
 from unswayed.tables.plain import read_plain
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import is_path
@@ -32,15 +32,14 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     options, is_column = _OPTIONS | options, is_column_name(rule)
     if is_column and target is not None and loose(target) != loose(rule):
         raise InputError("A rule that is fitted to a column has that as its target, so give no other.")
-    frame = Rows(table, options["reading"]).whole()
-    column = fold_column(frame, folds)
-    ignore = [*any_of(options["ignore"]), *any_of(column), *any_of(None if is_column else target)]
-    positive = deciding["positive"] if is_column or deciding["threshold"] is not None else None
-    rest = deciding["model"], ignore, options["categorical"], options["missing"], options["reading"]
+    named = None if is_column else target
+    reading, ignore = checked_reading(options["reading"]), [*any_of(options["ignore"]), *any_of(named)]
     if is_path(table) and is_own_rule(rule):
-        reading = checked_reading(options["reading"])
-        table = read_plain(table, reading, options["missing"], options["categorical"], ignore)
-        frame = as_frame(table)
+        table, reading = read_plain(table, reading, options["missing"], options["categorical"], ignore), {}
+    frame = Rows(table, reading).whole()
+    ignore += any_of(column := fold_column(frame, folds))
+    positive = deciding["positive"] if is_column or deciding["threshold"] is not None else None
+    rest = deciding["model"], ignore, options["categorical"], options["missing"], reading
     keeper = Keeper.of(rule, table, deciding["features"], deciding["threshold"], positive, *rest)
     sampling = checked_sampling(deciding["precision"], deciding["seed"], None)
     costs = priced([variable.name for variable in keeper.table.variables], deciding["costs"], keeper.table.others)
@@ -48,7 +47,7 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     def decision(rows: Any) -> Decision:
         return decision_of(Setting(keeper.kept(rows, sampling.seed), costs, sampling))
 
-    whole, named = decision(slice(None)), None if is_column else target
+    whole = decision(slice(None))
     truths = truths_in(frame, whole.outcomes, keeper.truth, named, None if named is None else deciding["positive"])
     keeper = replace(keeper, outcomes=whole.outcomes)
     frame = setting_of(whole).frame_of(table) if is_bare(table) else frame
