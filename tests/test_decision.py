@@ -26,6 +26,7 @@ def decide(study_size=None, **options):
         ({"positive": ["present", "absent"]}, "some not"),
         *(({"threshold": bad}, "above 0 and below 1") for bad in (0, 1, -0.1, 50, float("nan"), "0.3", True)),
         ({"threshold": 0.3, "stakes": (1, 4)}, "not both"),
+        ({"threshold": 0.5, "stakes": (1, 4)}, "set it to 0.2"),
         ({"stakes": (1, 0)}, "false negative must be a number above 0"),
         ({"stakes": 3}, "two costs"),
         ({"stakes": {"fp": 1, "fn": 2}}, "false_positive"),
@@ -81,6 +82,12 @@ def test_too_many_features_are_refused(monkeypatch):
 
 def test_the_stakes_set_the_threshold():
     assert decide(stakes=(1, 4)).threshold == decide(stakes={"false_negative": 4, "false_positive": 1}).threshold == 0.2
+
+
+def test_one_half_may_be_given_where_it_contradicts_nothing():
+    assert decide().threshold == decide(threshold=0.5, stakes=(3, 3)).threshold == 0.5
+    likeliest = decide(positive=None, threshold=0.5)
+    assert likeliest.threshold is None and likeliest.outcomes == decide(positive=None).outcomes
 
 
 def test_a_budget_is_met_with_a_tolerance():

@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 from enumeration import Truth, like_features, names, networks
 from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.stats import norm
 
 import unswayed as us
+from unswayed.core.protocols import Sampling
 from unswayed.networks import Discrete, Gaussian, Network
-from unswayed.networks.agreement import blocks
+from unswayed.networks.agreement import blocks, sampled
+from unswayed.networks.agreement.joint import table_score
 
 
 @pytest.fixture
@@ -24,6 +27,26 @@ def test_sampled_agreement_is_near_the_truth(network):
         result = decision.expected_sdp(["v1"])
     assert result.upper - result.lower <= 0.04
     assert result == pytest.approx(Truth(network, 0, [0], 0.4, features).agreement([1]), abs=0.03)
+
+
+RULES = [{}, {"positive": "s0", "threshold": 0.4}, {"positive": "s1", "threshold": [0.2, 0.6]}]
+
+
+@settings(max_examples=60)
+@given(networks(), st.sampled_from(RULES), st.sampled_from([0, np.inf]), st.sampled_from([0, 2**14]))
+def test_a_sample_adds_up_to_plain_inference_under_any_rule(network, rule, most_unfolded, table_cells):
+    problem = us.Decision(network, "v0", features=names(range(1, len(network.nodes))), **rule)._setting.problem
+    subset = tuple(range(len(problem.features)))[:3]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sampled, "_MOST_UNFOLDED", most_unfolded)
+        patch.setattr(sampled, "_TABLE_CELLS", table_cells)
+        sample = sampled.Sample(problem, 4000, Sampling())
+        masses, cases = sample.classes(subset), problem.cases(subset, sample._values[list(subset)].T)
+        assert np.allclose(masses / masses.sum(axis=0), problem.by_class(problem.posteriors(cases).T))
+        assert (sample.decisions(subset) == problem.decide(cases)).all()
+        for criterion in ("information", "utility"):
+            truth = table_score(criterion, problem.joint(subset).reshape(len(masses), -1), problem.choice)
+            assert sample.score(criterion, subset, bool, may_be_exact=False) == pytest.approx(truth, abs=0.04)
 
 
 def test_a_seed_gives_one_answer_on_any_number_of_threads(sampling_only):

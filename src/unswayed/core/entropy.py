@@ -25,12 +25,6 @@ def entropy(chances: np.ndarray) -> np.ndarray:
     return x_log_x(chances).sum(axis=0) / -_NATS_A_BIT
 
 
-def weighted_entropy(masses: np.ndarray) -> np.ndarray:
-    """The entropy of each column's shares, times the column's mass."""
-    totals = masses.sum(axis=0)
-    return totals * entropy(masses / np.where(totals > 0, totals, 1))
-
-
 def binary_entropy(log_odds: np.ndarray) -> np.ndarray:
     """The entropy of two outcomes at these log-odds. It keeps its precision however near to certain they are."""
     distance = np.minimum(np.abs(log_odds), _CERTAIN)
@@ -44,7 +38,7 @@ def mutual_information(joint: np.ndarray) -> Any:
     >>> mutual_information(np.array([np.eye(2) / 2, np.outer([0.3, 0.7], [0.1, 0.9])])).tolist()
     [1.0, 0.0]
     """
-    rows, columns = np.einsum("...rc->...r", joint), np.einsum("...rc->...c", joint)
+    rows, columns = joint.sum(axis=-1), joint.sum(axis=-2)
     total, cells = rows.sum(axis=-1), joint.reshape(*joint.shape[:-2], -1)
     nats = x_log_x(cells).sum(axis=-1) - x_log_x(np.concatenate([rows, columns], -1)).sum(axis=-1) + x_log_x(total)
     return np.where(nats > NOISE * total, nats / _NATS_A_BIT, 0.0)[()]

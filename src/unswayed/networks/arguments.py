@@ -122,8 +122,6 @@ def threshold_of(threshold: Any, stakes: Any) -> float:
     Deciding positive is the cheaper bet from the probability false positive / (false positive + false negative).
     """
     if stakes is not None:
-        if threshold is not None and checked_number("The threshold", threshold, 0, 1) != _EVEN:
-            raise InputError("Give a threshold or the stakes, not both: the stakes set the threshold.")
         keys = ("false_positive", "false_negative")
         is_named = isinstance(stakes, Mapping)
         if len(amounts := as_list(stakes)) != 2 or (is_named and {*amounts} != {*keys}):
@@ -132,7 +130,9 @@ def threshold_of(threshold: Any, stakes: Any) -> float:
             checked_number(f"The cost of a {key.replace('_', ' ')}", stakes[key] if is_named else amount, ends="()")
             for key, amount in zip(keys, amounts, strict=True)
         )
-        threshold = (alarm / 2) / (alarm / 2 + miss / 2)
+        given, threshold = threshold, (alarm / 2) / (alarm / 2 + miss / 2)
+        if given is not None and checked_number("The threshold", given, 0, 1) != threshold:
+            raise InputError(f"Give a threshold or the stakes, not both: these stakes set it to {threshold:g}.")
     return checked_number("The threshold", _EVEN if threshold is None else threshold, 0, 1, ends="()")
 
 

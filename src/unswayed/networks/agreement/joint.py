@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unswayed.core.entropy import weighted_entropy
+from unswayed.core.entropy import mutual_information
 from unswayed.core.errors import TooLarge
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Subset
@@ -63,11 +63,9 @@ def agreement_of(seen: np.ndarray, choice: Choice) -> Agreement:
     return Agreement(exact(min(same.sum() / ends.sum(), 1)), tuple(among))
 
 
-def worth(criterion: str, classes: np.ndarray, prior: np.ndarray, choice: Choice) -> np.ndarray:
-    """What each column of masses adds to a monotone criterion: its expected payoff, or its bits about the class."""
-    if criterion == "utility":
-        return (choice.payoffs @ classes).max(axis=0)
-    return weighted_entropy(prior) * classes.sum(axis=0) - weighted_entropy(classes)
+def best_payoffs(classes: np.ndarray, choice: Choice) -> np.ndarray:
+    """The expected payoff of the best outcome, for each column of masses by class."""
+    return (choice.payoffs @ classes).max(axis=0)
 
 
 def table_score(criterion: str, seen: np.ndarray, choice: Choice) -> Bounded:
@@ -75,4 +73,4 @@ def table_score(criterion: str, seen: np.ndarray, choice: Choice) -> Bounded:
     if criterion == "robustness":
         return agreement_of(seen, choice).overall
     classes = seen[: choice.payoffs.shape[1]]
-    return exact(max(float(worth(criterion, classes, classes.sum(axis=1), choice).sum()), 0.0))
+    return exact(mutual_information(classes) if criterion == "information" else best_payoffs(classes, choice).sum())

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.clock import Deadline, no_deadline, pieces
+from unswayed.core.entropy import entropy
 from unswayed.core.errors import TooLarge
 from unswayed.core.odds import cut_of, decided, weights_of
 from unswayed.core.parallel import mapped
@@ -19,7 +20,7 @@ from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
 from unswayed.networks import Gaussian
-from unswayed.networks.agreement.joint import table_score, worth
+from unswayed.networks.agreement.joint import best_payoffs, table_score
 from unswayed.networks.inference.contraction import log
 from unswayed.networks.posterior import NetworkProblem
 
@@ -150,7 +151,9 @@ class Sample:
             return table_score(criterion, table.reshape(len(table), -1), problem.choice)
         masses = self.classes(subset, is_late)
         masses /= masses.sum(axis=0)
-        return sampled_mean(worth(criterion, masses, problem.by_class(problem.prior), problem.choice))
+        if criterion == "utility":
+            return sampled_mean(best_payoffs(masses, problem.choice))
+        return sampled_mean(entropy(problem.by_class(problem.prior)) - entropy(masses))
 
     def agreement(self, subset: Subset, is_late: Deadline = no_deadline) -> Agreement:
         """How often a set gives the full decision. An outcome that is rare here gets a sample of its own."""

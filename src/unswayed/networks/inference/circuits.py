@@ -13,6 +13,7 @@ import numpy as np
 
 from unswayed.core.schema import Evidence
 from unswayed.networks import Discrete, Gaussian, Network
+from unswayed.networks.graph import connected
 from unswayed.networks.inference.paths import Path, Scope, find_path
 
 # The variable that an event adds. With k gates, state j < k is "gate j is the first that fails", and k is the event.
@@ -254,18 +255,11 @@ def _clusters(network: Network, hidden: set[int], needed: set[int], read: set[in
     """The `hidden` Gaussians, in groups that share a density."""
     if not hidden:
         return []
-    groups: list[tuple[set[int], set[int]]] = []
-    for node in sorted(needed):
-        if touched := hidden & {node, *network.parents[node]}:
-            joined = [group for group in groups if group[0] & touched]
-            groups = [group for group in groups if not group[0] & touched]
-            groups.append(
-                (touched.union(*(group[0] for group in joined)), {node}.union(*(group[1] for group in joined)))
-            )
     clusters = []
-    for variables, members in groups:
+    for variables in map(set, connected(hidden, network.moral_graph(needed))):
+        members = [node for node in sorted(needed) if variables & {node, *network.parents[node]}]
         free = {parent for member in members for parent in discrete_parents(network, member)} - read
         children_first = [variable for variable in reversed(network.order) if variable in variables]
         ordered = tuple(sorted(children_first, key=event.__contains__))
-        clusters.append(Cluster(ordered, tuple(sorted(members)), tuple(sorted(free)), len(variables & set(event))))
+        clusters.append(Cluster(ordered, tuple(members), tuple(sorted(free)), len(variables & set(event))))
     return clusters

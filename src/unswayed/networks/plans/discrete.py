@@ -31,6 +31,7 @@ class DiscreteWeights:
         self.factors = AtomLists(
             [atoms_of(self._tables[test]) if self.bears[test] else NOTHING for test in range(count)]
         )
+        self.ranges = self.factors.ranges
         self._grids: dict[float, Grid] = {}
 
     @classmethod
@@ -46,9 +47,6 @@ class DiscreteWeights:
             with np.errstate(invalid="ignore"):
                 total += weights[np.fmin(values[:, test], len(weights) - 1).astype(np.intp)]
         return total
-
-    def ranges(self) -> np.ndarray:
-        return self.factors.ranges
 
     def sdp(self, log_odds: np.ndarray, unseen: np.ndarray, goals: np.ndarray | None, reported: bool) -> Steps:
         steps = steps_at(log_odds, self.cut)

@@ -15,13 +15,11 @@ class Weights(Protocol):
 
     factors: AtomLists
     bears: np.ndarray
+    ranges: np.ndarray  # the least weight of each feature, and the greatest
     cut: float
 
     def log_odds(self, values: np.ndarray) -> np.ndarray:
         """Each case's log-odds; NaN where it is impossible."""
-
-    def ranges(self) -> np.ndarray:
-        """The least weight of each feature, and the greatest."""
 
     def sdp(self, log_odds: np.ndarray, unseen: np.ndarray, goals: np.ndarray | None, reported: bool) -> Steps:
         """Each case's SDP, within bounds that lie on one side of its goal where that can be had.
@@ -58,7 +56,7 @@ class Naive:
     def _has_prospects(self, log_odds: np.ndarray, unseen: np.ndarray, usable: np.ndarray) -> np.ndarray:
         """Whether the usable tests could turn the decision, or else reach `stop_at` if all of them bore it out."""
         weights, objective = self._weights, self._objective
-        least, most = (log_odds + np.where(usable, ends, 0.0).sum(axis=1) for ends in weights.ranges())
+        least, most = (log_odds + np.where(usable, ends, 0.0).sum(axis=1) for ends in weights.ranges)
         prospects = (least < weights.cut) & (most >= weights.cut)
         if objective.stop_at is not None and (rows := np.flatnonzero(~prospects)).size:
             best = np.where(log_odds >= weights.cut, most, least)[rows]

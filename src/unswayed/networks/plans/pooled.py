@@ -38,13 +38,13 @@ class PooledWeights:
             raise TooLarge
         self.bears = np.ones(len(features), bool)
         self._pool = np.empty((2, len(features), count), np.float32)
-        self._ranges = np.repeat([[-np.inf], [np.inf]], len(features), axis=1)
+        self.ranges = np.repeat([[-np.inf], [np.inf]], len(features), axis=1)
         rng, lists = np.random.default_rng([sampling.seed, 0]), []
         for test, feature in enumerate(features):
             if isinstance(node := network.nodes[feature], Discrete):
                 atoms = atoms_of(problem.by_class(node.table))
                 self._pool[:, test] = [rng.choice(atoms[:, 0], count, p=atoms[:, column]) for column in (1, 2)]
-                self._ranges[:, test], self.bears[test] = atoms[[0, -1], 0], atoms[:, 0].any()
+                self.ranges[:, test], self.bears[test] = atoms[[0, -1], 0], atoms[:, 0].any()
             else:
                 self._pool[:, test] = _drawn_weights(problem, feature, count, rng)
                 atoms = _binned(self._pool[:, test, :_FIRST_LOOK])
@@ -54,9 +54,6 @@ class PooledWeights:
     def log_odds(self, values: np.ndarray) -> np.ndarray:
         problem = self._problem
         return problem.log_odds_of(problem.cases(tuple(range(values.shape[1])), values))
-
-    def ranges(self) -> np.ndarray:
-        return self._ranges
 
     def sdp(self, log_odds: np.ndarray, unseen: np.ndarray, goals: np.ndarray | None, reported: bool) -> Steps:
         steps = steps_at(log_odds, self.cut)
