@@ -29,11 +29,12 @@ def key_of(score: "Score") -> Key:
 
 
 def _of_key(name: str) -> Any:
+    """A read-only property that gives a field of the score's key."""
     return property(lambda score: getattr(key_of(score), name))
 
 
 def _checked_labels(labels: Any, bands: int) -> tuple[Any, ...]:
-    """The names of the bands. They differ as values, which True and 1 do not, and as texts."""
+    """The names of the bands, which must differ both as values, as True and 1 do not, and as texts."""
     names = tuple(map(plain_value, any_of(labels)))
     is_plain = all(isinstance(name, str | Real) and name == name for name in names)
     if not (is_plain and len(names) == len({*names}) == len({*map(str, names)}) == bands):
@@ -42,6 +43,7 @@ def _checked_labels(labels: Any, bands: int) -> tuple[Any, ...]:
 
 
 def _check_sizes(key: Key) -> None:
+    """Refuse points so large that a total would overflow, or lose the others in rounding."""
     scale = max(1.0, *map(abs, (*key.cutoffs, key.intercept)))
     if max(scale, *(abs(line.points or 0) for line in key.lines)) > _LARGEST:
         raise InputError(f"The numbers of a score must stay below {_LARGEST:g}. Change the unit.")

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from unswayed.core.answers import is_no_answer
-from unswayed.core.errors import InputError, warn
+from unswayed.core.errors import InputError
 from unswayed.core.schema import Variable
 from unswayed.core.values import as_number, is_error, is_missing, state_key, state_name
-from unswayed.tables.columns import ERROR_CELLS_NOTE, place, split_column
+from unswayed.tables.columns import place, split_column, warn_of_error_cells
 
 
-class Answers(NamedTuple):
-    """Row i holds the answer ``rows[i]``. An answer has one of `numbers`, one of `words`, both, or neither if blank.
+class AnswerColumn(NamedTuple):
+    """The different answers in a column, and which of them each row has.
 
+    Row i holds the answer ``rows[i]``. An answer has one of `numbers`, one of `words`, both, or neither if blank.
     `labels` has the code of each value label that the file declares, whether a row has it or not. Unless the column
     `is_worded`, it was stored as numbers, and its labels are for some of them only.
     """
@@ -27,7 +28,7 @@ class Answers(NamedTuple):
     is_worded: bool
 
 
-def answers_in(series: Any, named: Collection[str]) -> Answers:
+def answers_in(series: Any, named: Collection[str]) -> AnswerColumn:
     """The different answers of a column. Where those that are `named` include one such as N/A, it is no blank."""
     import pandas as pd
 
@@ -45,10 +46,10 @@ def answers_in(series: Any, named: Collection[str]) -> Answers:
         words = {at: column.text(entries[at]) for at in worded}
         numbers[worded] = [labels.get(words[at], numbers[at]) for at in worded]
     words = {at: state_name(word) for at, word in words.items() if word.strip() and as_number(word) is None}
-    return Answers(rows, numbers, words, labels, column.texts is not None)
+    return AnswerColumn(rows, numbers, words, labels, column.texts is not None)
 
 
-def encode_answers(item: Variable, answers: Answers, frame: Any) -> np.ndarray:
+def encode_answers(item: Variable, answers: AnswerColumn, frame: Any) -> np.ndarray:
     """The code of each row of the `frame`. An answer that the item does not take is refused, with its place."""
     codes, markers = (
         answers.numbers.copy(),
@@ -62,7 +63,7 @@ def encode_answers(item: Variable, answers: Answers, frame: Any) -> np.ndarray:
         except InputError as error:
             raise InputError(f"{error} It is {found_in(frame, answers.rows == at)}.") from None
     if any(is_error(word) and math.isnan(codes[at]) for at, word in answers.words.items()):
-        warn(ERROR_CELLS_NOTE.format(repr(item.name)))
+        warn_of_error_cells([item.name])
     return codes[answers.rows]
 
 

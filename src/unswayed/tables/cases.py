@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, listed, warn
+from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name, loose
 from unswayed.core.schema import PlainVariable, Schema, Variable
 from unswayed.core.values import TRUTH_VALUES, as_limit, as_number, is_error, is_missing, state_key
 from unswayed.tables.answers import answers_in, encode_answers
-from unswayed.tables.columns import ERROR_CELLS_NOTE, Column, place, split_column
+from unswayed.tables.columns import SplitColumn, place, split_column, warn_of_error_cells
 from unswayed.tables.frames import as_frame
 from unswayed.tables.plain import encode_values, frame_for, is_coded_by_value
 from unswayed.tables.remarks import Remarks
@@ -19,7 +19,7 @@ from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED, choice_of, ti
 
 
 def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | None = None) -> np.ndarray:
-    """One row a case and one column a node, holding what `node.code` gives; NaN where it is not observed.
+    """A table as an array of what `node.code` gives, with a row for each case and a column for each node, or NaN.
 
     Only `variables` (positions or names; all by default) are read. A value that is no state counts as unobserved,
     with a warning, but is refused for an item of a score. Columns that are no variable are ignored.
@@ -39,7 +39,7 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
             continue
         if node.facts.scored_by:
             codes = encode_answers(node, answers_in(cells, node.states), frame)
-            column, unseen = Column(np.arange(len(codes)), codes, None), np.zeros(len(codes), bool)
+            column, unseen = SplitColumn(np.arange(len(codes)), codes, None), np.zeros(len(codes), bool)
         else:
             codes, unseen = encode_entries(node, column := split_column(cells))
         nearest = _take_nearest(node, column, codes, unseen)
@@ -52,14 +52,13 @@ def encode_cases(schema: Schema, frame: Any, variables: Iterable[int | str] | No
         }
         for kind, (entries, ending) in doubts.items():
             if entries.any() and (rows := np.flatnonzero(column.spread(entries))).size:
-                values = listed(column.text(entry).removesuffix(".0") for entry in _distinct(column, rows))
+                values = listed(column.distinct(rows))
                 found = f"{values} in {len(rows):,} of {len(frame):,} rows (first in {place(frame, rows[0])})"
                 remarks.add(kind, node.name, f"Column {node.name!r} holds {found}, {ending}")
         if any(is_error(column.text(entry)) and np.isnan(codes[entry]) for entry in column.words):
             broken.append(node.name)
     remarks.issue()
-    if broken:
-        warn(ERROR_CELLS_NOTE.format(listed(broken)))
+    warn_of_error_cells(broken)
     return cases
 
 
@@ -70,13 +69,8 @@ def _cells(node: Variable, frame: Any, name: str) -> Any:
     return with_blanks(frame[name]) if BLANK_STATE in node.states else frame[name]
 
 
-def _distinct(column: Column, rows: np.ndarray) -> np.ndarray:
-    entries = np.unique(column.rows[rows])
-    return entries if column.texts is not None else entries[np.unique(column.numbers[entries], return_index=True)[1]]
-
-
-def _take_nearest(node: Variable, column: Column, codes: np.ndarray, unseen: np.ndarray) -> np.ndarray:
-    """Gives the unseen entries of a count their nearest state, and says which those were."""
+def _take_nearest(node: Variable, column: SplitColumn, codes: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """Give the unseen entries of a count their nearest state, and return which those were."""
     taken = np.zeros(len(codes), bool)
     if node.facts.is_count:
         for number in np.unique(column.numbers[unseen & ~np.isnan(column.numbers)]).tolist():
@@ -116,7 +110,7 @@ def unbinned(node: Variable, series: Any, codes: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(codes), np.nan, encode_column(PlainVariable(node.name), series))
 
 
-def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarray]:
+def encode_entries(node: Variable, column: SplitColumn) -> tuple[np.ndarray, np.ndarray]:
     """`node.exact_code` of each entry of a column, and which entries it would refuse."""
     numbers, is_number = column.numbers, ~np.isnan(column.numbers)
     if not node.states:
@@ -124,7 +118,7 @@ def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarr
     elif node.cutoffs is None:
         codes = np.full(len(numbers), np.nan)
     else:
-        codes = np.where(is_number, _bins(node.cutoffs, numbers), np.nan)
+        codes = np.where(is_number, np.searchsorted(node.cutoffs, numbers, side="right"), np.nan)
     unseen = is_number & np.isnan(codes)
 
     # Only entries that may be a state, a marker or a limit are left, and the node itself decides those.
@@ -152,13 +146,8 @@ def encode_entries(node: Variable, column: Column) -> tuple[np.ndarray, np.ndarr
     return codes, unseen
 
 
-def _bins(cutoffs: tuple[float, ...], numbers: np.ndarray) -> np.ndarray:
-    if len(cutoffs) > 8:  # for fewer, comparing with each is quicker than a search
-        return np.searchsorted(cutoffs, numbers, side="right")
-    return sum(((numbers >= cutoff).view(np.int8) for cutoff in cutoffs), np.zeros(len(numbers), np.int8))
-
-
 def _code(node: Variable, value: object) -> tuple[float, bool]:
+    """The code of a value, and whether it is refused."""
     try:
         return node.exact_code(value), False
     except InputError:

@@ -87,14 +87,14 @@ def categories(
 
 
 def _natural(text: str) -> tuple[list[tuple[str, int, str]], str]:
-    """Sorts `grade 2` before `grade 10`."""
+    """A key that sorts `grade 2` before `grade 10`."""
     return [(word, len(digits.lstrip("0")), digits) for word, digits in re.findall(r"(\D*)(\d*)", text)], text
 
 
 def _remark_on_slips(
     name: str, weights: dict[str, float], profile: ColumnProfile, roles: Roles, remarks: Remarks
 ) -> None:
-    """At most one remark, for categories that are probably not what was meant."""
+    """Add at most one remark on categories that are probably not what was meant."""
     cases, total, is_target = profile.cases, sum(weights.values()), name == roles.target
     rare = [state for state, weight in weights.items() if weight * cases <= _ONE_CASE * total]
     if is_target and (len(weights) > MANY_CLASSES or (len(weights) > 5 and cases < 3 * len(weights))):

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,22 +12,21 @@ from unswayed.core.errors import listed, warn
 from unswayed.core.names import clean_name
 from unswayed.core.values import state_key
 
-ERROR_CELLS_NOTE = "Cells of {} hold a spreadsheet's error, such as #VALUE! or #DIV/0!. They count as missing."
 
-
-class Shared(dict[str, Any]):
+class SharedMapping(dict[str, Any]):
     """A mapping for a frame's `attrs`, which pandas would otherwise copy for each column that is looked at."""
 
-    def __deepcopy__(self, memo: Any) -> "Shared":
+    def __deepcopy__(self, memo: Any) -> "SharedMapping":
         return self
 
 
 @dataclass(frozen=True)
-class Column:
-    """Row i holds entry ``rows[i]``. An entry is one of `numbers` or, where that is NaN, one of `words` or empty.
+class SplitColumn:
+    """A column as its different entries, and the entry in each row.
 
-    `texts` has each entry as it was spelt, and is None for a column that was stored as numbers. `codes` has the
-    number behind each value label.
+    Row i holds entry ``rows[i]``. An entry is one of `numbers` or, where that is NaN, one of `words` or empty.
+    `texts` has each entry as it was spelt, and is None for a column that was stored as numbers. `codes` has the number
+    behind each value label.
     """
 
     rows: np.ndarray
@@ -46,12 +45,17 @@ class Column:
             return np.empty(0, dtype=np.intp)
         return np.flatnonzero(np.isnan(self.numbers) & (self.texts != ""))
 
+    def distinct(self, rows: np.ndarray) -> list[str]:
+        """The different cells of some rows, as they are spelt."""
+        cells = np.unique(self.numbers[rows]) if self.texts is None else self.texts[np.unique(self.rows[rows])]
+        return [str(cell).removesuffix(".0") for cell in cells]
+
     def text(self, entry: int) -> str:
         """How an entry is spelt."""
         return str(self.numbers[entry] if self.texts is None else self.texts[entry])
 
 
-def split_column(series: Any) -> Column:
+def split_column(series: Any) -> SplitColumn:
     """The entries of a pandas Series. What counts as a number agrees with `values.as_number`."""
     import pandas as pd
 
@@ -59,7 +63,7 @@ def split_column(series: Any) -> Column:
         numbers = series.to_numpy(dtype=float, na_value=np.nan) + 0.0  # adding zero turns -0.0 into 0.0
         if not np.isinf(numbers).any():
             is_single = series.dtype.kind == "f" and getattr(series.dtype, "itemsize", 8) == 4
-            return Column(np.arange(len(numbers)), _as_printed(numbers) if is_single else numbers, None)
+            return SplitColumn(np.arange(len(numbers)), _as_printed(numbers) if is_single else numbers, None)
     if isinstance(series.dtype, pd.CategoricalDtype):
         rows, distinct = series.array.codes.astype(np.intp), series.array.categories
     else:
@@ -71,13 +75,13 @@ def split_column(series: Any) -> Column:
     if rows.min(initial=0) < 0:
         rows = np.where(rows < 0, len(distinct), rows)
     codes = series.attrs.get("codes", {}).get(series.name, {})
-    return Column(rows, numbers, np.array(texts, dtype=object), codes)
+    return SplitColumn(rows, numbers, np.array(texts, dtype=object), codes)
 
 
-def declared_levels(frame: Any, name: str) -> list[Any]:
-    """The categories that a column's type lists, in order, whether they occur or not."""
-    levels = getattr(frame[name].dtype, "categories", None)
-    return [] if levels is None else levels.tolist()
+def warn_of_error_cells(names: Sequence[str]) -> None:
+    """Say which columns hold a spreadsheet's errors, if any do."""
+    if names:
+        warn(f"Cells of {listed(names)} hold a spreadsheet's error, such as #VALUE! or #DIV/0!. They count as missing.")
 
 
 def _number(text: str) -> float:

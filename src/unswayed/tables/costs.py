@@ -64,6 +64,7 @@ def read_costs(
 
 
 def _records(source: Any, known: Sequence[str]) -> list[Record]:
+    """The rows of a mapping, a Series or a table of costs."""
     is_series = "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].Series)
     is_columns = isinstance(source, Mapping) and "feature" in source and "feature" not in known and "cost" in source
     if is_series or (isinstance(source, Mapping) and not is_columns):

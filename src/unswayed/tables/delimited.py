@@ -19,9 +19,9 @@ from unswayed.core.errors import InputError
 from unswayed.core.files import file_errors
 from unswayed.core.spelling import option
 from unswayed.core.values import as_number, is_missing
-from unswayed.tables.grids import CellGrid
-from unswayed.tables.headers import Row, is_blank
-from unswayed.tables.layout import SAMPLE_ROWS, Hints, find_layout, with_point
+from unswayed.tables.grids import CellGrid, blank_rows
+from unswayed.tables.headers import GridRow, is_blank
+from unswayed.tables.layout import SAMPLE_ROWS, LayoutOptions, find_layout, with_point
 
 SPACES = "space"  # the delimiter that stands for any run of spaces and tabs
 _DELIMITERS = (",", ";", "\t", "|")
@@ -33,13 +33,13 @@ _MEASURED_FROM = 50  # distinct numbers in the sample, from which a column is pa
 
 
 class _OpenQuote(Exception):
-    """The row on the line ``args[0]`` has a quote that swallows the rows after it."""
+    """The error that a quote on the line ``args[0]`` swallows the rows after it."""
 
 
 class Delimited:
     """A text file whose layout is known, and which can be read any number of times."""
 
-    def __init__(self, path: Path, delimiter: str | None, encoding: str, hints: Hints) -> None:
+    def __init__(self, path: Path, delimiter: str | None, encoding: str, hints: LayoutOptions) -> None:
         self.path, self.encoding = path, encoding
         with self._opened() as stream:
             self._skipped = sum(1 for _ in islice(stream, hints.header_row - 1 if hints.header_row else 0))
@@ -140,7 +140,7 @@ class Delimited:
             cells.shape != (len(lines), width)
             or any(cells[position].dtype.kind not in "if" for position in measured)
             or any(cells[position].dtype.categories.dtype == bool for position in coded)  # TRUE is not to become True
-            or (measured and self.grid.blank_rows(cells).size)  # ? is not blank
+            or (measured and blank_rows(cells).size)  # ? is not blank
         ):
             return None
         last = cells[width - 1]  # pandas pads a short row, which then ends in an empty cell
@@ -149,7 +149,7 @@ class Delimited:
 
     @cached_property
     def _kinds(self) -> tuple[dict[int, list[str]], list[int]]:
-        """By the sample: the columns of many numbers, each with its marks for missing, and those of a few codes."""
+        """The columns of many numbers in the sample, each with its marks for missing, and those of a few codes."""
         layout, measured, coded = self.grid.layout, {}, []
         body = [row for line, row in self._sample if line >= layout.start and line not in layout.skipped]
         for position in layout.positions:
@@ -162,7 +162,7 @@ class Delimited:
         return measured, coded
 
 
-def _rows(lines: list[str], rest: Iterable[str], delimiter: str, first_line: int) -> Iterator[Row]:
+def _rows(lines: list[str], rest: Iterable[str], delimiter: str, first_line: int) -> Iterator[GridRow]:
     """The rows that start in these lines, each with the number of its line. The last may run on into the `rest`."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     is_spaced, taken, start = delimiter == SPACES, [], 0

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, TooLarge, listed, warn
+from unswayed.core.errors import InputError, TooLarge
 from unswayed.core.values import is_error, is_missing
-from unswayed.tables.columns import ERROR_CELLS_NOTE, Shared, clean_names, split_column
+from unswayed.tables.columns import SharedMapping, clean_names, split_column, warn_of_error_cells
 from unswayed.tables.sources import MAX_CELLS, TableFile, is_path
 
 _CODE = re.compile(r"\s*[+-]?(0\d+|\d{16,})\s*")  # digits that would not survive as a number: 007
@@ -49,18 +49,17 @@ def read_table(
     return _typed_frame(file.whole().values)[0]
 
 
-def _typed_frame(values: Any) -> tuple[Any, Shared]:
+def _typed_frame(values: Any) -> tuple[Any, SharedMapping]:
     """The frame with NaN for missing, and for each column the text in each row that said so in words."""
     import pandas as pd
 
-    values, columns, unknown, broken = values.reset_index(drop=True), {}, Shared(), []
+    values, columns, unknown, broken = values.reset_index(drop=True), {}, SharedMapping(), []
     for name, series in values.items():
         columns[name], markers = _typed(series)
         if markers:
             unknown[name] = series[series.isin(markers)].to_dict()
         broken += [name] * any(map(is_error, markers))
-    if broken:
-        warn(ERROR_CELLS_NOTE.format(listed(broken)))
+    warn_of_error_cells(broken)
     frame = pd.DataFrame(columns)
     frame.attrs = {key: values.attrs[key] for key in ("labels", "codes", "missing") if values.attrs.get(key)}
     return frame, unknown
@@ -93,7 +92,7 @@ def is_bare(table: Any) -> bool:
 
 
 def _is_sparse(table: object) -> bool:
-    """Without importing SciPy, which whoever has such an array has done."""
+    """Whether this is a sparse array. SciPy is not imported for that, since whoever has one has done so."""
     return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(table))
 
 
@@ -112,11 +111,12 @@ def as_frame(source: Any) -> Any:
 
 
 def is_dask(source: object) -> bool:
-    """Without importing Dask, which whoever has such a frame has done."""
+    """Whether this is a Dask frame. Dask is not imported for that, since whoever has one has done so."""
     return "dask.dataframe" in sys.modules and isinstance(source, sys.modules["dask.dataframe"].DataFrame)
 
 
 def _converted(source: Any) -> Any:
+    """The pandas frame of any other table in memory."""
     import pandas as pd
 
     kinds = "a path, a data frame, a dict of columns, a list of dicts or a 2-D array"

@@ -16,8 +16,8 @@ _CHANCE = 1e-6  # that any column of a table sorts the classes by luck
 
 
 @dataclass(frozen=True)
-class Spans:
-    """For each key, the least and the greatest value that came with it; and the weight of each class.
+class Ranges:
+    """The least and the greatest value that came with each key, and the weight of each class.
 
     A column of numbers has the classes as keys and its numbers as values. One of categories has its states as keys and
     the classes as values.
@@ -29,8 +29,10 @@ class Spans:
     is_numeric: bool
 
     @classmethod
-    def of(cls, variable: Variable, cells: np.ndarray, classes: np.ndarray, weights: np.ndarray, count: int) -> "Spans":
-        """Of the rows that have both a cell and one of the `count` classes."""
+    def of(
+        cls, variable: Variable, cells: np.ndarray, classes: np.ndarray, weights: np.ndarray, count: int
+    ) -> "Ranges":
+        """The ranges in the rows that have both a cell and one of the `count` classes."""
         is_numeric, both = variable.is_numeric, ~np.isnan(cells + classes)
         cells, classes = cells[both], classes[both]
         keys, values, size = (classes, cells, count) if is_numeric else (cells, classes, len(variable.states))
@@ -39,9 +41,9 @@ class Spans:
         np.maximum.at(high, keys.astype(np.intp), values)
         return cls(low, high, np.bincount(classes.astype(np.intp), weights[both], count), is_numeric)
 
-    def __add__(self, other: "Spans") -> "Spans":
+    def __add__(self, other: "Ranges") -> "Ranges":
         low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Spans(low, high, self.weights + other.weights, self.is_numeric)
+        return Ranges(low, high, self.weights + other.weights, self.is_numeric)
 
     def is_mixed(self, ties: bool = True) -> bool:
         """Whether a state has two classes, or two classes' ranges overlap; with `ties`, even in a single value."""
@@ -60,32 +62,32 @@ class Spans:
 
 @dataclass(frozen=True)
 class Suspects:
-    """By position, the columns that no row has cleared yet."""
+    """The columns, by position, that determine the target in all the rows so far."""
 
-    spans: dict[int, Spans]
+    ranges: dict[int, Ranges]
 
     @classmethod
     def of(
         cls, frame: Any, columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[Variable], target: int
     ) -> "Suspects":
-        """`columns` are the frame's, coded. Bins can hide a clean split, so that is sought in the numbers."""
-        spans, classes, count, head = {}, columns[target], len(variables[target].states), slice(_FIRST_LOOK)
+        """The suspects among a frame's coded `columns`. Bins can hide a clean split, so their numbers are taken."""
+        ranges, classes, count, head = {}, columns[target], len(variables[target].states), slice(_FIRST_LOOK)
         for position, (variable, cells) in enumerate(zip(variables, columns, strict=True)):
-            first_look = Spans.of(variable, cells[head], classes[head], weights[head], count)
+            first_look = Ranges.of(variable, cells[head], classes[head], weights[head], count)
             if position == target or first_look.is_mixed(ties=False):
                 continue
             if variable.states and variable.is_numeric:
                 cells = unbinned(variable, frame[variable.name], cells)
-            spans[position] = Spans.of(variable, cells, classes, weights, count)
-        return cls(spans)
+            ranges[position] = Ranges.of(variable, cells, classes, weights, count)
+        return cls(ranges)
 
     def __add__(self, other: "Suspects") -> "Suspects":
-        return Suspects({at: spans + other.spans[at] for at, spans in self.spans.items() if at in other.spans})
+        return Suspects({at: ranges + other.ranges[at] for at, ranges in self.ranges.items() if at in other.ranges})
 
     def report(self, variables: Sequence[Variable], target: int) -> None:
         """Warn of those that sort the classes without a fault, in too many rows for chance."""
         limit = math.log(_CHANCE / len(variables))
-        found = [at for at, spans in self.spans.items() if not spans.is_mixed() and spans.log_chance() < limit]
+        found = [at for at, ranges in self.ranges.items() if not ranges.is_mixed() and ranges.log_chance() < limit]
         if found:
             names = listed(variables[at].name for at in found)
             warn(

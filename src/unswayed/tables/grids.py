@@ -10,7 +10,7 @@ import numpy as np
 from unswayed.core.errors import InputError, warn
 from unswayed.core.spelling import option
 from unswayed.core.values import unguarded
-from unswayed.tables.headers import Row, is_blank
+from unswayed.tables.headers import GridRow, is_blank
 from unswayed.tables.layout import GridLayout, with_point
 
 _NOT_PLAIN = re.compile(r"[^\w\n.+-]")  # a quick sign that a column may hold numbers to respell
@@ -25,7 +25,7 @@ class CellGrid:
     warns_of_short_rows: bool
     blank_lines: list[int] = field(default_factory=list)
 
-    def of_rows(self, rows: Sequence[Row]) -> Any:
+    def of_rows(self, rows: Sequence[GridRow]) -> Any:
         """The frame of rows of any lengths. Short ones are padded."""
         import pandas as pd
 
@@ -39,6 +39,7 @@ class CellGrid:
         return self.of_cells(pd.DataFrame(table, np.array(list(kept), int), dtype=object))
 
     def _check_length(self, line: int, cells: Sequence[Any]) -> None:
+        """Refuse a row that is too long, and warn of the first that is too short."""
         width, needed = len(self.layout.header), self.layout.positions[-1] + 1
         if not is_blank(cells[width:]):
             raise InputError(
@@ -55,7 +56,7 @@ class CellGrid:
 
     def of_cells(self, cells: Any) -> Any:
         """The frame of rows at the header's width, without blank ones, skipped ones and repeats of the header."""
-        layout, blank = self.layout, self.blank_rows(cells)
+        layout, blank = self.layout, blank_rows(cells)
         self.blank_lines += [line for line in cells.index[blank].tolist() if line not in layout.skipped]
         dropped = cells.index.isin(layout.skipped)
         dropped[blank] = True
@@ -71,11 +72,6 @@ class CellGrid:
         frame.attrs["origin"] = self.origin
         return frame
 
-    @staticmethod
-    def blank_rows(cells: Any) -> np.ndarray:
-        """The positions of the rows that hold nothing."""
-        return _rows_where(cells, _are_blank)
-
     def with_points(self, series: Any) -> Any:
         """A column with its numbers spelt as Python spells them, and without the guards against formulas."""
         import pandas as pd
@@ -89,6 +85,11 @@ class CellGrid:
         if not changes:
             return series
         return pd.Series([changes.get(cell, cell) for cell in series.tolist()], series.index, object)
+
+
+def blank_rows(cells: Any) -> np.ndarray:
+    """The positions of the rows that hold nothing."""
+    return _rows_where(cells, _are_blank)
 
 
 def _rows_where(cells: Any, holds: Any) -> np.ndarray:

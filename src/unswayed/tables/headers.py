@@ -13,7 +13,7 @@ from unswayed.core.spelling import option
 from unswayed.core.values import as_limit, as_number, is_missing, state_key
 from unswayed.tables.remarks import list_option
 
-Row = tuple[int, Sequence[Any]]  # the number of its line in the file, and its cells
+GridRow = tuple[int, Sequence[Any]]  # the number of its line in the file, and its cells
 
 _HEADER_WITHIN = 50
 _COMPARED_ROWS, _FEWEST_COMPARED = 200, 5  # the rows that show what a column's cells look like
@@ -24,15 +24,15 @@ _QUALTRICS = '{"ImportId":'
 
 
 class FurtherHeadings(InputError):
-    """Rows under the names seem to be no cases."""
+    """The error that rows under the names seem to be no cases."""
 
 
 @dataclass(frozen=True)
 class Heading:
-    """The `names` as written, the `rows` that they came from, and any further wording of each column."""
+    """A table's header: the `names` as written, the `rows` that they came from, and any further wording."""
 
     names: Sequence[Any]
-    rows: Sequence[Row]
+    rows: Sequence[GridRow]
     labels: Sequence[Any] = ()
 
 
@@ -42,19 +42,20 @@ def is_blank(cells: Iterable[Any]) -> bool:
 
 
 def _number(cell: Any) -> float | None:
-    """With either decimal mark, which is not known yet."""
+    """The number in a cell, with either decimal mark, since that is not known yet."""
     text = str(cell).replace(",", ".")
     return as_limit(text) if (number := as_number(text)) is None else number
 
 
-class _Below:
+class _CellsBelow:
     """The cells of one column below a row that may be a heading."""
 
-    def __init__(self, rows: Sequence[Row], position: int) -> None:
+    def __init__(self, rows: Sequence[GridRow], position: int) -> None:
         self._cells = [cells[position] for _, cells in rows[:_COMPARED_ROWS] if position < len(cells)]
 
     @cached_property
     def keys(self) -> Counter[str]:
+        """How often each value occurs, whatever its spelling."""
         keys: Counter[str] = Counter()
         for cell, count in Counter(map(str, self._cells)).items():
             keys.update({} if is_missing(cell) else {state_key(cell): count})
@@ -81,14 +82,14 @@ class _Below:
         return False if count >= _FEWEST_COMPARED and (self.numbers or 4 * len(self.keys) <= count) else None
 
 
-def _columns(rows: Sequence[Row], width: int) -> list[_Below]:
-    return [_Below(rows, position) for position in range(width)]
+def _columns(rows: Sequence[GridRow], width: int) -> list[_CellsBelow]:
+    return [_CellsBelow(rows, position) for position in range(width)]
 
 
 def find_heading(
-    sample: list[Row], origin: str, header_row: int | None, expected: Collection[str], *, may_part_numbers: bool
+    sample: list[GridRow], origin: str, header_row: int | None, expected: Collection[str], *, may_part_numbers: bool
 ) -> Heading:
-    """From the first rows that are not blank. `expected` names columns that mark the header.
+    """The header among the first rows that are not blank. `expected` names columns that mark it.
 
     In a file that `may_part_numbers`, a decimal comma would make two cells of one.
     """
@@ -119,10 +120,11 @@ def find_heading(
 
 
 def _filled(cells: Sequence[Any]) -> set[int]:
+    """The positions of the cells that are not blank."""
     return {position for position, cell in enumerate(cells) if str(cell).strip()}
 
 
-def _likeliest(top: list[Row]) -> tuple[int, list[int]]:
+def _likeliest(top: list[GridRow]) -> tuple[int, list[int]]:
     """The first row that names every column in regular use, and the lines above it that are too full for titles.
 
     The first column may lack a name, as an index does.
@@ -144,8 +146,8 @@ def _likeliest(top: list[Row]) -> tuple[int, list[int]]:
     return found, [line for (line, _), positions in zip(top[:found], filled, strict=False) if len(positions) > most]
 
 
-def _lacks_row_names(sample: list[Row], may_part_numbers: bool, *, is_given: bool) -> bool:
-    """R's write.table starts each row with its name, and gives that column no place in the header."""
+def _lacks_row_names(sample: list[GridRow], may_part_numbers: bool, *, is_given: bool) -> bool:
+    """Whether each row starts with a name that has no place in the header, as R's write.table has it."""
     (_, header), *body = sample
     if len(body) < 2 or any(len(cells) != len(header) + 1 for _, cells in body) or len(_filled(header)) < len(header):
         return False
@@ -154,24 +156,20 @@ def _lacks_row_names(sample: list[Row], may_part_numbers: bool, *, is_given: boo
         return False
     if is_given or any(_number(cell) is not None for cell in header):
         return is_given
-    is_split_number = any(all(a.lstrip("-").isdecimal() and b.isdecimal() for a, b in pair) for pair in _pairs(body))
+    neighbours = zip(*(pairwise(map(str, cells)) for _, cells in body), strict=True)
+    is_split_number = any(all(a.lstrip("-").isdecimal() and b.isdecimal() for a, b in pair) for pair in neighbours)
     return len(body) > 2 and not (may_part_numbers and is_split_number)
 
 
-def _pairs(body: list[Row]) -> Iterable[Iterable[tuple[str, str]]]:
-    """The cells of each two neighbouring columns."""
-    return zip(*(pairwise(map(str, cells)) for _, cells in body), strict=True)
-
-
-def _qualtrics(rows: list[Row]) -> Heading | None:
-    """Names, the questions' wording, and a row of identifiers in JSON."""
+def _qualtrics(rows: list[GridRow]) -> Heading | None:
+    """The header of a Qualtrics export, if this is one: names, the questions' wording, and identifiers in JSON."""
     for at, (_, cells) in enumerate(rows[1:3], 1):
         if 2 * sum(str(cell).lstrip().startswith(_QUALTRICS) for cell in cells) > len(_filled(cells)):
             return Heading(rows[0][1], rows[: at + 1], rows[1][1] if at == 2 else ())
     return None
 
 
-def _two_tiers(rows: list[Row]) -> Heading | None:
+def _two_tiers(rows: list[GridRow]) -> Heading | None:
     """A heading over several columns, with their own names below it: merged cells, or SurveyMonkey's questions."""
     if len(rows) < 3:
         return None
@@ -204,7 +202,8 @@ def _two_tiers(rows: list[Row]) -> Heading | None:
     return Heading(names, rows[:2])
 
 
-def _refuse_case_as_header(rows: list[Row], origin: str) -> None:
+def _refuse_case_as_header(rows: list[GridRow], origin: str) -> None:
+    """Refuse a first row whose cells look like those below it."""
     (line, header), *body = rows
     numbers = [number for cell in header if (number := as_number(cell)) is not None]
     is_numbered = len(numbers) > 2 and numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
@@ -226,8 +225,8 @@ def _refuse_case_as_header(rows: list[Row], origin: str) -> None:
         )
 
 
-def _refuse_further_headings(rows: list[Row], origin: str) -> None:
-    """Units or wording under the names: rows without one cell like those below."""
+def _refuse_further_headings(rows: list[GridRow], origin: str) -> None:
+    """Refuse units or wording under the names: rows without one cell like those below."""
     width = len(rows[0][1])
     for count in range(_FURTHER_ROWS, 0, -1):
         below = _columns(rows[1 + count :], width)
@@ -241,7 +240,8 @@ def _refuse_further_headings(rows: list[Row], origin: str) -> None:
             )
 
 
-def _is_heading(cells: Sequence[Any], below: list[_Below]) -> bool:
+def _is_heading(cells: Sequence[Any], below: list[_CellsBelow]) -> bool:
+    """Whether a row has no number and no cell like those below, and several that are unlike them."""
     evidence = 0
     for cell, column in zip(cells, below, strict=False):
         if _number(cell) is not None or (fits := column.fits(cell)):

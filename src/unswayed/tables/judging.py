@@ -9,13 +9,13 @@ import numpy as np
 
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.schema import OTHER, ColumnFacts, PlainVariable
-from unswayed.core.spelling import as_typed, option
+from unswayed.core.spelling import option
 from unswayed.core.values import as_limit, is_missing, state_key, state_name
 from unswayed.tables import patterns
 from unswayed.tables.categories import categories
-from unswayed.tables.columns import ERROR_CELLS_NOTE, declared_levels
+from unswayed.tables.columns import warn_of_error_cells
 from unswayed.tables.profiles import ColumnProfile, profile_columns
-from unswayed.tables.remarks import Remarks, columns_are, list_option, with_commas
+from unswayed.tables.remarks import Remarks, list_option, warn_of_codes, warn_of_tick_boxes
 from unswayed.tables.roles import Roles
 from unswayed.tables.rows import Rows
 from unswayed.tables.sources import add_each
@@ -27,7 +27,7 @@ _LISTS, _IS_SPLIT = "it lists several choices in a cell", "it is split into tick
 
 
 @dataclass(frozen=True)
-class Judged:
+class JudgedColumn:
     """A column that is used. `made` says as what."""
 
     variable: PlainVariable
@@ -43,8 +43,10 @@ class Judged:
         return f"{self.variable.name!r} {verb} {made or self.made}{missing}."
 
 
-def judge(rows: Rows, roles: Roles, weights: str | np.ndarray | None = None) -> tuple[list[Judged], dict[str, str]]:
-    """In one pass: the columns that are used, in the table's order, and a note on every column."""
+def judge(
+    rows: Rows, roles: Roles, weights: str | np.ndarray | None = None
+) -> tuple[list[JudgedColumn], dict[str, str]]:
+    """The columns that are used, in the table's order, and a note on every column. It takes one pass."""
     names = [name for name in rows.names if name not in roles.unused]
     found = rows.reduce(partial(profile_columns, names=names, roles=roles), add_each, weights)
     if not (count := max((profile.rows for profile in found), default=0)):
@@ -75,12 +77,12 @@ def judge(rows: Rows, roles: Roles, weights: str | np.ndarray | None = None) -> 
 
 
 def _is_categorical(name: str, roles: Roles) -> bool:
-    """Whether the user has said so."""
+    """Whether the user has said that a column holds categories."""
     return name in roles.categorical or name in roles.states or (name == roles.target and name not in roles.binned)
 
 
 def _with_limits(name: str, profile: ColumnProfile, roles: Roles) -> ColumnProfile:
-    """Among measurements, `<0.01` is a number. Among a few categories, such as bands of age, it is one of them."""
+    """The profile with limits such as `<0.01` as numbers, unless they are among a few categories, as bands are."""
     if _is_categorical(name, roles) or (numeric := profile.with_numbers(as_limit)) is profile:
         return profile
     values = profile.histogram.values
@@ -89,6 +91,7 @@ def _with_limits(name: str, profile: ColumnProfile, roles: Roles) -> ColumnProfi
 
 
 def _why_left_out(name: str, profile: ColumnProfile, roles: Roles, is_split: bool) -> str | None:
+    """The reason why a column is no feature, if there is one."""
     is_needed = name == roles.target or name in roles.needed
     if not profile.observed and name not in roles.states and not isinstance(roles.binned.get(name), tuple):
         reason = _NONE_WITH_TARGET if profile.everywhere and profile.everywhere.observed else _NO_VALUES
@@ -102,13 +105,14 @@ def _why_left_out(name: str, profile: ColumnProfile, roles: Roles, is_split: boo
     return _LISTS if patterns.lists_choices(profile) else patterns.why_no_feature(name, profile)
 
 
-def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks: Remarks) -> Judged:
+def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks: Remarks) -> JudgedColumn:
+    """A column that is used, as a number or as categories."""
     markers, moments = roles.missing[name], profile.moments
     codes = {state_key(label): code for label, code in head.attrs.get("codes", {}).get(name, {}).items()}
     marked = set(map(state_key, markers))
     levels = [
         state_name(level)
-        for level in declared_levels(head, name)
+        for level in getattr(head[name].dtype, "categories", ())
         if not is_missing(level) and not marked & {state_key(level), state_key(codes.get(state_key(level), level))}
     ]
     label = head.attrs.get("labels", {}).get(name, "")
@@ -129,10 +133,11 @@ def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks:
         is_coded = all(state_key(state) in codes for state in states)
         numbers = tuple(float(codes[state_key(state)]) for state in states) if is_coded else ()
         facts = ColumnFacts(label, codes=numbers, is_count=is_plain and patterns.is_count(name, profile))
-    return Judged(PlainVariable(name, states, markers, facts), profile, made, name == roles.target)
+    return JudgedColumn(PlainVariable(name, states, markers, facts), profile, made, name == roles.target)
 
 
 def _stray_word(name: str, word: str, place: str) -> InputError:
+    """The error for a word among measurements."""
     mark = f" If it is a number, give the decimal mark: {option('decimal', ',')}." if re.search(r"\d,\d", word) else ""
     line = re.search(r", (?:line|row) (\d+)$", place)
     skip = f" If the row is no case, give {list_option('skip_rows', [int(line[1])])}." if line else ""
@@ -143,7 +148,7 @@ def _stray_word(name: str, word: str, place: str) -> InputError:
 
 
 def _warn_of_left_out(reasons: dict[str, str], profiles: dict[str, ColumnProfile]) -> None:
-    """One warning for them all, with a sentence for each reason."""
+    """Warn once of all the columns that are left out, with a sentence for each reason."""
     groups: dict[str, list[str]] = {}
     for name, reason in reasons.items():
         if reason != _IS_SPLIT:
@@ -174,48 +179,27 @@ def _repeated_identifier(profiles: dict[str, ColumnProfile]) -> str | None:
     return None
 
 
-def _warn_of_repairs(columns: list[Judged], roles: Roles) -> None:
-    """Of cells that do not mean what they say: errors, the blanks of tick boxes, and codes for "unknown"."""
+def _warn_of_repairs(columns: list[JudgedColumn], roles: Roles) -> None:
+    """Warn of cells that do not mean what they say: errors, the blanks of tick boxes, and codes for "unknown"."""
     profiles = {column.variable.name: column.profile for column in columns}
-    if broken := [name for name, profile in profiles.items() if profile.errors]:
-        warn(ERROR_CELLS_NOTE.format(listed(broken)))
+    warn_of_error_cells([name for name, profile in profiles.items() if profile.errors])
     boxes = [name for name, profile in profiles.items() if profile.distinct == 1 < profile.observed and profile.blanks]
-    if boxes := [name for name in boxes if name not in roles.states and not choice_of(name, roles.missing)]:
-        warn(
-            f"{columns_are(boxes)} blank or the same in every row, as a tick box is, which tells nothing while a blank "
-            f"counts as missing. If a blank means not ticked, give {list_option('blank_is_answer', boxes)}."
-        )
+    warn_of_tick_boxes([name for name in boxes if name not in roles.states and not choice_of(name, roles.missing)])
     numbered = {column.variable.name: _with_codes(column) for column in columns}
     codes = {
         name: [state_name(code) for code in found]
         for name, profile in numbered.items()
         if name not in roles.categorical and name not in roles.states and (found := patterns.unknown_codes(profile))
     }
-    if codes:
-        every = sorted({code for found in codes.values() for code in found}, key=float)
-        warn(
-            f"In {listed(codes)}, {' and '.join(every)} {'lies' if len(every) == 1 else 'lie'} far from the other "
-            f"values, as a code for unknown does. If so, give {_missing_option(codes, every, numbered, roles)}."
-        )
+    numbers = [float(code) for found in codes.values() for code in found]
+    blanks_no_more = all(
+        np.isin(profile.histogram.values, numbers).sum() <= len(codes.get(name, ()))
+        for name, profile in numbered.items()
+    )
+    warn_of_codes(codes, is_for_all=len(codes) > 1 and blanks_no_more and not any(roles.missing.values()))
 
 
-def _with_codes(column: Judged) -> ColumnProfile:
+def _with_codes(column: JudgedColumn) -> ColumnProfile:
     """The profile of the numbers behind a column's value labels, if it has any."""
     codes = dict(zip(map(state_key, column.variable.states), column.variable.facts.codes, strict=False))
     return column.profile.with_numbers(lambda word: codes.get(state_key(word))) if codes else column.profile
-
-
-def _missing_option(
-    codes: dict[str, list[str]], every: list[str], profiles: dict[str, ColumnProfile], roles: Roles
-) -> str:
-    """One list for all columns if that blanks nothing else, and otherwise each column's own."""
-    numbers = [float(code) for code in every]
-    is_safe = len(codes) > 1 and all(
-        np.isin(profile.histogram.values, numbers).sum() <= len(codes.get(name, ()))
-        for name, profile in profiles.items()
-    )
-    if is_safe and not any(roles.missing.values()):
-        return as_typed(f"missing=[{', '.join(every)}]", "--missing", with_commas(every))
-    python = ", ".join(f"{name!r}: [{', '.join(found)}]" for name, found in codes.items())
-    flags = [as_typed("", "--missing", f"{name}={','.join(found)}") for name, found in codes.items()]
-    return " ".join(flags) if all(flags) else f"missing={{{python}}}"

@@ -10,7 +10,7 @@ from unswayed.core.names import clean_name
 from unswayed.core.spelling import option
 from unswayed.core.values import is_missing
 from unswayed.tables.columns import clean_names
-from unswayed.tables.headers import Row, find_heading, is_blank
+from unswayed.tables.headers import GridRow, find_heading, is_blank
 
 MAX_COLUMNS = 10_000
 SAMPLE_ROWS = 1000  # the layout is settled on the top of the file, before the rest is read
@@ -29,7 +29,7 @@ _TO_PLAIN = {mark: str.maketrans(f"{mark}−", ".-", other + _SPACES) for mark, 
 
 
 @dataclass(frozen=True)
-class Hints:
+class LayoutOptions:
     """What the user has said of a layout. `expected` names columns that mark the header."""
 
     header_row: int | None
@@ -40,9 +40,10 @@ class Hints:
 
 @dataclass(frozen=True)
 class GridLayout:
-    """The `header` on its `line`, as written; the `positions` and clean `names` of the columns in use, and `labels`.
+    """Where the table lies in a grid of cells.
 
-    The cases are the rows from the line `start` on, but for those `skipped` and for repeats of the `headings`.
+    The `header` on its `line`, as written; the `positions` and clean `names` of the columns in use, and `labels`. The
+    cases are the rows from the line `start` on, but for those `skipped` and for repeats of the `headings`.
     """
 
     line: int
@@ -57,7 +58,7 @@ class GridLayout:
 
 
 def find_layout(
-    sample: list[Row], origin: str, delimiter: str | None, hints: Hints, *, is_quoted: bool = False
+    sample: list[GridRow], origin: str, delimiter: str | None, hints: LayoutOptions, *, is_quoted: bool = False
 ) -> GridLayout:
     """The layout of a file from its first rows that are not blank. If it `is_quoted`, each starts with a quote."""
     if (width := max(len(cells) for _, cells in sample)) > MAX_COLUMNS:
@@ -92,7 +93,7 @@ def find_layout(
     return GridLayout(line, header, positions, used, labels, start, hints.skip_rows, headings, mark)
 
 
-def _decimal(body: list[Row], positions: list[int], origin: str, delimiter: str | None) -> str | None:
+def _decimal(body: list[GridRow], positions: list[int], origin: str, delimiter: str | None) -> str | None:
     """The decimal mark that the numbers show; None where they show neither. 1,234 alone could be read both ways."""
     seen: dict[str, str] = {}  # the marks that a cell can be read with -> the first such cell
     for position in positions:

@@ -24,7 +24,7 @@ def library(name: str, path: object) -> Any:
 
 @contextmanager
 def reading(path: Path, kind: str) -> Iterator[None]:
-    """A damaged file makes these libraries raise almost anything."""
+    """Turn a library's failure into an `InputError`, since a damaged file makes it raise almost anything."""
     try:
         yield
     except (InputError, InputWarning, TooLarge, MemoryError):

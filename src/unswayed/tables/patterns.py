@@ -49,7 +49,7 @@ def has_identifier_name(name: str) -> bool:
 
 
 def why_no_feature(name: str, profile: ColumnProfile) -> str | None:
-    """The reason, if a column says which row it is, or is text that would make senseless categories."""
+    """The reason to leave out a column that says which row it is, or whose text would make senseless categories."""
     if re.fullmatch(r"Unnamed: \d+", name):
         return "it has no name"
     words = {state_key(word) for word in profile.words or ()}
@@ -147,7 +147,7 @@ def unknown_codes(profile: ColumnProfile) -> list[float]:
 
 
 def _stand_apart(codes: Collection[float], weights: np.ndarray, near: float, far: float, others: int) -> bool:
-    """Of `codes` beyond a number of `others`, which run from `near` to `far`."""
+    """Whether `codes` lie far beyond a number of `others`, which run from `near` to `far`."""
     gap, width, is_repeated = min(abs(code - near) for code in codes), abs(far - near), weights.sum() > 1
     if not all(map(is_unknown_code, codes)):
         return len(codes) == 1 and weights[0] > 2 and others > FEW_NUMBERS and gap > _FAR * width

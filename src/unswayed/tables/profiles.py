@@ -17,7 +17,7 @@ MAX_SPELLINGS = 5_000
 
 
 def _flip(bits: np.ndarray) -> np.ndarray:
-    """Between a float's bits and an integer that sorts as the float does; its own inverse."""
+    """A float's bits as an integer that sorts as the float does. It is its own inverse."""
     return bits ^ ((bits >> 63) & np.int64(2**63 - 1))
 
 

@@ -13,10 +13,11 @@ MAX_STATES = 1000
 
 @dataclass(frozen=True)
 class Roles:
-    """A column that is `needed` is never left out, and one that is `binned` is taken as numbers.
+    """What each column is for, as far as the user has said.
 
-    `unused` gives the reason for each column that is not read. With `needs_target`, rows without one are left out.
-    With `keeps_numbers`, a column of a few numbers is not turned into categories.
+    A column that is `needed` is never left out, and one that is `binned` is taken as numbers. `unused` gives the reason
+    for each column that is not read. With `needs_target`, rows without one are left out. With `keeps_numbers`, a column
+    of a few numbers is not turned into categories.
     """
 
     target: str | None
@@ -71,5 +72,5 @@ def is_several(value: object) -> bool:
 
 
 def several(value: Any) -> list[Any]:
-    """One name or marker may stand for a list of one."""
+    """A value as a list, since one name or marker may stand for a list of one."""
     return list(value) if is_several(value) else [] if value is None else [value]

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import starmap
 from operator import add
 from typing import IO, Any, TypeVar
 
@@ -27,7 +28,7 @@ _KEPT_BYTES = 2**26  # of a file's parsed pieces in memory; more go to a tempora
 
 
 def checked_reading(reading: Any) -> Mapping[str, Any]:
-    """Options of `read_table`, if any."""
+    """The argument `reading`, which may hold only options of `read_table`."""
     options = list(inspect.signature(read_table).parameters)[1:]
     if reading is not None and not isinstance(reading, Mapping):
         raise InputError(f"reading maps options to values, as in {{'decimal': ','}}; {reading!r} does not.")
@@ -98,8 +99,11 @@ class Rows:
         """``summarise(piece, its weights)`` of all the pieces, merged in order. Rows of weight 0 are left out."""
         if isinstance(weights, np.ndarray) and (self._is_dask or isinstance(self._source, TableFile)):
             raise InputError("For a file or a Dask frame, weights must be the name of a column.")
-        ticked = partial(_with_ticks, ticks=self._ticks, summarise=summarise)
-        of_frame = partial(_reduce_frame, names=self._stored, summarise=ticked, merge=merge, weights=weights)
+        pieces = partial(_pieces, names=self._stored, ticks=self._ticks, weights=weights)
+
+        def of_frame(frame: Any) -> Summary:
+            return reduce(merge, starmap(summarise, pieces(frame)))
+
         if self._is_dask:
             return _reduce_partitions(self._source, of_frame, merge)
         if not isinstance(self._source, TableFile):
@@ -141,12 +145,8 @@ def _discard(store: IO[bytes]) -> None:
         store.close()
 
 
-def _with_ticks(piece: Any, weights: np.ndarray, ticks: Ticks, summarise: Callable[..., Summary]) -> Summary:
-    return summarise(ticks.applied(piece), weights)
-
-
 def _reduce_partitions(frame: Any, of_frame: Callable[[Any], Summary], merge: Callable[..., Summary]) -> Summary:
-    """Each partition is summarised where it lives, and the summaries meet in pairs."""
+    """The merged summaries of a Dask frame. Each partition is summarised where it lives, and they meet in pairs."""
     from dask import delayed
 
     level = [delayed(of_frame, pure=False)(partition) for partition in frame.to_delayed()]
@@ -156,27 +156,19 @@ def _reduce_partitions(frame: Any, of_frame: Callable[[Any], Summary], merge: Ca
     return level[0].compute()
 
 
-def _reduce_frame(
-    frame: Any,
-    names: list[str],
-    summarise: Callable[[Any, np.ndarray], Summary],
-    merge: Callable[[Summary, Summary], Summary],
-    weights: str | np.ndarray | None,
-) -> Summary:
-    return reduce(merge, (summarise(*piece) for piece in _pieces(frame, names, weights)))
-
-
-def _pieces(frame: Any, names: list[str], weights: str | np.ndarray | None) -> Iterator[tuple[Any, np.ndarray]]:
+def _pieces(frame: Any, names: list[str], ticks: Ticks, weights: Any) -> Iterator[tuple[Any, np.ndarray]]:
+    """A frame in pieces of a bounded size, each with its weights, and without the rows of weight 0."""
     if list(frame.columns) != names:
         frame = frame.set_axis(names, axis=1)
-    amounts = _weights(frame, weights)
+    amounts = row_weights(frame, weights)
     step = max(2000, 2 * PIECE_CELLS // max(1, len(names)))
     for start in range(0, max(1, len(frame)), step):
-        piece, part = frame.iloc[start : start + step], amounts[start : start + step]
+        piece, part = ticks.applied(frame.iloc[start : start + step]), amounts[start : start + step]
         yield (piece, part) if part.all() else (piece[part > 0], part[part > 0])
 
 
-def _weights(frame: Any, weights: str | np.ndarray | None) -> np.ndarray:
+def row_weights(frame: Any, weights: str | np.ndarray | None) -> np.ndarray:
+    """Each row's checked weight, from the name of a column or an array; 1 if there is neither."""
     import pandas as pd
 
     if weights is None:

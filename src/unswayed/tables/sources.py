@@ -14,9 +14,9 @@ from unswayed.core.errors import InputError, InputWarning, TooLarge, checked_tex
 from unswayed.core.files import file_errors
 from unswayed.core.names import matching
 from unswayed.core.values import is_missing, state_name
-from unswayed.tables.columns import Shared
+from unswayed.tables.columns import SharedMapping
 from unswayed.tables.delimited import SPACES, Delimited
-from unswayed.tables.layout import Hints
+from unswayed.tables.layout import LayoutOptions
 from unswayed.tables.packed import Parquet
 from unswayed.tables.roles import Header, several
 from unswayed.tables.statistical import STATISTICAL, Statistical
@@ -43,7 +43,7 @@ def is_path(source: object) -> bool:
 
 
 def add_each(first: list[Any], second: list[Any]) -> list[Any]:
-    """Merges two lists of summaries."""
+    """Two lists of summaries, merged pair by pair."""
     return [mine + theirs for mine, theirs in zip(first, second, strict=True)]
 
 
@@ -76,22 +76,22 @@ class TableFile:
             checked_text(name, text)
         delimiter = "\t" if delimiter in ("tab", "\\t") else delimiter
         _check_options(delimiter, decimal, header_row, several(skip_rows))
-        self._hints = Hints(header_row, frozenset(several(skip_rows)), decimal, expected)
+        self._hints = LayoutOptions(header_row, frozenset(several(skip_rows)), decimal, expected)
         self._reader = reader = _reader(source, self.path, delimiter, _codec(encoding), sheet, self._hints)
         if isinstance(reader, Parquet | Statistical):
             self._grid, head = None, reader.head
         else:
             self._grid, head = reader.grid, pd.DataFrame(columns=reader.grid.layout.names, dtype=object)
-            head.attrs.update({"labels": Shared(labels)} if (labels := reader.grid.layout.labels) else {})
+            head.attrs.update({"labels": SharedMapping(labels)} if (labels := reader.grid.layout.labels) else {})
         self.is_parsed = self._grid is not None
-        options = [
+        blank, split = [
             [name for name in several(names) if not is_later or matching(name, head.columns) is not None]
             for names in (blank_is_answer, split)
         ]
         self._ticks = find_ticks(
             Header(list(head.columns), str(source)),
-            options[0],
-            options[1],
+            blank,
+            split,
             lambda count: reduce(add_each, map(count, self._frames(as_written=True)), count(head)),
         )
         self._stored, self.head = head, self._ticks.applied(head)
@@ -103,6 +103,7 @@ class TableFile:
             yield frame[~frame.index.isin(self._hints.skip_rows)] if is_filtered else frame
 
     def _values(self, frame: Any) -> Any:
+        """A piece with its tick boxes, and with its numbers spelt as Python spells them."""
         import pandas as pd
 
         frame = self._ticks.applied(frame)  # first, or 1,2 might be taken for a number
@@ -145,8 +146,9 @@ class TableFile:
 
 
 def _reader(
-    source: object, path: Path, delimiter: str | None, encoding: str, sheet: str | int | None, hints: Hints
+    source: object, path: Path, delimiter: str | None, encoding: str, sheet: str | int | None, hints: LayoutOptions
 ) -> Delimited | Workbook | Parquet | Statistical:
+    """The reader for a file's suffix. A file that is not what its name says is refused."""
     suffix = path.suffix.lower()
     if not os.path.isfile(path):
         problem = "it is not a regular file" if os.path.exists(path) else "there is no such file"
@@ -183,6 +185,7 @@ def _check_options(delimiter: object, decimal: object, header_row: Any, skip_row
 
 
 def _codec(encoding: str | None) -> str:
+    """The name of Python's codec for an encoding. That for UTF-8 drops a byte-order mark."""
     try:
         name = codecs.lookup(encoding or "utf-8").name
         "".encode(name)  # refuses codecs that are not for text

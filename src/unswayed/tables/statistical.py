@@ -10,7 +10,7 @@ from typing import Any
 from unswayed.core.errors import InputError
 from unswayed.core.names import clean_name
 from unswayed.core.values import state_key, state_name
-from unswayed.tables.columns import Shared, clean_names, split_column
+from unswayed.tables.columns import SharedMapping, clean_names, split_column
 from unswayed.tables.packed import library, reading
 
 _PACKAGES = {
@@ -28,10 +28,11 @@ _MEMBER = rb"HEADER RECORD\*{7}MEMB"  # begins each data set of a transport file
 
 
 class Statistical:
-    """A column whose values all have labels is a Categorical of those, in the order of their codes.
+    """A file of a statistics package, as one frame.
 
-    The frame's `attrs` keep each column's "codes" by label, the codes that are declared "missing" in it, and the
-    "labels" of the columns themselves.
+    A column whose values all have labels is a Categorical of those, in the order of their codes. The frame's `attrs`
+    keep each column's "codes" by label, the codes that are declared "missing" in it, and the "labels" of the columns
+    themselves.
     """
 
     def __init__(self, path: Path, encoding: str | None) -> None:
@@ -58,7 +59,7 @@ def _package(path: Path, encoding: str | None) -> Any:
             _check_transport(path, sum(meta.variable_storage_width.values()))
     if not len(stored.columns):
         raise InputError(f"Cannot read {path} as {kind}: it holds no columns.")
-    columns, codes, labels, missing = {}, Shared(), Shared(), Shared()
+    columns, codes, labels, missing = {}, SharedMapping(), SharedMapping(), SharedMapping()
     for name, given in zip(clean_names(stored.columns, str(path)), stored.columns, strict=True):
         series, declared = stored[given], meta.variable_value_labels.get(given, {})
         if meta.readstat_variable_types[given] == "float":  # single precision, in which 6.1 is 6.0999999

@@ -7,7 +7,7 @@ in a column "apps".
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,12 +37,8 @@ class Ticks:
     blank: frozenset[str]
     choices: Mapping[str, Sequence[str]]
 
-    def names(self, columns: Iterable[str]) -> list[str]:
-        """The columns with the tick boxes, which follow the column that they come from."""
-        added = ((name, *(name + _JOINT + choice for choice in self.choices.get(name, ()))) for name in columns)
-        return list(dict.fromkeys(name for names in added for name in names))
-
     def applied(self, frame: Any) -> Any:
+        """The frame with its blanks as answers, and with the tick boxes after the column that they come from."""
         if not (self.blank or self.choices):
             return frame
         changed = {name: with_blanks(frame[name]) for name in self.blank if name not in self.choices}
@@ -52,11 +48,12 @@ class Ticks:
         result = frame.copy(deep=False)
         for name, column in changed.items():
             result[name] = column
-        return result[self.names(frame.columns)]
+        groups = ((name, *(name + _JOINT + choice for choice in self.choices.get(name, ()))) for name in frame.columns)
+        return result[list(dict.fromkeys(name for names in groups for name in names))]
 
 
 def find_ticks(header: Header, blank: Any, split: Any, count: Callable[[Any], list[Counter[str]]]) -> Ticks:
-    """From the user's options. `count` adds up a function of each piece of the table, if that is needed."""
+    """The tick boxes that the user's options ask for. `count` adds up a function of each piece of the table."""
     blank, names = header.columns(blank, "blank_is_answer"), sorted(header.columns(split, "split"))
     cells = count(lambda frame: [_count_cells(frame[name]) for name in names]) if names else []
     return Ticks(blank, {name: _choices(name, found) for name, found in zip(names, cells, strict=False)})
@@ -84,6 +81,7 @@ def _parts(cell: str, separator: str) -> list[str]:
 
 
 def _count_cells(series: Any) -> Counter[str]:
+    """How often each cell occurs that is not missing."""
     counts = series.dropna().astype(object).map(str).value_counts()
     return Counter({cell: count for cell, count in counts.items() if not is_missing(cell)})
 

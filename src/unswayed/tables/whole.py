@@ -20,7 +20,7 @@ from unswayed.tables.rows import Rows
 
 @dataclass(frozen=True, eq=False)
 class CaseTable:
-    """`values` has a row for each case and a column for each variable: a state's index or a number, NaN if missing."""
+    """Past cases as `values`: a row for each case, with a state's index, a number or NaN for each variable."""
 
     variables: tuple[PlainVariable, ...]
     values: np.ndarray
@@ -39,7 +39,7 @@ def read_cases(
     missing: Any = None,
     reading: Mapping[str, Any] | None = None,
 ) -> CaseTable:
-    """Any table that `fit` takes. Plain numbers stay numbers, however few, unless they are the target or categorical.
+    """The cases in any table that `fit` takes. Numbers stay numbers, unless they are the target or categorical.
 
     With `only`, just those columns and the target are read, and none is left out. Rows without the target are.
     A message says that they were `named_in` this.

@@ -13,8 +13,8 @@ from unswayed.core.errors import InputError, listed, unknown, warn
 from unswayed.core.spelling import option
 from unswayed.tables import packed
 from unswayed.tables.grids import CellGrid
-from unswayed.tables.headers import Row, is_blank
-from unswayed.tables.layout import SAMPLE_ROWS, Hints, find_layout
+from unswayed.tables.headers import GridRow, is_blank
+from unswayed.tables.layout import SAMPLE_ROWS, LayoutOptions, find_layout
 from unswayed.tables.packed import library, reading
 
 _KIND = "an Excel workbook"
@@ -24,7 +24,7 @@ _SEARCHED_BYTES, _LONGEST_TAG = 2**22, 32
 class Workbook:
     """One sheet of an xlsx file. Formulas give the values saved with them, and a merged cell its value throughout."""
 
-    def __init__(self, path: Path, sheet: str | int | None, hints: Hints) -> None:
+    def __init__(self, path: Path, sheet: str | int | None, hints: LayoutOptions) -> None:
         self.path = path
         with self._opened() as book:
             self.sheet = self._choose(book, sheet)
@@ -68,7 +68,7 @@ class Workbook:
             return list(book[self.sheet].merged_cells.ranges)
 
     def _warn_of_unsaved(self, page: Any) -> None:
-        """A formula that gave an empty text has the type "str"; one that never ran has none."""
+        """Warn of formulas that never ran. Those have no type, while one that gave an empty text has "str"."""
         with self._opened(data_only=False) as book:
             formulas = book[self.sheet]
             for sheet in (page, formulas):
@@ -86,6 +86,7 @@ class Workbook:
             )
 
     def _choose(self, book: Any, sheet: str | int | None) -> str:
+        """The title of the given sheet, or else of the one visible sheet that holds a table."""
         titles = [page.title for page in book.worksheets]
         if sheet is not None:
             numbered = {str(number): title for number, title in enumerate(titles, 1)}
@@ -107,7 +108,8 @@ class Workbook:
                 yield self.grid.of_rows(piece)
 
 
-def _rows(page: Any, merged: list[Any]) -> Iterator[Row]:
+def _rows(page: Any, merged: list[Any]) -> Iterator[GridRow]:
+    """The rows of a sheet that are not blank, with a merged cell's value throughout its area."""
     page.reset_dimensions()  # some programs record a wrong size
     waiting, current = sorted(merged, key=lambda area: -area.min_row), []
     for number, values in enumerate(page.iter_rows(values_only=True), 1):

@@ -7,6 +7,7 @@ import math
 import os
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TextIO
 
 from unswayed.core.errors import InputError, TooLarge
@@ -60,6 +61,8 @@ def _columns(frame: Any) -> list[list[Any]]:
 
 
 def _delimited(frame: Any, delimiter: str, decimal: str) -> str:
+    """The text of a CSV or TSV file."""
+
     def text(cell: Any) -> str:
         if isinstance(cell, float):
             return "'-inf" if cell == -math.inf else str(cell).replace(".", decimal)
@@ -69,19 +72,15 @@ def _delimited(frame: Any, delimiter: str, decimal: str) -> str:
             return written if is_number else f"'{written}"
         return written
 
-    stream = io.StringIO()
+    lines: list[str] = []
     # With CRLF as the line end, the writer quotes a cell that holds either character.
-    writer = csv.writer(stream, delimiter=delimiter, lineterminator="\r\n")
-    lines = []
-    for row in zip(*(map(text, column) for column in _columns(frame)), strict=True):
-        stream.seek(0)
-        stream.truncate()
-        writer.writerow(row)
-        lines.append(stream.getvalue()[:-2] + "\n")
-    return "".join(lines)
+    writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter, lineterminator="\r\n")
+    writer.writerows(zip(*(map(text, column) for column in _columns(frame)), strict=True))
+    return "".join(line[:-2] + "\n" for line in lines)
 
 
 def _workbook(frame: Any, path: object, decimal: str) -> bytes:
+    """The content of an xlsx file, in which no text is a formula."""
     if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise TooLarge(f"A sheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} cells. Write {path} as CSV instead.")
     columns = _columns(frame)

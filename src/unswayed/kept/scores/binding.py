@@ -14,7 +14,7 @@ from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.core.schema import ColumnFacts, PlainVariable
 from unswayed.core.values import as_number, state_key, state_name
 from unswayed.kept.rules.points import PointsRule, Span, single
-from unswayed.kept.scores import checks as score_checks
+from unswayed.kept.scores.checks import check_answers, check_sample, declare_scale
 from unswayed.kept.scores.gates import refuse_gates
 from unswayed.kept.scores.items import Item, item_in, scale_of_sum
 from unswayed.kept.scores.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
@@ -27,7 +27,7 @@ _LOG = logging.getLogger("unswayed")  # which the command line prints
 _DASHED = re.compile(r"\d\s*([-–+]|to\b)")  # as people write a range: 45-64, 45 to 64, 65+
 
 
-class _Scored(NamedTuple):
+class _BoundItem(NamedTuple):
     """An item's variable, the points of its codes, and the codes that it can have; None if it is open-ended."""
 
     variable: PlainVariable
@@ -38,7 +38,7 @@ class _Scored(NamedTuple):
 def bound(
     key: Key, frame: Any, markers: Mapping[str, Sequence[str]], others: Callable[[], Any] | None = None
 ) -> tuple[list[PlainVariable], PointsRule, np.ndarray]:
-    """The rule on a frame whose columns are the key's features in order, and that frame as the rule reads it.
+    """The variables and the rule for a frame of the key's features in order, and that frame as the rule reads it.
 
     A table of past cases comes with a function for its `others` columns. Only that is a sample of the cases to come,
     which shows the scale of a plain sum and is checked as a whole.
@@ -48,33 +48,33 @@ def bound(
         raise InputError(f"The score names the column {twice[0]!r} twice, in different spellings.")
     pairs = list(zip(key.features, frame.columns, strict=True))
     items = [item_in(key, feature, frame[name], markers.get(name, ())) for feature, name in pairs]
-    score_checks.check_answers(key, items, frame, is_sample)
+    check_answers(key, items, frame, is_sample)
     scale = key.scale
     if not scale and key.is_plain_sum and (is_sample or any(item.words for item in items)):
         scale = scale_of_sum([item for item in items if item.has_coefficient])
-    scored = []
+    bound_items = []
     for feature, item in zip(key.features, items, strict=True):
         spans, own = spans_of(item.lines), scale * item.has_coefficient
         if feature in key.reverse:
             spans = [span._replace(points=span.slope * (own[0] + own[-1]), slope=-span.slope) for span in spans]
         if item.words or is_listed(item.lines) or (own and key.is_worded):
-            scored.append(_as_states(key, item, spans, own, frame))
+            bound_items.append(_as_states(key, item, spans, own, frame))
         else:
-            scored.append(_as_numbers(item, spans, own * bool(is_sample or key.scale), frame))
-    variables, points, answers = zip(*scored, strict=True)
+            bound_items.append(_as_numbers(item, spans, own * bool(is_sample or key.scale), frame))
+    variables, points, answers = zip(*bound_items, strict=True)
     rule = PointsRule(tuple(frame.columns), points, answers, key.intercept, key.cutoffs, key.labels)
     values = np.column_stack(
         [encode_answers(*pair, frame) for pair in zip(variables, (item.found for item in items), strict=True)]
     )
     if others is not None:
         _LOG.info(summary_of(variables, rule))
-        score_checks.check_sample(key, rule, items, values)
+        check_sample(key, rule, items, values)
         refuse_gates(rule, variables, values, others)
     return list(variables), rule, values
 
 
-def _as_numbers(item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _Scored:
-    """A number is open-ended unless it is on a `scale`, which a forcing answer beyond it widens."""
+def _as_numbers(item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _BoundItem:
+    """An item whose answers are numbers. It is open-ended unless on a `scale`, which a forcing answer may widen."""
     is_covered = np.any([(span.low <= item.numbers) & (item.numbers < span.high) for span in spans], axis=0)
     for number in item.numbers[~is_covered][:1]:
         raise _lacking(item, state_name(number), frame)
@@ -82,21 +82,21 @@ def _as_numbers(item: Item, spans: list[Span], scale: tuple[float, ...], frame: 
     scale = tuple(sorted({*scale, *(example_in(span.low, span.high) for span in forcing)}))
     known = scale or item.numbers.tolist()
     facts = ColumnFacts(item.label, (known[0], known[-1]) if known else None, scored_by="code", scale=scale)
-    return _Scored(PlainVariable(item.name, (), item.missing, facts), tuple(spans), scale or None)
+    return _BoundItem(PlainVariable(item.name, (), item.missing, facts), tuple(spans), scale or None)
 
 
-def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _Scored:
-    """The states are the answers that have points, in the key's order or that of their numbers."""
+def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...], frame: Any) -> _BoundItem:
+    """An item whose states are the answers that have points, in the key's order or that of their numbers."""
     has_words = bool(scale) and key.is_worded
     numbers: dict[str, Any]
     numbers = dict(zip(key.answers, scale, strict=True)) if has_words else _numbers_of_states(key, item, scale)
-    scored = {state: found for state, at in numbers.items() if (found := of_state(item.lines, spans, state, at))}
+    earned = {state: found for state, at in numbers.items() if (found := of_state(item.lines, spans, state, at))}
     if item.has_coefficient and BLANK_STATE in item.words:  # a skipped item, or a box that is not ticked
-        scored.setdefault(BLANK_STATE, (0.0, UNFORCED))
+        earned.setdefault(BLANK_STATE, (0.0, UNFORCED))
         numbers[BLANK_STATE] = None
     named = [state_key(line.answer) for line in item.lines if line.points is not None and is_listed(item.lines)]
     places = {answer: place for place, answer in enumerate(named)}
-    states = sorted(scored, key=lambda state: (places.get(state_key(state), 0), numbers[state] or 0))
+    states = sorted(earned, key=lambda state: (places.get(state_key(state), 0), numbers[state] or 0))
     codes: list[Any] = [numbers[state] for state in states]
     if has_words and item.found.labels:
         labels = {state_key(label): code for label, code in item.found.labels.items()}
@@ -113,12 +113,12 @@ def _as_states(key: Key, item: Item, spans: list[Span], scale: tuple[float, ...]
         except InputError:
             if item.rows_with(answer).any():
                 raise _lacking(item, answer, frame, key.answers * bool(scale)) from None
-    points = tuple(single(code, *scored[state]) for code, state in enumerate(states))
-    return _Scored(variable, points, tuple(map(float, range(len(states)))))
+    points = tuple(single(code, *earned[state]) for code, state in enumerate(states))
+    return _BoundItem(variable, points, tuple(map(float, range(len(states)))))
 
 
 def _numbers_of_states(key: Key, item: Item, scale: tuple[float, ...]) -> dict[str, float | None]:
-    """Every answer that is possible, by its word where it has one: those of the table, the scale and the key."""
+    """The number of every possible answer: those of the table, the scale and the key, by word where there is one."""
     if len(item.words) + len(item.numbers) > MAX_STATES and not is_listed(item.lines):
         raise TooLarge(f"{item.name!r} has the word {next(iter(item.words))!r} among more than {MAX_STATES:,} answers.")
     is_declared = bool(scale and key.scale)
@@ -127,7 +127,7 @@ def _numbers_of_states(key: Key, item: Item, scale: tuple[float, ...]) -> dict[s
     is_open = item.has_coefficient and not (scale or (item.found.labels and item.found.is_worded) or {*bare} <= {0, 1})
     named = {BLANK_STATE, *(state_key(line.answer) for line in item.lines)}
     if is_open and all(at is not None or state_key(word) in named for word, at in numbers.items()):
-        raise InputError(f"{item.name!r} holds {listed(item.words)} among numbers, so {score_checks.declare_scale()}")
+        raise InputError(f"{item.name!r} holds {listed(item.words)} among numbers, so {declare_scale()}")
     worded = {*numbers.values()}
     numbers |= {state_name(at): at for at in bare if at not in worded}
     for answer in (line.answer for line in item.lines if line.answer is not None):
@@ -143,6 +143,7 @@ def _numbers_of_states(key: Key, item: Item, scale: tuple[float, ...]) -> dict[s
 
 
 def _lacking(item: Item, answer: str, frame: Any, scale: Sequence[str] = ()) -> InputError:
+    """The error for an answer that has no points."""
     known = [line.answer for line in item.lines if line.points is not None]
     if scale:
         remedy = f"The answers are {listed(scale)}. Add it"

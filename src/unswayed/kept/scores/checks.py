@@ -20,7 +20,7 @@ from unswayed.kept.scores.strays import stray_numbers
 from unswayed.tables.answers import found_in
 from unswayed.tables.patterns import unknown_codes
 from unswayed.tables.profiles import ColumnProfile, Histogram, Moments
-from unswayed.tables.remarks import Remarks, columns_are, list_option, with_commas
+from unswayed.tables.remarks import Remarks, columns_are, missing_option, warn_of_codes, warn_of_tick_boxes, with_commas
 
 _FEWEST_CELLS = 20  # that show a scale, so that a number beside it stands out
 _FEWEST_CODES = 3  # rows with such a number, where no scale is known; fewer may be real
@@ -31,13 +31,13 @@ _REVERSED_BELOW, _REVERSED_ERRORS = -0.1, 3.5  # an item's correlation with the 
 
 
 def declare_scale() -> str:
-    """The end of a sentence, on how to say which answers there are."""
+    """The end of a sentence that tells the user how to declare the answers."""
     return f"give the whole scale in {as_typed('Score(answers=...)', '--answers', 'LOW..HIGH')}, or a key."
 
 
 def check_answers(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) -> None:
     """Refuse answers that would get the wrong points, and say which are not read as they are written."""
-    remarks = Remarks()
+    remarks, far = Remarks(), {}
     for item in items:
         _refuse_two_readings(key, item, items)
         if item.unanswered:
@@ -49,9 +49,10 @@ def check_answers(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) 
             sentence = f"In {item.name!r} the label {text!r} stands for the code {code:g}. The score takes the codes."
             remarks.add("numerals", item.name, sentence)
         if is_sample and len(item.numbers) > MOST_ANSWERS and not (key.answers and item.has_coefficient):
-            _remark_on_codes(item, _far_from_a_measurement(item), remarks)
-    _refuse_codes(key, items, frame, is_sample, remarks)
+            far[item.name] = _far_from_a_measurement(item)
+    far |= _tolerated_codes(key, items, frame, is_sample)
     remarks.issue()
+    warn_of_codes({name: [*map(state_name, codes)] for name, codes in far.items() if codes})
 
 
 def _refuse_two_readings(key: Key, item: Item, items: Sequence[Item]) -> None:
@@ -80,8 +81,8 @@ def _refuse_two_readings(key: Key, item: Item, items: Sequence[Item]) -> None:
         )
 
 
-def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, remarks: Remarks) -> None:
-    """Numbers such as 7, 9 or -1 beside a short scale are refused. Where they may well be real, they get a remark."""
+def _tolerated_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) -> dict[str, list[float]]:
+    """Each item's numbers that look like codes but may well be real. Other codes beside a scale are refused."""
     numbers = {item.name: _unnamed_numbers(key, item) for item in items}
     summed = [item for item in items if item.has_coefficient and numbers[item.name].size]
     beside = codes_beside(np.unique(np.concatenate([np.empty(0), *(numbers[item.name] for item in summed)])))
@@ -95,14 +96,13 @@ def _refuse_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: bool, 
             codes[item.name] = np.setdiff1d(numbers[item.name], scale).tolist()
         elif len(frame) >= _FEWEST_CELLS:
             codes[item.name] = codes_beside(numbers[item.name])
-    if not (coded := [item for item in items if codes.get(item.name)]):
-        return
+    codes = {name: found for name, found in codes.items() if found}
+    if not (coded := [item for item in items if item.name in codes]):
+        return {}
     first, rows = coded[0], sum(_rows_past_a_tail(item, codes[item.name]) for item in coded)
     is_off_scale = bool(scale) and any(item.has_coefficient for item in coded)
     if not (is_off_scale or (rows >= _FEWEST_CODES and (is_sample or len(coded) > 1))):
-        for item in coded:
-            _remark_on_codes(item, codes[item.name], remarks)
-        return
+        return codes
     others = scale if is_off_scale else np.setdiff1d(numbers[first.name], codes[first.name]).tolist()
     every = [*map(state_name, sorted({code for found in codes.values() for code in found}))]
     names, code = [item.name for item in coded], codes[first.name][0]
@@ -131,26 +131,18 @@ def _unnamed_numbers(key: Key, item: Item) -> np.ndarray:
 
 
 def _far_from_a_measurement(item: Item) -> list[float]:
+    """The numbers of an item with many values that lie apart as codes for "unknown" do."""
     cells = item.found.numbers[item.found.rows]
     cells = cells[np.isin(cells, item.numbers)]
     summaries = Histogram.of(cells, None), Moments.of(cells, None)
     return unknown_codes(ColumnProfile(len(cells), len(cells), *summaries, Counter(), None))
 
 
-def _remark_on_codes(item: Item, codes: Sequence[float], remarks: Remarks) -> None:
-    if texts := [*map(state_name, codes)]:
-        found = f"In {item.name!r}, {' and '.join(texts)} {'lies' if len(texts) == 1 else 'lie'} far from the other"
-        remedy = f"If so, give {_missing(texts, [item.name], ())}."
-        remarks.add("codes", item.name, f"{found} values, as a code for unknown does. {remedy}")
-
-
 def _missing(codes: list[str], names: Any, items: Sequence[Item]) -> str:
     """The option that blanks these codes: for all `items` if no other has them, and otherwise for the `names`."""
     others = [item for item in items if item.name not in names]
-    if items and not any(item.rows_with(code).any() for item in others for code in codes):
-        return as_typed(f"missing=[{', '.join(codes)}]", "--missing", with_commas(codes))
-    flags = " ".join(as_typed("", "--missing", f"{name}={','.join(codes)}") for name in names).strip()
-    return flags or "missing={" + ", ".join(f"{name!r}: [{', '.join(codes)}]" for name in names) + "}"
+    is_for_all = not any(item.rows_with(code).any() for item in others for code in codes)
+    return missing_option(dict.fromkeys(names, codes), is_for_all=is_for_all)
 
 
 def check_sample(key: Key, rule: PointsRule, items: Sequence[Item], values: Cases) -> None:
@@ -170,11 +162,7 @@ def check_sample(key: Key, rule: PointsRule, items: Sequence[Item], values: Case
                 remarks.add("blanked", item.name, f"{sentence} A reader may have blanked it, so give the file's path.")
         boxes += [item.name] * bool(has_blanks and np.nanmin(column) == np.nanmax(column))
     remarks.issue()
-    if boxes:
-        warn(
-            f"{columns_are(boxes)} blank or the same in every row, as a tick box is, but a blank counts as no answer. "
-            f"If it means not ticked, give {list_option('blank_is_answer', boxes)}."
-        )
+    warn_of_tick_boxes(boxes)
     against = _against_the_rest(rule, values)
     if turned := [rule.names[item] for item in against if key.features[item] in key.reverse]:
         warn(

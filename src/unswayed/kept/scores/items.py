@@ -18,7 +18,7 @@ from unswayed.core.answers import (
 )
 from unswayed.core.values import as_limit, as_number, is_missing, state_key, state_name
 from unswayed.kept.scores.keys import Key, Line, is_listed, number_of
-from unswayed.tables.answers import Answers, answers_in
+from unswayed.tables.answers import AnswerColumn, answers_in
 from unswayed.tables.categories import personal_texts
 from unswayed.tables.ticks import BLANK_STATE
 
@@ -27,17 +27,18 @@ _RARE_SHARE, _BEYOND_A_RARE_TOP = 0.02, 12  # a highest answer that is so rare l
 
 
 class Item(NamedTuple):
-    """The answers of an item are its bare `numbers`, in rising order, and its `words`, each with its number if any.
+    """An item of a score, with the `lines` of its key and what was `found` in its column.
 
-    Among the words are those that no row has, but that the file declares. `unanswered` are the words that rows have
-    and that were taken for no answer, though nobody named them in `missing`. The `doubtful` labels could stand for
-    no answer or for a point of the scale.
+    The answers of an item are its bare `numbers`, in rising order, and its `words`, each with its number if any. Among
+    the words are those that no row has, but that the file declares. `unanswered` are the words that rows have and that
+    were taken for no answer, though nobody named them in `missing`. The `doubtful` labels could stand for no answer or
+    for a point of the scale.
     """
 
     name: str
     label: str
     lines: list[Line]
-    found: Answers
+    found: AnswerColumn
     numbers: np.ndarray
     words: dict[str, float | None]
     missing: tuple[str, ...]
@@ -46,6 +47,7 @@ class Item(NamedTuple):
 
     @property
     def has_coefficient(self) -> bool:
+        """Whether the answer itself is added, perhaps with a weight."""
         return any(line.answer is None for line in self.lines)
 
     @property
@@ -111,7 +113,7 @@ def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item
     return item._replace(lines=[_forcing_by_number(line, item) for line in lines])
 
 
-def _without_personal_texts(found: Answers, named: set[str]) -> Answers:
+def _without_personal_texts(found: AnswerColumn, named: set[str]) -> AnswerColumn:
     """The answers of an item that only forces, with one state for the rare texts that are not `named` or a number."""
     counts, cases = np.bincount(found.rows), Counter[str]()
     for at, word in found.words.items():
@@ -137,7 +139,7 @@ def scale_of_sum(items: Sequence[Item], codes: Sequence[float] = ()) -> tuple[fl
 
 
 def _plain_number(word: str, lines: list[Line]) -> float | None:
-    """Yes is 1 and no is 0, unless the key gives points to the word itself."""
+    """The number of a word without a code: yes is 1 and no is 0, unless the key gives it points itself."""
     if any(line.points is not None and state_key(line.answer) == state_key(word) for line in lines):
         return number_of(word)
     return binary_number(word)
@@ -155,7 +157,7 @@ def _with_unseen(words: dict[str, float | None], labels: dict[str, float]) -> di
 
 
 def _forcing_by_number(line: Line, item: Item) -> Line:
-    """A forcing yes is the 1 of an item that has only 0 and 1, however that spells them."""
+    """The line with a forcing yes or no as 1 or 0, if its item has only those, in another spelling."""
     number = None if line.points is not None else binary_number(line.answer)
     is_spelled = state_key(line.answer) in map(state_key, item.words)
     has_others = any(at is None and word != BLANK_STATE for word, at in item.words.items())

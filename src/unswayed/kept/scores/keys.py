@@ -57,13 +57,16 @@ class Key(NamedTuple):
 
     @property
     def features(self) -> tuple[str, ...]:
+        """The columns that the key names, in its order."""
         return tuple(dict.fromkeys(line.feature for line in self.lines))
 
     def of(self, feature: str) -> list[Line]:
+        """The rows of one feature."""
         return [line for line in self.lines if line.feature == feature]
 
 
 def lines_in(points: Any, labels: tuple[Any, ...]) -> list[Line]:
+    """The rows of a key, from a list of columns, a mapping, a Series or a table."""
     if isinstance(points, Mapping) and not {"feature", "points"} <= {*map(loose, points)}:
         rows = [
             ("the score", {"feature": name, "answer": answer, "points": amount})
@@ -107,6 +110,7 @@ def lines_in(points: Any, labels: tuple[Any, ...]) -> list[Line]:
 
 
 def forcing_lines(forces: Any, features: tuple[str, ...], labels: tuple[Any, ...]) -> list[Line]:
+    """The rows of a key that a score's argument `forces` stands for."""
     if forces is None:
         return []
     if not (isinstance(forces, Mapping) and all(isinstance(answers, Mapping) for answers in forces.values())):
@@ -180,22 +184,22 @@ def interval_of(answer: str | None, starts: Iterable[float] = ()) -> tuple[float
     return None
 
 
-def spans_of(key: list[Line]) -> list[Span]:
-    """What one item's key says of numbers. It is checked here."""
-    name, scoring = key[0].feature, [line for line in key if line.points is not None]
-    answers = [None if line.answer is None else state_key(line.answer) for line in scoring]
+def spans_of(lines: list[Line]) -> list[Span]:
+    """The spans of numbers to which one item's lines give points, forcing ones first. Faulty lines are refused."""
+    name, with_points = lines[0].feature, [line for line in lines if line.points is not None]
+    answers = [None if line.answer is None else state_key(line.answer) for line in with_points]
     if len({*answers}) < len(answers) or (None in answers and len(answers) > 1):
         raise InputError(
             f"The score gives {name!r} points twice for the same answer, or both a coefficient and points."
         )
-    starts = {ends[0] for line in scoring if (ends := interval_of(line.answer))}
+    starts = {ends[0] for line in with_points if (ends := interval_of(line.answer))}
     spans = (
         [
             Span(*ends, *((0.0, line.points) if line.answer is None else (line.points, 0.0)), line.forces)  # type: ignore[call-arg]
-            for line in scoring
+            for line in with_points
             if (ends := interval_of(line.answer, starts))
         ]
-        if scoring
+        if with_points
         else [Span(*ANY, 0.0, 0.0, UNFORCED)]
     )
     spans.sort()
@@ -203,9 +207,9 @@ def spans_of(key: list[Line]) -> list[Span]:
         first.high > second.low for first, second in pairwise(spans)
     ):
         raise InputError(
-            f"The ranges of {name!r} must each rise, and not overlap: {listed(line.answer for line in scoring)}."
+            f"The ranges of {name!r} must each rise, and not overlap: {listed(line.answer for line in with_points)}."
         )
-    forcing = [(*ends, line.forces) for line in key if line.points is None and (ends := interval_of(line.answer))]
+    forcing = [(*ends, line.forces) for line in lines if line.points is None and (ends := interval_of(line.answer))]
     overlaps = [
         span._replace(low=max(low, span.low), high=min(high, span.high), force=max(force, span.force))
         for low, high, force in sorted(forcing, key=lambda entry: -entry[2])
@@ -214,15 +218,15 @@ def spans_of(key: list[Line]) -> list[Span]:
     return [*(span for span in overlaps if span.low < span.high), *spans]
 
 
-def of_state(key: list[Line], spans: list[Span], state: str, number: float | None) -> tuple[float, int] | None:
+def of_state(lines: list[Line], spans: list[Span], state: str, number: float | None) -> tuple[float, int] | None:
     """The points and the forced outcome of a named answer, which may also have a `number`."""
-    named = [line for line in key if line.answer is not None and state_key(line.answer) == state_key(state)]
+    named = [line for line in lines if line.answer is not None and state_key(line.answer) == state_key(state)]
     points, force = (
         next((line.points for line in named if line.points is not None), None),
         max((line.forces for line in named), default=UNFORCED),
     )
     if number is not None and (span := next((span for span in spans if span.low <= number < span.high), None)):
         return span.points + span.slope * number if points is None else points, max(force, span.force)
-    if points is None and (force != UNFORCED or all(line.points is None for line in key)):
+    if points is None and (force != UNFORCED or all(line.points is None for line in lines)):
         points = 0.0
     return None if points is None else (points, force)

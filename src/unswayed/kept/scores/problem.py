@@ -31,7 +31,7 @@ _APART = 1e200  # a state this far out, times one more than an outcome's code, i
 
 
 class Levels(NamedTuple):
-    """What each item can add: item i has the levels from ``starts[i]`` on, and ``chances[level, class]``."""
+    """The points that each item can add. Item i has the levels from ``starts[i]`` on; see ``chances[level, class]``."""
 
     starts: np.ndarray
     points: np.ndarray
@@ -81,7 +81,7 @@ def summary_of(variables: Sequence[Variable], rule: PointsRule) -> str:
 
 @dataclass(frozen=True, eq=False)
 class ScoreProblem(KeptProblem):
-    """What no remaining answers can change is certain, whatever the population. Nothing else is."""
+    """The problem of a kept score. A decision is certain only where no remaining answers can change it."""
 
     rule: PointsRule
 
@@ -114,12 +114,12 @@ class ScoreProblem(KeptProblem):
         return self.rule.cutoffs[0]
 
     def at_threshold(self, level: float) -> Self:
-        """Bands that are named for the cut-off are named anew."""
+        """The problem with another cut-off. Bands that are named for the cut-off are named anew."""
         labels = bin_names((level,)) if self.rule.labels == bin_names(self.rule.cutoffs) else self.rule.labels
         return replace(self, rule=replace(self.rule, cutoffs=(level,), labels=labels))
 
     def other_thresholds(self, cases: Cases, sign: int) -> Iterator[float]:
-        """Totals that do occur, at which ever fewer of the cases on the other side turn."""
+        """Other cut-offs to try: totals that occur, at which ever fewer of the cases on the other side turn."""
         totals, shares = self.rule.running(cases)[0], np.array(_SHARES_TURNED)
         if (others := totals[self.rule.band(totals) == (sign > 0)]).size:
             for total in np.quantile(others, shares if sign > 0 else 1 - shares, method="higher"):
@@ -127,7 +127,7 @@ class ScoreProblem(KeptProblem):
 
     @cached_property
     def questions(self) -> Questionnaire:
-        """A number with declared answers has those, and no others."""
+        """The items as a protocol asks them. A number with declared answers has those, and no others."""
         nodes = [self.schema.nodes[feature] for feature in self.features]
         scales = [() if self.schema.nodes[at].states else self.rule.answers[at] or () for at in self.features]
         return Questionnaire(
@@ -197,14 +197,6 @@ def _short_of_certain(chances: np.ndarray, is_unbounded: np.ndarray) -> np.ndarr
 
 
 @kernel
-def _band(edges: np.ndarray, total: float) -> int:
-    band = 0
-    for edge in edges:
-        band += total >= edge
-    return band
-
-
-@kernel
 def _after(state: float, points: float, force: int, least: float, most: float, edges: np.ndarray) -> float:
     """The state after an answer, when the later items add from `least` to `most`.
 
@@ -214,15 +206,18 @@ def _after(state: float, points: float, force: int, least: float, most: float, e
         return max(state, _APART * (1 + force))
     if abs(state) >= _APART:
         return state
-    band = _band(edges, state + points + least)
-    return -_APART * (1 + band) if band == _band(edges, state + points + most) else state + points
+    lowest = highest = 0
+    for edge in edges:
+        lowest += state + points + least >= edge
+        highest += state + points + most >= edge
+    return -_APART * (1 + lowest) if lowest == highest else state + points
 
 
 @kernel
 def _lay_out(
     levels: Levels, edges: np.ndarray, slack: float, items: np.ndarray, states: np.ndarray, moves: np.ndarray
 ) -> np.ndarray:
-    """From ``states[0]``, fill in the states after each item, and the state that each state and level lead to.
+    """Fill in the states after each item, from ``states[0]``, and the state that each state and level lead to.
 
     Returns where each stage's states begin.
     """
@@ -261,7 +256,10 @@ def _convolve(
     chances: np.ndarray,
     tables: np.ndarray,
 ) -> None:
-    """Forwards, each class's mass in each state gives the chances. Backwards, each state's chances give the tables."""
+    """Fill in the `chances` of each outcome, and the `tables` of these with each unseen item's level.
+
+    Forwards, each class's mass in each state gives the chances. Backwards, each state's chances give the tables.
+    """
     classes, size = posterior.shape[1], chances.shape[1]
     states, moves = np.empty(4 * MOST_MOVES), np.empty(4 * MOST_MOVES, np.int64)
     for case in rows:

@@ -9,7 +9,7 @@ import numpy as np
 
 from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.networks import Discrete, Gaussian, Node
-from unswayed.networks.learning.variables import Fitted
+from unswayed.networks.learning.variables import FittedColumn
 from unswayed.tables.cases import encode_column
 
 MAX_PARAMETERS, _MAX_PARENTS = 10_000_000, 30
@@ -29,7 +29,7 @@ class Parentage:
     regressors: tuple[int, ...]
 
 
-def make_families(variables: Sequence[Fitted], parents: Sequence[Sequence[int]]) -> list[Parentage]:
+def make_families(variables: Sequence[FittedColumn], parents: Sequence[Sequence[int]]) -> list[Parentage]:
     """The families of a structure, if it is allowed and its tables are within the limit."""
     families, parameters = [], []
     for child, (variable, own) in enumerate(zip(variables, parents, strict=True)):
@@ -55,7 +55,7 @@ def make_families(variables: Sequence[Fitted], parents: Sequence[Sequence[int]])
     return families
 
 
-def coded(frame: Any, variables: Sequence[Fitted]) -> list[np.ndarray]:
+def coded(frame: Any, variables: Sequence[FittedColumn]) -> list[np.ndarray]:
     """Each column as state codes or, for a Gaussian, in standard units; NaN where it is not observed."""
     columns = []
     for variable in variables:
@@ -65,7 +65,7 @@ def coded(frame: Any, variables: Sequence[Fitted]) -> list[np.ndarray]:
 
 
 def statistics(
-    columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[Fitted], families: Sequence[Parentage]
+    columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[FittedColumn], families: Sequence[Parentage]
 ) -> list[np.ndarray]:
     """For each family, and each state of its parents: the counts, or the sum of w z z' with z = (1, regressors, y)."""
     results: list[np.ndarray] = []
@@ -94,7 +94,7 @@ def statistics(
 
 
 def posterior(
-    family: Parentage, sums: np.ndarray, variables: Sequence[Fitted], prior: float, prior_size: float | None
+    family: Parentage, sums: np.ndarray, variables: Sequence[FittedColumn], prior: float, prior_size: float | None
 ) -> Node:
     """The node for a family, from its `statistics`."""
     reader = variables[family.child].reader
@@ -114,7 +114,9 @@ def without_counts(node: Node) -> Node:
     return replace(node, spread=np.zeros_like(node.spread), dof=np.full_like(node.dof, np.inf))
 
 
-def _gaussian(child: Fitted, parents: tuple[str, ...], regressors: Sequence[Fitted], sums: np.ndarray) -> Gaussian:
+def _gaussian(
+    child: FittedColumn, parents: tuple[str, ...], regressors: Sequence[FittedColumn], sums: np.ndarray
+) -> Gaussian:
     """The normal-inverse-χ² update in standard units, carried back to the columns' own.
 
     With X = (1, regressors): V = (κI + X'X)⁻¹, b = V X'y, ν = ν₀ + n and νs² = ν₀ + y'y - b'X'y.

@@ -9,13 +9,13 @@ from typing import Any
 from unswayed.core.errors import InputError, checked_number
 from unswayed.core.spelling import options_spelled
 from unswayed.networks import Discrete, Network
+from unswayed.networks.learning.bins import outcome_cutoffs
 from unswayed.networks.learning.families import Parentage, coded, make_families, posterior, statistics, without_counts
 from unswayed.networks.learning.misfit import RowSample, examined
 from unswayed.networks.learning.options import GUIDED, Options, checked_options
-from unswayed.networks.learning.outcome_bins import outcome_cutoffs
 from unswayed.networks.learning.prevalence import with_prevalence
 from unswayed.networks.learning.trees import tree_parents
-from unswayed.networks.learning.variables import Fitted, make_variable
+from unswayed.networks.learning.variables import FittedColumn, make_variable
 from unswayed.tables.giveaways import Suspects
 from unswayed.tables.judging import LEFT_OUT, judge
 from unswayed.tables.rows import Rows
@@ -102,7 +102,7 @@ def fit(
         if node.name == options.target and prevalence is not None and isinstance(node, Discrete):
             nodes[position] = with_prevalence(node, prevalence)
             notes[node.name] = f"{notes[node.name][:-1]}; its shares are fixed by the given prevalence."
-        if not isinstance(options.structure, str) and node.name not in options.in_edges:
+        if not options.needs_target and node.name not in options.needed:
             notes[node.name] = f"{notes[node.name][:-1]}; no edge joins it to the rest."
     features = tuple(name for name in names if name != options.target)
     return Network(tuple(nodes), options.target, features, notes=tuple(notes.values()))
@@ -119,7 +119,7 @@ def left_out(network: Network) -> list[str]:
 
 
 def _summaries(
-    frame: Any, weights: Any, variables: Sequence[Fitted], families: Sequence[Parentage], target: int | None
+    frame: Any, weights: Any, variables: Sequence[FittedColumn], families: Sequence[Parentage], target: int | None
 ) -> list[Any]:
     """The columns that may give the target away, a sample of the rows, and then each family's statistics."""
     columns = coded(frame, variables)
@@ -132,9 +132,9 @@ def _summaries(
     ]
 
 
-def _variables(rows: Rows, options: Options) -> tuple[list[Fitted], dict[str, str]]:
+def _variables(rows: Rows, options: Options) -> tuple[list[FittedColumn], dict[str, str]]:
     """The variables in the order of their columns, and a note on every column."""
-    columns, notes = judge(rows, options.roles, options.weights)
+    columns, notes = judge(rows, options, options.weights)
     by_name, cuts = {column.variable.name: column for column in columns}, {}
     measured = (column for column in columns if not column.variable.states and not column.is_target)
     guided = [column for column in measured if options.bins_of(column.variable.name) in GUIDED]
@@ -145,7 +145,8 @@ def _variables(rows: Rows, options: Options) -> tuple[list[Fitted], dict[str, st
     return [variable for variable, _ in made.values()], notes | {name: note for name, (_, note) in made.items()}
 
 
-def _parents(rows: Rows, options: Options, variables: Sequence[Fitted]) -> list[list[int]]:
+def _parents(rows: Rows, options: Options, variables: Sequence[FittedColumn]) -> list[list[int]]:
+    """Each variable's parents, by position, under the chosen structure."""
     positions = {variable.reader.name: position for position, variable in enumerate(variables)}
     if isinstance(options.structure, str):
         target = positions[str(options.target)]

@@ -12,7 +12,7 @@ from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.networks.learning import fit
 from unswayed.networks.learning.options import Options
 from unswayed.tables import encode_cases
-from unswayed.tables.columns import split_column
+from unswayed.tables.rows import row_weights
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,12 @@ class LabelledCases:
 def labelled_cases(
     frame: Any, network: Network, weights: str | np.ndarray | None, has_prevalence: bool
 ) -> LabelledCases:
-    """A row with a whole count becomes so many cases, which can fall in different folds.
+    """The rows to cross-validate on. One with a whole count becomes so many cases, which can fall in different folds.
 
     Under a given prevalence, the classes are scored in the model's proportions and not in the table's.
     """
-    import pandas as pd
-
     target = network.index(network.target)
-    classes, amounts = encode_cases(network, frame, [target])[:, target], np.ones(len(frame))
-    if weights is not None:
-        column = split_column(frame[weights] if isinstance(weights, str) else pd.Series(weights))
-        amounts = column.numbers[column.rows]
+    classes, amounts = encode_cases(network, frame, [target])[:, target], row_weights(frame, weights)
     rows = np.flatnonzero(~np.isnan(classes) & (amounts > 0))
     if weights is not None and (amounts == np.rint(amounts)).all():
         if amounts[rows].sum() * frame.shape[1] > MAX_CELLS:
@@ -64,7 +59,7 @@ def fold_model(
     """
     discrete = [node for node in whole.nodes if isinstance(node, Discrete)]
     bins = {
-        node.name: node.cutoffs if node.name == whole.target else options.bins.get(node.name, options.default_bins)
+        node.name: node.cutoffs if node.name == whole.target else options.bins_of(node.name)
         for node in discrete
         if node.cutoffs is not None
     }

@@ -14,7 +14,7 @@ from unswayed.core.schema import Schema
 from unswayed.core.spelling import keeping_column, keeping_sum
 from unswayed.core.values import TRUTH_VALUES, as_number, state_key
 from unswayed.networks import Discrete, Node
-from unswayed.networks.learning.variables import Fitted
+from unswayed.networks.learning.variables import FittedColumn
 from unswayed.tables.cases import unbinned
 
 POOR_MODEL = "Naive Bayes is a poor model of this table"
@@ -31,7 +31,7 @@ _FEW_ERRORS = 0.02  # of the rows: a smaller difference between the two is of no
 
 @dataclass(frozen=True)
 class RowSample:
-    """Every `stride`-th row. `codes` are as the model reads them, and `numbers` are the same without bins."""
+    """Every `stride`-th row of a table. `codes` are as the model reads them, and `numbers` the same without bins."""
 
     stride: int
     codes: np.ndarray
@@ -40,9 +40,9 @@ class RowSample:
 
     @classmethod
     def of(
-        cls, frame: Any, columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[Fitted]
+        cls, frame: Any, columns: Sequence[np.ndarray], weights: np.ndarray, variables: Sequence[FittedColumn]
     ) -> "RowSample":
-        """`columns` are the frame's, coded."""
+        """The sample of a frame, whose coded `columns` are given."""
         stride = _stride(len(weights), len(columns))
         codes = np.column_stack([column[::stride] for column in columns])
         numbers, rows = codes.copy(), frame.iloc[::stride]
@@ -72,7 +72,7 @@ class RowSample:
 
 
 def _stride(rows: int, columns: int) -> int:
-    """A power of 3, so that any two samples can be thinned alike, and rows whose classes alternate keep both."""
+    """The step between sampled rows: a power of 3, so that two samples thin alike and alternating classes stay."""
     stride = 1
     while rows > stride * min(_MOST_ROWS, _MOST_CELLS // columns):
         stride *= 3
@@ -80,7 +80,7 @@ def _stride(rows: int, columns: int) -> int:
 
 
 def examined(nodes: Sequence[Node], target: int, sample: RowSample) -> list[Node]:
-    """Warn of a cut on a sum. The nodes of naive Bayes come back knowing the other signs, which matter to decisions."""
+    """The nodes of naive Bayes with the signs of misfit in their facts. A cut on a sum is warned of at once."""
     sample = sample.labelled(target)
     if len(sample.weights) < 2 * _FEWEST_AT_CUT:
         return list(nodes)
@@ -98,6 +98,7 @@ def examined(nodes: Sequence[Node], target: int, sample: RowSample) -> list[Node
 
 
 def _cut_on_sum(nodes: Sequence[Node], target: int, sample: RowSample, classes: np.ndarray) -> str | None:
+    """The warning, if the target's classes are bands of a sum of other columns."""
     items = {at: _as_points(node, sample.numbers[:, at]) for at, node in enumerate(nodes) if at != target}
     items = {at: points for at, points in items.items() if not np.isnan(points).all()}
     for group in _scales(nodes, items):
@@ -157,7 +158,7 @@ def _miscalibration(nodes: Sequence[Node], target: int, sample: RowSample, class
 
 
 def _log_likelihoods(node: Node, codes: np.ndarray) -> np.ndarray:
-    """Of each row's cell in each class, but for a constant; 0 for a blank."""
+    """The log-likelihood of each row's cell in each class, but for a constant; 0 for a blank."""
     if isinstance(node, Discrete):
         logs = np.log(node.table).T[np.nan_to_num(codes).astype(np.intp)]
     else:
@@ -185,7 +186,7 @@ def _near_copies(numbers: np.ndarray, classes: np.ndarray) -> dict[int, list[int
 
 
 def warn_of_copies(schema: Schema, names: Sequence[str], target: str) -> None:
-    """Where a set of tests holds a measurement twice."""
+    """Warn if a set of tests holds nearly the same measurement twice."""
     chosen = [schema.nodes[schema.index(name)] for name in names]
     if pair := next(((copy, node.name) for node in chosen for copy in node.facts.copies if copy in names), None):
         warn(
@@ -196,7 +197,7 @@ def warn_of_copies(schema: Schema, names: Sequence[str], target: str) -> None:
 
 
 def warn_of_errors(target: Node) -> None:
-    """Where a decision rests on a model that misjudges its own rows."""
+    """Warn if a decision rests on a model that misjudges its own rows."""
     if target.facts.errors:
         expected, made = target.facts.errors
         warn(

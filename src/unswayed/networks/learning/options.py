@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from itertools import pairwise
+from itertools import chain, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -18,55 +17,26 @@ USUAL_BINS = 3
 AUTO, BY_OUTCOME = GUIDED = "auto", "outcome"  # the ways to bin that look at the outcome
 
 
-@dataclass(frozen=True)
-class Options:
-    """What to make of each column. `bins` holds only the columns that were named; the rest get `default_bins`."""
+@dataclass(frozen=True, kw_only=True)
+class Options(Roles):
+    """The columns' roles, with the rest of what `fit` is told. The `needed` columns are those in a given edge."""
 
-    target: str | None
     structure: str | tuple[tuple[str, str], ...]
-    gaussian: bool
-    default_bins: int | str
-    bins: dict[str, int | str | tuple[float, ...]]
-    categorical: frozenset[str]
+    default_bins: int | str | None
     ignore: frozenset[str]
-    missing: dict[str, tuple[str, ...]]
-    states: dict[str, tuple[str, ...]]
     weights: str | np.ndarray | None
 
-    @cached_property
-    def in_edges(self) -> set[str]:
-        """The columns that a given structure names."""
-        return set() if isinstance(self.structure, str) else {name for edge in self.structure for name in edge}
-
     def bins_of(self, name: str) -> int | str | tuple[float, ...] | None:
-        """How a column of measurements is binned; None if it is not."""
-        return self.bins.get(name, None if self.gaussian else self.default_bins)
-
-    @property
-    def roles(self) -> Roles:
-        """What bears on the judgement of columns."""
-        unused = dict.fromkeys(self.ignore, "it is named in ignore")
-        if isinstance(self.weights, str):
-            unused[self.weights] = "it holds the weights"
-        return Roles(
-            self.target,
-            unused,
-            self.categorical,
-            self.missing,
-            needed=frozenset(self.in_edges),
-            binned=self.bins,
-            states=self.states,
-            needs_target=isinstance(self.structure, str),
-        )
+        """How a column of measurements is binned; None for a Gaussian."""
+        return self.binned.get(name, self.default_bins)
 
 
 def checked_options(names: Sequence[str], title: str, **given: Any) -> Options:
-    """`given` holds the arguments of `fit` that concern columns; `title` names the table."""
+    """The options for the columns of the table called `title`, from the arguments of `fit` that are `given`."""
     header = Header(names, title)
-    column = header.column
     if not isinstance(given["numeric"], str) or given["numeric"] not in ("bins", "gaussian"):
         raise unknown("choice", given["numeric"], ("bins", "gaussian"), where="for numeric")
-    bins, missing, weights = given["bins"], given["missing"], given["weights"]
+    bins, weights = given["bins"], given["weights"]
     per_column = header.by_column(bins, "bins") if isinstance(bins, Mapping) else {}
     if not isinstance(bins, Mapping | Integral) and not _is_guided(bins):
         raise InputError(
@@ -74,18 +44,25 @@ def checked_options(names: Sequence[str], title: str, **given: Any) -> Options:
             f"not {bins!r}."
         )
     if weights is not None:
-        weights = np.asarray(several(weights)) if is_several(weights) else column(weights, "as weights")
+        weights = np.asarray(several(weights)) if is_several(weights) else header.column(weights, "as weights")
     states = header.by_column(given["states"], "states", "{'grade': [1, 2, 3]}")
+    structure, ignore = _structure(given["structure"], header), header.columns(given["ignore"], "ignore")
+    unused = dict.fromkeys(ignore, "it is named in ignore")
+    if isinstance(weights, str):
+        unused[weights] = "it holds the weights"
+    default_bins = AUTO if isinstance(bins, Mapping) else _bin_count(bins, "bins")
     options = Options(
-        target=None if given["target"] is None else column(given["target"], "as the target"),
-        structure=_structure(given["structure"], lambda name: column(name, "in structure")),
-        gaussian=given["numeric"] == "gaussian",
-        default_bins=AUTO if isinstance(bins, Mapping) else _bin_count(bins, "bins"),
-        bins={name: _bins(value, name) for name, value in per_column.items()},
+        target=None if given["target"] is None else header.column(given["target"], "as the target"),
+        unused=unused,
         categorical=header.columns(given["categorical"], "categorical"),
-        ignore=header.columns(given["ignore"], "ignore"),
-        missing=header.markers(missing),
+        missing=header.markers(given["missing"]),
+        needed=frozenset(() if isinstance(structure, str) else chain(*structure)),
+        binned={name: _bins(value, name) for name, value in per_column.items()},
         states={name: _states(value, name) for name, value in states.items()},
+        needs_target=isinstance(structure, str),
+        structure=structure,
+        default_bins=None if given["numeric"] == "gaussian" else default_bins,
+        ignore=ignore,
         weights=weights,
     )
     _check_roles(options, names)
@@ -97,6 +74,7 @@ def _is_guided(value: object) -> bool:
 
 
 def _bin_count(value: object, what: str) -> int | str:
+    """A checked number of bins, or the name of a way to find them."""
     if _is_guided(value):
         return str(value)
     if not isinstance(value, Integral) or int(value) < 2:
@@ -107,6 +85,7 @@ def _bin_count(value: object, what: str) -> int | str:
 
 
 def _bins(value: Any, name: str) -> int | str | tuple[float, ...]:
+    """One column's checked bins: a number, a way to find them, or cut-offs."""
     if not is_several(value):
         return _bin_count(value, f"The number of bins for {name!r}")
     given = list(value)
@@ -129,7 +108,8 @@ def _states(value: Any, name: str) -> tuple[str, ...]:
     return states
 
 
-def _structure(value: Any, column: Any) -> str | tuple[tuple[str, str], ...]:
+def _structure(value: Any, header: Header) -> str | tuple[tuple[str, str], ...]:
+    """The name of a structure, or its edges between the table's columns, which must form no cycle."""
     if not is_several(value):
         if not isinstance(value, str) or value not in ("naive", "tan"):
             raise InputError(
@@ -141,7 +121,7 @@ def _structure(value: Any, column: Any) -> str | tuple[tuple[str, str], ...]:
     for edge in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
         if len(ends := several(edge)) != 2:
             raise InputError(f"Each edge of a structure is a (parent, child) pair; {edge!r} is not.")
-        parent, child = map(column, ends)
+        parent, child = (header.column(end, "in structure") for end in ends)
         edges[parent, child] = None
         sorter.add(child, parent)
     try:
@@ -152,19 +132,20 @@ def _structure(value: Any, column: Any) -> str | tuple[tuple[str, str], ...]:
 
 
 def _check_roles(options: Options, names: Sequence[str]) -> None:
+    """Refuse options that contradict each other."""
     if options.target is None and isinstance(options.structure, str):
         raise InputError(f"Name the target: the column to decide about. The columns are {listed(names)}.")
-    needed = dict.fromkeys(options.in_edges, "in the structure")
+    needed = dict.fromkeys(options.needed, "in the structure")
     needed |= {} if options.target is None else {options.target: "the target"}
     for name, role in needed.items():
         if name in options.ignore:
             raise InputError(f"{name!r} is {role}, so it cannot be ignored.")
         if isinstance(options.weights, str) and name == options.weights:
             raise InputError(f"{name!r} is {role}, so it cannot hold the weights.")
-    if options.target is None and BY_OUTCOME in (options.default_bins, *options.bins.values()):
+    if options.target is None and BY_OUTCOME in (options.default_bins, *options.binned.values()):
         raise InputError("Bins that follow the outcome need a target.")
-    if options.bins.get(str(options.target)) == BY_OUTCOME:
+    if options.binned.get(str(options.target)) == BY_OUTCOME:
         raise InputError(f"The bins of the target {options.target!r} cannot follow the outcome. Give its cut-offs.")
-    for name in options.bins:
+    for name in options.binned:
         if name in options.categorical or name in options.states:
             raise InputError(f"{name!r} is given both bins and categories. Choose one.")

@@ -13,24 +13,13 @@ from unswayed.core.values import state_key
 from unswayed.networks import Discrete
 from unswayed.networks.nodes import ROW_TOLERANCE
 
-_POSITIVE_OF = {
-    frozenset(pair): pair[0]
-    for pair in [
-        ("1", "0"),
-        ("yes", "no"),
-        ("y", "n"),
-        ("true", "false"),
-        ("present", "absent"),
-        ("positive", "negative"),
-        ("pos", "neg"),
-        ("+", "-"),
-        ("case", "control"),
-    ]
-}
+_POSITIVE = ("1", "yes", "y", "true", "present", "positive", "pos", "+", "case")
+_NEGATIVE = ("0", "no", "n", "false", "absent", "negative", "neg", "-", "control")
+_POSITIVE_OF = {frozenset(pair): pair[0] for pair in zip(_POSITIVE, _NEGATIVE, strict=True)}
 
 
 def of_positive(prevalence: Any, positive: Sequence[Any]) -> Any:
-    """Where a decision names its positive class, a bare share is that class's."""
+    """The prevalence by class. Where a decision names its positive class, a bare share is that class's."""
     if prevalence is None or hasattr(prevalence, "items") or not positive:
         return prevalence
     if len(positive) > 1:

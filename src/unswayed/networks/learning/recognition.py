@@ -39,7 +39,10 @@ def matched_figures(network: Network, frame: Any) -> int:
 
 
 def _counts(node: Discrete, family: np.ndarray, absent: tuple[int, ...]) -> int | None:
-    """A fitted table's cells are its rows' counts plus one prior for all, also when summed over `absent` parents."""
+    """How many of a table's counts the rows reproduce; None if they miss one.
+
+    A fitted table's cells are its rows' counts plus one prior for all, also when summed over `absent` parents.
+    """
     if node.counts is None or not np.isfinite(node.counts).all():
         return 0
     cells = (node.table * node.counts[..., None]).sum(axis=absent)
@@ -56,7 +59,10 @@ def _counts(node: Discrete, family: np.ndarray, absent: tuple[int, ...]) -> int 
 
 
 def _mean(node: Gaussian, values: np.ndarray) -> int | None:
-    """Each fitted mean is drawn toward the column's own, which is thus their average by their weights."""
+    """What it counts for that the values have a Gaussian's mean; None if they do not.
+
+    Each fitted mean is drawn toward the column's own, which is thus their average by their weights.
+    """
     if node.regressors or not np.isfinite(node.dof).all() or not len(values):
         return 0
     weights = node.dof - PRIOR_DOF + PRIOR_PRECISION
@@ -67,7 +73,10 @@ def _mean(node: Gaussian, values: np.ndarray) -> int | None:
 
 
 def coverage_of(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> list[Coverage]:
-    """A fitted table's counts are its rows plus the prior, taken as 1 a cell. The fullest column has all rows."""
+    """How many of the training rows had each test.
+
+    A fitted table's counts are its rows plus the prior, taken as 1 a cell. The fullest column has all rows.
+    """
 
     def rows_of(node: Discrete | Gaussian) -> float:
         if isinstance(node, Gaussian):

@@ -10,7 +10,7 @@ import numpy as np
 from unswayed.core.entropy import x_log_x
 from unswayed.core.errors import TooLarge
 from unswayed.networks.learning.families import PRIOR_DOF, coded
-from unswayed.networks.learning.variables import Fitted
+from unswayed.networks.learning.variables import FittedColumn
 from unswayed.tables.rows import Rows
 
 MAX_PAIR_CELLS = 25_000_000
@@ -20,7 +20,7 @@ _MOST_EXPLAINED = 1 - 1e-15  # of one column's variance by another, so that a co
 
 
 def tree_parents(
-    rows: Rows, weights: str | np.ndarray | None, variables: Sequence[Fitted], target: int
+    rows: Rows, weights: str | np.ndarray | None, variables: Sequence[FittedColumn], target: int
 ) -> list[list[int]]:
     """The parents in the tree that gains the most likelihood (Friedman, Geiger and Goldszmidt, 1997).
 
@@ -53,8 +53,8 @@ def tree_parents(
     return parents
 
 
-def _products(frame: Any, weights: np.ndarray, variables: Sequence[Fitted], width: int) -> np.ndarray:
-    """For each class, the sum of w z z'. z has an indicator for each state, then (1, y, y²) for each Gaussian.
+def _products(frame: Any, weights: np.ndarray, variables: Sequence[FittedColumn], width: int) -> np.ndarray:
+    """The sums of w z z' in each class, where z has an indicator for each state, then (1, y, y²) for each Gaussian.
 
     The target is the first variable. A missing cell gives zeros, so each pair sees the rows that hold both.
     """

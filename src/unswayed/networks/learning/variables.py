@@ -11,12 +11,12 @@ from unswayed.core.errors import InputError, listed
 from unswayed.networks import Discrete, Gaussian, Node
 from unswayed.networks.learning.bins import quantile_cutoffs
 from unswayed.networks.learning.options import BY_OUTCOME, GUIDED, USUAL_BINS, Options
-from unswayed.tables.judging import Judged
+from unswayed.tables.judging import JudgedColumn
 from unswayed.tables.profiles import EXACT_NUMBERS, ColumnProfile
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedColumn:
     """A column that is used. `reader` is a node without parents that turns its cells into codes.
 
     One that `is_overfitted` has all its cuts from the outcome of the rows that are counted, so no error bar would hold.
@@ -33,7 +33,9 @@ class Fitted:
         return len(self.reader.states)
 
 
-def make_variable(column: Judged, options: Options, by_outcome: tuple[float, ...] = ()) -> tuple[Fitted, str]:
+def make_variable(
+    column: JudgedColumn, options: Options, by_outcome: tuple[float, ...] = ()
+) -> tuple[FittedColumn, str]:
     """The variable for a column, and a sentence that says what it is. `by_outcome` are cut-offs found for it."""
     plain, moments = column.variable, column.profile.moments
     name, states, cutoffs, made = plain.name, plain.states, None, column.made
@@ -52,10 +54,13 @@ def make_variable(column: Judged, options: Options, by_outcome: tuple[float, ...
     else:
         standard = np.zeros(1), np.zeros((1, 1)), np.array(1.0), np.array(np.inf)
         reader = Gaussian(name, (), (), *standard, plain.missing, plain.facts)
-    return Fitted(reader, moments.mean, moments.deviation, bins == BY_OUTCOME and bool(by_outcome)), column.note(made)
+    return FittedColumn(reader, moments.mean, moments.deviation, bins == BY_OUTCOME and bool(by_outcome)), column.note(
+        made
+    )
 
 
 def _binned(profile: ColumnProfile, bins: Any, by_outcome: tuple[float, ...]) -> tuple[tuple[float, ...], str]:
+    """A measurement's cut-offs, and the words for them in its note."""
     if isinstance(bins, tuple):
         cutoffs, how = bins, "at the given cut-offs"
     elif by_outcome and bins == BY_OUTCOME:
