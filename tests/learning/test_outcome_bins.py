@@ -74,7 +74,7 @@ def test_thyroid(shared):
     past, held_out = frame.iloc[::2], frame.iloc[1::2].query("diagnosis").drop(columns="diagnosis")
     found = {
         bins: np.mean(
-            us.query(us.fit(past, "diagnosis", bins=bins), {"diagnosis": True}, evidence=held_out).mean >= 0.5
+            us.query(us.fit(past, "diagnosis", bins=bins), {"diagnosis": True}, evidence=held_out).probability >= 0.5
         )
         for bins in (3, "outcome", "auto")
     }
@@ -101,7 +101,7 @@ def test_the_estimators_share_that_default_and_a_stored_one_can_be_fitted_again(
 
 
 def test_the_default_keeps_the_error_bars_calibrated():
-    """The truth is the probability of the class given the fitted bins. Choosing every cut makes the bars miss it."""
+    """The truth is the probability of the class given the fitted bins."""
 
     def coverage(bins):
         rng, hits = np.random.default_rng(0), []
@@ -117,4 +117,13 @@ def test_the_default_keeps_the_error_bars_calibrated():
             hits.append((bars.interval[0] <= expit(odds)) & (expit(odds) <= bars.interval[1]))
         return np.mean(hits)
 
-    assert coverage("outcome") < 0.8 < 0.85 < coverage("auto") < 0.95
+    assert 0.85 < coverage("auto") < 0.95
+
+
+@pytest.mark.parametrize("options", [{"bins": "outcome"}, {"bins": {"level": "outcome"}, "numeric": "gaussian"}])
+def test_cuts_that_follow_the_outcome_alone_leave_no_error_bars(options):
+    network = us.fit(rare_tail(), "ill", **options)
+    assert not network.has_counts and "without error bars" in network.notes[1]
+    found = us.query(network, {"ill": True}, evidence={"level": 2.0})
+    assert found.interval is None and found.probability > 0.9
+    assert us.fit(rare_tail().drop(columns="level"), "ill", bins="outcome").has_counts  # no cut is found

@@ -56,7 +56,7 @@ def categories(
         advice = "Is it the right target? If so, give it bins." if is_target else "Group them, or leave it out."
         raise TooLarge(f"Column {name!r} has more than {MAX_STATES:,} different values, the limit on states. {advice}")
     weights = dict(zip(map(state_name, histogram.values.tolist()), histogram.weights.tolist(), strict=True))
-    merged = {}
+    merged: dict[str, str] = {}
     for key in sorted(spellings, key=_natural):
         usual, *others = sorted(spellings[key], key=lambda text: (-round(spellings[key][text], 6), text.swapcase()))
         weights[usual] = spellings[key].total()

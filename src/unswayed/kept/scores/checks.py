@@ -58,10 +58,11 @@ def check_answers(key: Key, items: Sequence[Item], frame: Any, is_sample: bool) 
 def _refuse_two_readings(key: Key, item: Item, items: Sequence[Item]) -> None:
     """Refuse labels that could be scored in two ways."""
     for word in item.doubtful:
-        code, names = state_name(item.found.labels[word]), [other.name for other in items if word in other.doubtful]
+        code, names = item.found.labels[word], [other.name for other in items if word in other.doubtful]
         raise InputError(
-            f"In {item.name!r}, {word!r} has the code {code}, so it could be a point of the scale or stand for no "
-            f"answer. If it is no answer, give {_missing([code], names, items)}. If it has points, {declare_scale()}"
+            f"In {item.name!r}, {word!r} has the code {code:g}, so it could be a point of the scale or stand for no "
+            f"answer. If it is no answer, give {_missing([state_name(code)], names, items)}. If it has points, "
+            f"{declare_scale()}"
         )
     labelled = {word: item.found.labels[word] for word in item.words if word in item.found.labels}
     points = {state_key(line.answer): line.points for line in item.lines if line.points is not None}

@@ -86,8 +86,8 @@ def _gates_within(rule: PointsRule, variables: Sequence[Variable], values: Cases
 def _gates_beside(frame: Any, rows: np.ndarray) -> Iterator[_Gate]:
     """Each other column that holds numbers or a few texts. The `frame` may end before the `rows` do."""
     for name, series in frame.items():
-        column, states = split_column(series), ()
-        numbers = column.numbers.copy()
+        column = split_column(series)
+        numbers, states = column.numbers, tuple[str, ...]()
         if words := [entry for entry in column.words.tolist() if not is_missing(column.text(entry))]:
             if len(numbers) > MOST_ANSWERS + 1:
                 continue
