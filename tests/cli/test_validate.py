@@ -55,7 +55,7 @@ def test_levels_by_outcome_are_saved_and_served(cli):
 
 
 @pytest.mark.parametrize(
-    "command", ["select --budget 3", "frontier --budget 1", "plan --budget 3", "export --budget 1 -o page.html"]
+    "command", ["select --budget 3", "frontier --budget 1", "plan --budget 3", "export --budget 1 -o protocol.json"]
 )
 def test_naive_bayes_on_three_bins_of_thyroid_is_called_poor(cli, shared, command):
     table = shared / "data" / "tables" / "thyroid.csv"
