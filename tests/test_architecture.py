@@ -173,6 +173,8 @@ def test_a_new_problem_has_sets_plans_floors_and_a_report(tmp_path):
     assert decision.plan(stop_at=dict.fromkeys(decision.outcomes, 0.9)).expected_cost < plan.expected_cost < len(NAMES)
     us.write_report(decision, tmp_path / "report.html", budget=2)
     assert "The decision is by two alarms." in (tmp_path / "report.html").read_text()
+    with pytest.raises(us.InputError, match="no saved form"):
+        plan.save(tmp_path / "plan.json")
 
 
 def test_every_criterion_has_its_words():

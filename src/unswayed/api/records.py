@@ -23,7 +23,7 @@ from unswayed.kept.rules.external import UserRule
 from unswayed.kept.saved import problems as kept
 from unswayed.networks import Network
 from unswayed.networks.formats import native
-from unswayed.networks.problem import ChoiceProblem, ThresholdProblem
+from unswayed.networks.problem import ThresholdProblem
 from unswayed.networks.saved import ByOutcomePlan, ChoicePlan, ThresholdPlan
 
 VERSION = 1
@@ -45,15 +45,8 @@ def record_of(setting: Setting) -> dict[str, Any]:
         "seed": setting.sampling.seed,
         "precision": setting.sampling.precision,
     }
-    if isinstance(problem, ChoiceProblem):
-        zones = (list(setting.positive), list(problem.decides_at)) if problem.decides_at else (None, None)
-        choice = {"target": setting.target, **dict(zip(_CHOICE, (*zones, problem.utilities), strict=True))}
-        return {"format": CHOICE_PLAN_FORMAT, **record, **choice, "network": problem.network}
-    if isinstance(problem, ThresholdProblem):
-        rule = {"target": setting.target, "positive": list(setting.positive), "threshold": setting.threshold}
-        return {"format": PLAN_FORMAT, **record, **rule, "network": problem.network}
     if not isinstance(problem, KeptProblem):
-        raise InputError("This kind of decision has no saved form.")
+        return record | problem.record()
     origin = problem.origin
     truth = origin.truth and {
         "variable": cast(PlainVariable, origin.truth.variable).to_record(),

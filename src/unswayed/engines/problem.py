@@ -207,6 +207,13 @@ class Problem(Decider):
         """Whether a frame, whose features have these `values`, holds the rows that it was learned from."""
         return "no"
 
+    def record(self) -> dict[str, Any]:
+        """Its saved form, as plain data. The "format" names the `SavedPlan` that reads it back.
+
+        A file gets the keys which that type declares, and a pickle gets them all.
+        """
+        raise InputError("This kind of decision has no saved form.")
+
     def check_private(self) -> None:
         """Refuse to be made into a file, if that would give a person away."""
 

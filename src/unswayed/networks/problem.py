@@ -10,6 +10,7 @@ import numpy as np
 
 from unswayed.core.clock import Clock
 from unswayed.core.diagrams import Total
+from unswayed.core.documents import CHOICE_PLAN_FORMAT, PLAN_FORMAT
 from unswayed.core.objective import Objective
 from unswayed.core.odds import cut_of, decided, logistic, weights_of
 from unswayed.core.protocols import Codes, Sampling
@@ -69,6 +70,13 @@ class ChoiceProblem(ChoiceWords, _LearnedProblem):
     def decides_at(self) -> tuple[float, ...] | None:
         return self.choice.thresholds if isinstance(self.choice, Zones) else None
 
+    def record(self) -> dict[str, Any]:
+        choice: dict[str, Any] = {"positive": None, "thresholds": None, "utilities": self.utilities}
+        if self.decides_at:
+            choice |= {"positive": list(self.positive_labels or ()), "thresholds": list(self.decides_at)}
+        model = {"target": self.truth_name, "network": self.network, "memory_limit": self.memory_limit}
+        return {"format": CHOICE_PLAN_FORMAT, **choice, **model}
+
     def set_engines(self) -> Sequence[Callable[[Sampling], SetEngine]]:
         return [partial(JointEngine, self), partial(SampleEngine, self)]
 
@@ -100,6 +108,11 @@ class ThresholdProblem(ThresholdWords, _LearnedProblem):
     @property
     def tags(self) -> Tags:
         return Tags(has_log_odds=True, has_error_bars=self.network.has_counts)
+
+    def record(self) -> dict[str, Any]:
+        choice = {"positive": list(self.positive_labels or ()), "threshold": self.threshold}
+        model = {"target": self.truth_name, "network": self.network, "memory_limit": self.memory_limit}
+        return {"format": PLAN_FORMAT, **choice, **model}
 
     def set_engines(self) -> Sequence[Callable[[Sampling], SetEngine]]:
         return [partial(BlockEngine, self), partial(SampleEngine, self)]
