@@ -96,6 +96,16 @@ def test_the_protocols_of_the_second_release(name, tmp_path):
     assert (tmp_path / name).read_bytes() == (SECOND / name).read_bytes()
 
 
+def test_a_protocol_of_version_2_keeps_its_limits_and_hands_over(tmp_path):
+    """It requires q1. Below 2 it hands the case over, and otherwise it goes by whether the level is 50.1 or more."""
+    protocol = us.load_protocol(path := FIRST.with_name("0.2.0") / "protocol-version-2.json")
+    decisions = [None if row.q1 < 2 else row.level >= 50.1 for row in ROWS.itertuples()]
+    right = {"fingerprint": "642b61a4c9", "decision": decisions, "cost": [2 + (one is None) for one in decisions]}
+    check_protocol(protocol, right)
+    protocol.save(tmp_path / "protocol.json")
+    assert (tmp_path / "protocol.json").read_bytes() == path.read_bytes()
+
+
 def test_the_pickles_of_the_second_release():
     right = ANSWERS["plans"]["score-plan.json"]
     for score in unpickled(SECOND / "score.pkl"):
