@@ -42,6 +42,7 @@ def test_a_frontier_marks_the_rows_that_give_up_an_outcome(cli):
         line.endswith("gives up present") for line in cli("frontier", *RARE).out.splitlines() if " exact " in line
     ]
     assert marked == [step["among"]["present"]["value"] < 0.5 for step in steps] and marked[0] and not marked[-1]
+    assert marked.count(True) == 1 and cli("frontier", *RARE).err == ""  # running no test needs no warning
 
 
 def test_outcomes_go_by_their_names(cli):

@@ -81,7 +81,7 @@ def test_a_budget_the_papers_method_and_a_frontier_name_what_they_give_up():
         with pytest.warns(us.InputWarning, match=MISSED):
             assert decision.select(**goal).features == ()
     with pytest.warns(us.InputWarning, match="Up to a cost of .* decide 'present'") as caught:
-        frontier = decision.frontier()
+        frontier = decision.frontier(require=["t0"])
     last = max(step.cost for step in frontier if step.among["present"] < 0.5)
     assert len(caught) == 1 and f"cost of {last:g}," in str(caught[0].message)
 
@@ -139,7 +139,7 @@ def test_the_selector_the_report_and_evaluate_keep_the_floor_or_warn(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("command", ["select --budget 1", "select --budget 1 --json", "frontier"])
+@pytest.mark.parametrize("command", ["select --budget 1", "select --budget 1 --json", "frontier --require t0"])
 def test_the_commands_name_the_outcomes(command, tmp_path, capsys):
     us.save(screening().network, tmp_path / "model.json")
     assert main([*command.split(), str(tmp_path / "model.json"), "--target", "condition=present"]) == 0

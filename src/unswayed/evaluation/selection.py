@@ -236,8 +236,12 @@ def _verdict_on(shares: Agreement, floors: Floors, under_each: list[float]) -> g
 
 
 def warn_of_frontier(steps: Sequence[Selection]) -> None:
-    """Name each outcome that some of the sets give up, with the dearest of those sets."""
-    shares = ((outcome, share, step.cost) for step in steps for outcome, share in (step.among or {}).items())
+    """Name each outcome that some of the sets give up, with the dearest of those sets.
+
+    Running no test gives every case one outcome, which needs no warning.
+    """
+    sets = (step for step in steps if step.features)
+    shares = ((outcome, share, step.cost) for step in sets for outcome, share in (step.among or {}).items())
     dearest = {outcome: cost for outcome, share, cost in shares if share is not None and 1 - share > MOST_LOSS}
     for outcome, cost in dearest.items():
         warn(
