@@ -12,6 +12,7 @@ import pytest
 from frozen import answers, decision_and_rows, protocol_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 
 import unswayed as us
 from unswayed.api import short_form
@@ -90,12 +91,34 @@ def test_with_its_rule_a_protocol_decides_every_case(tmp_path):
         assert (served.predict(rows).decision == triage(rows)).all() and served.fingerprint == alone.fingerprint
         assert (served.apply(UNUSUAL).decision == triage(UNUSUAL)).all()
     assert protocol.apply(rows).tests.tolist() == alone.apply(rows).tests.tolist()
+    assert us.validate(protocol, rows).agreement == (protocol.apply(rows).decision == triage(rows)).mean()
     run = protocol.run(UNUSUAL.iloc[0].get)
     assert (run.decision, run.sdp, run.reached) == ("admit", 1, True)
     assert not protocol.run({"pain": 1}.get).reached
     for rule, message in ((triage, "load_plan"), (decision_and_rows("tree")[0], "not frozen from this rule")):
         with pytest.raises(us.InputError, match=message):
             us.load_protocol(path, rule=rule)
+
+
+def test_a_budget_gives_no_certain_result_for_a_count_that_it_never_saw(opened):
+    rows = answers(400, items=2)
+    model = LogisticRegression().fit(rows, rows.sum(axis=1) >= 5)
+    protocol, later = us.keep(model, rows).plan(budget=2).protocol(), pd.DataFrame({"q1": [0, 9], "q2": [9, 0]})
+    result = protocol.apply(later)
+    is_whole = result.cost == 2  # In the other row, a first answer of 0 leaves only a likeliest outcome.
+    assert model.predict(later).all() and is_whole.any() and result.decision[is_whole].all()
+    assert (result.reached == is_whole).all()
+    assert_the_page_agrees(opened, protocol, later)
+
+
+def test_a_plan_warns_where_excluded_tests_break_a_floor():
+    tests = {"test": [*"abcde"], "sensitivity": [0.8, 0.95, 0.7, 0.85, 0.6], "specificity": [0.9, 0.8, 0.6, 0.55, 0.97]}
+    decision = us.Decision(us.from_accuracies(tests, prevalence=0.01), "condition", positive="present")
+    with pytest.warns(us.InputWarning, match="The plan misses .* 'present'.* To catch them, allow it more tests"):
+        plan = decision.plan(stop_at=0.95, exclude="e")
+    assert 0.5 < plan.among["present"] < 0.75
+    with pytest.warns(us.InputWarning, match="The protocol misses .* 'present'"):
+        plan.protocol()
 
 
 def test_a_curve_is_followed_beyond_the_past_cases_but_not_for_ever():

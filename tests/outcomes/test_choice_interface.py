@@ -132,7 +132,9 @@ def test_the_commands(cli, flags, label, stop, monkeypatch):
     assert cli("assess", "cases.csv", *flags, *case, "--json").json["decision"] == label
     assert f"It is {label}, and no test is left." in cli("assess", "cases.csv", *flags, *case).out
     so_far = cli("assess", "cases.csv", *flags, *case[2:]).out
-    assert f"So far it is {label}." in so_far and ("The probability of bearing is" in so_far) == ("--threshold" in flags)
+    assert f"So far it is {label}." in so_far and ("The probability of bearing is" in so_far) == (
+        "--threshold" in flags
+    )
     assert stop in cli("plan", "cases.csv", *flags, "--stop-at", 0.99, "-o", "plan.json").out
     Path("open.csv").write_text("leak,noise,heat\nno,yes,yes\n")
     assert cli("predict", "plan.json", "open.csv", "--json").json["rows"][0]["decision"] == label

@@ -27,7 +27,7 @@ _MANY_HANDED_OVER = 0.05
 
 
 def frozen_plan(
-    setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors
+    setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors, level: float | None
 ) -> Protocol:
     """The protocol of a plan. The `floors` are what held-out rows are to show, if there are any."""
     setting.problem.check_private()
@@ -62,7 +62,7 @@ def frozen_plan(
             "does not hold the rule. To decide more, raise max_nodes, keep a rule that is a sum, such as a logistic "
             "model, or give load_protocol the rule."
         )
-    warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol")
+    warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol", level)
     if held_out is not None:
         check = held_out.last_passing([(setting, follower)], lambda policy, rows: rows.trial(policy))[1]
         frozen = replace(frozen, held_out=record_of(check))

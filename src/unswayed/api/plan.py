@@ -101,7 +101,7 @@ class Plan(Result, Described, Served):
     def _expectations(self) -> Expectations:
         found = expectations(self._planner)
         if _may_give_up(self) and self._planner.batch == 1:  # too slow to be looked into when it was made
-            warn_of_outcomes_given_up(self._setting.by_outcome(found.agreement.among), "plan")
+            warn_of_outcomes_given_up(self._setting.by_outcome(found.agreement.among), "plan", _level_of(self))
         return found
 
     def _background(self, frame: Any, values: np.ndarray) -> Background:
@@ -213,7 +213,7 @@ class Plan(Result, Described, Served):
         check the protocol itself, for the floors of the plan's own check. `target` and `positive` are as in `validate`.
         """
         asked, floors = Asked(held_out, None, None, target, positive), floors_of(self.held_out, len(self.outcomes))
-        return frozen_plan(self._setting, self._planner, shape, max_nodes, asked, floors)
+        return frozen_plan(self._setting, self._planner, shape, max_nodes, asked, floors, _level_of(self))
 
     def to_mermaid(self, *, max_nodes: int = 300) -> str:
         """The flowchart as Mermaid text. Past `max_nodes`, the rarest branches end in a dashed "Go on with" box."""
@@ -299,6 +299,11 @@ def planner_of(plan: Plan) -> Planner:
     return plan._planner  # noqa: SLF001 (its own module)
 
 
+def _level_of(plan: Plan) -> float | None:
+    """The level that sets the plan's floors. It is 0 for levels by outcome, which set none, and None for a budget."""
+    return 0.0 if isinstance(plan.stop_at, dict) else plan.stop_at
+
+
 def _may_give_up(plan: Plan) -> bool:
     """Whether nothing keeps the plan from missing most of an outcome, though the user has not said that it may."""
     return plan.budget is not None or bool(plan.exclude)
@@ -307,7 +312,7 @@ def _may_give_up(plan: Plan) -> bool:
 def warned(plan: Plan) -> Plan:
     """The plan, after a warning for each outcome that it gives up."""
     if _may_give_up(plan) and planner_of(plan).batch > 1:
-        warn_of_outcomes_given_up(setting_of(plan).by_outcome(rough_among(planner_of(plan))), "plan")
+        warn_of_outcomes_given_up(setting_of(plan).by_outcome(rough_among(planner_of(plan))), "plan", _level_of(plan))
     return plan
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.diagrams import Frozen, Ladder
-from unswayed.core.documents import checked_path, format_of, read_document
+from unswayed.core.documents import checked_path, has_format, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import write_atomically
 from unswayed.core.percentages import by_outcome
@@ -188,11 +188,7 @@ def protocol_of(frozen: Frozen, rule: Any = None) -> Protocol:
 
 def is_protocol_file(path: str) -> bool:
     """Whether the file says that it holds a protocol. Why a file cannot be read is left to whoever reads it next."""
-    try:
-        is_json = path.lower().endswith(".json")
-        return is_json and format_of(read_document(checked_path(path, "protocol"), "protocol")) == saved.FORMAT
-    except InputError:
-        return False
+    return has_format(path, saved.FORMAT)
 
 
 def _destination(path: object, noun: str, *endings: str) -> str:

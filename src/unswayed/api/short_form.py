@@ -89,7 +89,7 @@ def short_form_of(setting: Setting, features: Any, level: float | None = None) -
     totals, forced = _totals(items, form.points, pool.values), _grouped(items, pool.values)[1]
     agrees = pool.outcomes == np.where(forced == UNFORCED, np.searchsorted(form.cutoffs, totals, side="right"), forced)
     agreement = counted_agreement(agrees, pool.outcomes, len(labels))
-    warn_of_outcomes_given_up(among := setting.by_outcome(agreement.among), "short form")
+    warn_of_outcomes_given_up(among := setting.by_outcome(agreement.among), "short form", level or 0.0)
     return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels), agreement.overall, among)
 
 

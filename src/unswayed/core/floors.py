@@ -33,13 +33,16 @@ def least_share(share: float, rows: int | None) -> float:
     return share / (1 + _ERRORS / math.sqrt(share * rows)) if rows and share > 0 else share
 
 
-def warn_of_outcomes_given_up(among: Mapping[Any, Bounded | None], noun: str = "set") -> None:
-    """Name each outcome that a policy, called `noun`, decides otherwise in most of its cases."""
+def warn_of_outcomes_given_up(
+    among: Mapping[Any, Bounded | None], noun: str = "set", level: float | None = None
+) -> None:
+    """Name each outcome of which a policy, called `noun`, misses most cases, or more than its `level` allows."""
     for outcome, share in among.items():
-        if share is not None and 1 - share > MOST_LOSS:
+        if share is not None and (1 - share > MOST_LOSS or 1 - share.upper > allowed_loss(level or 0) + ROUNDING):
             about = "" if share.guarantee == "exact" else "about "
             missed = "every one" if share.upper <= ROUNDING else f"{about}{percent(1 - share)}"
+            remedy = "ask for a level of agreement, or allow" if level is None else "allow"
             warn(
                 f"The {noun} misses {missed} of the cases that all tests decide {str(outcome)!r}. Its agreement in all "
-                "cases hides that. To catch them, ask for a level of agreement, or allow a larger budget."
+                f"cases hides that. To catch them, {remedy} it more tests."
             )
