@@ -56,3 +56,10 @@ def test_many_labels_are_pooled_and_the_others_keep_their_codes(tmp_path):
     network = us.fit(tmp_path / "a.sav", "ill")
     assert network.variables["kind"] == (*labels[:2], "(other)")
     assert [network.nodes[1].code(value) for value in (1, labels[1], 7, "Dr c")] == [1, 1, 2, 2]
+
+
+def test_a_write_in_among_choices_names_no_variable_and_is_in_no_note():
+    rows = cases(["home;Ann Smith", "home;ward", "ward;car"])
+    network = us.fit(rows, "ill", reading={"split": "kind"})
+    assert network.features == ("kind: car", "kind: home", "kind: ward") and "Smith" not in str(network.notes)
+    assert us.keep("ill", rows, reading={"split": "kind"}, model="logistic").features == network.features

@@ -1,6 +1,7 @@
 """What to make of each column: categories, numbers, or nothing. Whatever learns from a table asks here."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from unswayed.core.schema import OTHER, ColumnFacts, PlainVariable
 from unswayed.core.spelling import option
 from unswayed.core.values import as_limit, is_missing, state_key, state_name
 from unswayed.tables import patterns
-from unswayed.tables.categories import categories
+from unswayed.tables.categories import categories, personal_texts
 from unswayed.tables.columns import warn_of_error_cells
 from unswayed.tables.profiles import ColumnProfile, profile_columns
 from unswayed.tables.remarks import Remarks, list_option, warn_of_codes, warn_of_tick_boxes
@@ -53,8 +54,14 @@ def judge(
         lacking = "columns" if not found else "rows" if weights is None else "rows with a weight above 0"
         raise InputError(f"There are no {lacking} in {rows.title}.")
     profiles = {name: _with_limits(name, profile, roles) for name, profile in zip(names, found, strict=True)}
-    boxes = [name for name, profile in profiles.items() if TICKED in (profile.words or ())]
-    split = {box[0] for name in boxes if (box := choice_of(name, rows.names))}
+    boxes = {
+        name: box for name in names if TICKED in (profiles[name].words or ()) and (box := choice_of(name, rows.names))
+    }
+    split, hidden = (
+        {source for source, _ in boxes.values()},
+        _personal_boxes(boxes, profiles) - roles.needed - {roles.target},
+    )
+    names = [name for name in names if name not in hidden]
     reasons = {name: why for name in names if (why := _why_left_out(name, profiles[name], roles, name in split))}
     remarks = Remarks()
     made = {  # the target first: its errors matter most
@@ -66,7 +73,11 @@ def judge(
     remarks.issue()
     _warn_of_repairs([made[name] for name in names if name in made], roles)
     reasons |= roles.unused
-    notes = {name: made[name].note() if name in made else f"{name!r}{LEFT_OUT}{reasons[name]}." for name in rows.names}
+    notes = {
+        name: made[name].note() if name in made else f"{name!r}{LEFT_OUT}{reasons[name]}."
+        for name in rows.names
+        if name not in hidden
+    }
     if len(made) <= (roles.target is not None) and not (roles.keeps_numbers and roles.needed):
         others = " ".join([note for name, note in notes.items() if name != roles.target][:5])
         raise InputError(f"No column of {rows.title} is left to serve as a feature. {others}".strip())
@@ -74,6 +85,16 @@ def judge(
         fate = "are left out" if roles.needs_target else "count only for tables that do not involve it"
         warn(f"The target {roles.target!r} is missing in {gaps:,} of {count:,} rows, which {fate}.")
     return [made[name] for name in names if name in made], notes
+
+
+def _personal_boxes(boxes: dict[str, tuple[str, str]], profiles: dict[str, ColumnProfile]) -> set[str]:
+    """The tick boxes, each given with its column and choice, that are named for a text which may identify someone."""
+    ticks: dict[str, dict[str, float]] = {}
+    for name, (source, choice) in boxes.items():
+        words = profiles[name].words or Counter()
+        ticks.setdefault(source, {})[choice] = words[TICKED] * profiles[name].cases / words.total()
+    personal = {source: personal_texts(cases) for source, cases in ticks.items()}
+    return {name for name, (source, choice) in boxes.items() if choice in personal[source]}
 
 
 def _is_categorical(name: str, roles: Roles) -> bool:
