@@ -20,7 +20,7 @@ from unswayed.evaluation.past_cases import PastCases, unseen_rows
 from unswayed.evaluation.true_columns import categories_in, column_called, truths_in
 from unswayed.evaluation.truth import weaknesses
 from unswayed.policies.policy import Policy
-from unswayed.tables.rows import Rows
+from unswayed.tables.plain import rows_to_split
 
 _LEAST_CLEARED = 0.05  # of the model's cases; a rule that clears fewer is not worth testing for
 _MOST_JUDGED, _MOST_REPLAYED, _MOST_SAMPLED = 20_000, 5000, 300  # training rows; the last where each step draws cases
@@ -138,7 +138,7 @@ def hold_out(
     """
     import pandas as pd
 
-    share, frame = checked_number("The share to hold out", share, 0, 1, ends="()"), Rows(cases, reading).whole()
+    share, frame = checked_number("The share to hold out", share, 0, 1, ends="()"), rows_to_split(cases, reading)
     if by is None or np.ndim(by) == 0:
         by = np.zeros(len(frame)) if by is None else frame[column_called(by, frame, "by")]
     if np.shape(by) != (len(frame),):

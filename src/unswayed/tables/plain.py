@@ -13,8 +13,8 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name, matching
 from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Schema, Variable
-from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, state_key
-from unswayed.tables.columns import clean_names, place, split_column
+from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, is_missing, state_key
+from unswayed.tables.columns import SharedMapping, clean_names, place, split_column
 from unswayed.tables.frames import as_frame
 from unswayed.tables.packed import library
 from unswayed.tables.remarks import Remarks
@@ -59,6 +59,20 @@ def _suffix(source: Any) -> str:
     return Path(source).suffix.lower()
 
 
+def rows_to_split(source: Any, reading: Mapping[str, Any] | None) -> Any:
+    """All rows of a table, as `fit` takes them. Those of a file remember the texts that were respelled as numbers."""
+    if not is_path(source):
+        return Rows(source, reading).whole()
+    written, respelled = TableFile(source, **checked_reading(reading)).whole(), SharedMapping()
+    for name, (_, cells) in zip(clean_names(written.cells.columns), written.cells.items(), strict=True):
+        if name in written.values and cells.dtype.kind == "O" and cells.dtype != "category":
+            column, pairs = split_column(values := written.values[name]), zip(values, cells, strict=True)
+            if not all(is_missing(column.text(entry)) for entry in column.words):
+                respelled[name] = {new: old for new, old in pairs if isinstance(old, str) and new != old}
+    written.values.attrs["respelled"] = respelled
+    return written.values
+
+
 def as_plain(frame: Any, markers: Mapping[str, Collection[str]], texts: Collection[str] = ()) -> Any:
     """Rows that `hold_out` took from a file, which are still as written or as labelled, with the library's values.
 
@@ -66,7 +80,7 @@ def as_plain(frame: Any, markers: Mapping[str, Collection[str]], texts: Collecti
     """
     from pandas.io.parsers import TextParser
 
-    origin, codes = frame.attrs.get("origin"), frame.attrs.get("codes", {})
+    origin, codes, respelled = frame.attrs.get("origin"), frame.attrs.get("codes", {}), frame.attrs.get("respelled", {})
     if origin is None or frame.attrs.get("is_plain"):
         return frame
     suffix, frame = _suffix(origin.rpartition(", ")[0]), frame.copy()
@@ -76,9 +90,8 @@ def as_plain(frame: Any, markers: Mapping[str, Collection[str]], texts: Collecti
         elif cells.dtype.kind == "O" and cells.dtype != "category" and suffix not in (*PARQUET, *STATISTICAL):
             blanks = _spellings(cells, [*markers.get(name, ()), *(ERROR_MARKERS if suffix in WORKBOOKS else ())])
             rows, dtype = [[cell] for cell in (name, *cells)], str if name in texts else None
-            frame[name] = (
-                TextParser(rows, dtype=dtype, na_values=blanks, skip_blank_lines=False).read().iloc[:, 0].array
-            )
+            parsed = TextParser(rows, dtype=dtype, na_values=blanks, skip_blank_lines=False).read().iloc[:, 0]
+            frame[name] = parsed.replace(respelled.get(name, {})).array
     frame.attrs["is_plain"] = True
     return frame
 

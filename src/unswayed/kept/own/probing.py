@@ -211,14 +211,14 @@ def _why_it_fails(model: Any, layout: Layout, error: InputError) -> InputError:
     ):
         return InputError(f"The rule needs {listed(odd)}, so these must be features. To run none of them, use exclude.")
     for name, column in zip(given, layout.columns, strict=True):
-        words = [level for level in column.levels or () if as_number(level) is None]
-        if words and all(any(as_number(with_point(str(word), mark)) is not None for mark in ".,") for word in words):
+        words = [str(level) for level in column.levels or () if as_number(level) is None]
+        if words and all(any(as_number(with_point(word, mark)) is not None for mark in ".,") for word in words):
             return InputError(
-                f"{error}. Column {name!r} is text, for it holds {listed(words[:1])}. Write its numbers without "
-                "thousands separators, or keep the rule with read_table(path), which takes them out."
+                f"{error}. Column {name!r} is text, for it holds {listed([max(words, key=len)])}. Write its "
+                "numbers without thousands separators, or keep the rule with read_table(path), which takes them out."
             )
         if 0 < 2 * len(words) < len(column.levels or ()):
-            how = as_typed(f"missing={words!r}", "--missing", ",".join(map(str, words)))
+            how = as_typed(f"missing={words!r}", "--missing", ",".join(words))
             return InputError(
                 f"{error}. Column {name!r} is text, for it holds {listed(words)}. If that is no value, give {how}."
             )
