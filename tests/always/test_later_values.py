@@ -80,6 +80,16 @@ def test_a_new_text_is_handed_over_and_the_rule_decides_on_it(tmp_path):
         assert protocol.apply({"ward": ["c", "a"]}).decision.fillna("none").tolist() == [decision or "none", "go"]
 
 
+def test_a_date_after_the_past_ones_is_handed_over():
+    def rule(rows):
+        return rows.day.between("2024-03-01", "2025-01-01")
+
+    rows = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=120)})
+    protocol = us.keep(rule, rows).plan(stop_at=0.99).protocol()
+    later = pd.DataFrame({"day": pd.to_datetime(["2024-04-01", "2026-01-01"])})
+    assert protocol.apply(later).decision.tolist() == [True, None]
+
+
 def test_with_its_rule_a_protocol_decides_every_case(tmp_path):
     triage_plan().protocol().save(path := tmp_path / "triage.json")
     rows, alone = pd.concat([UNUSUAL, vitals(100, seed=1)], ignore_index=True), us.load_protocol(path)

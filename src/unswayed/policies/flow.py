@@ -73,12 +73,11 @@ def _nodes(planner: Planner, cases: np.ndarray, shares: np.ndarray) -> list[Tree
     steps, nodes = planner.steps(cases, reported=False), []
     reached = steps.reached | (planner.objective.stop_at is None)
     for row, test in enumerate(steps.test.tolist()):
-        figures = float(shares[row]), float(steps.probability[row])
+        node = TreeNode("cut", test, float(shares[row]), float(steps.probability[row]))
         if test == STOP:
-            ending = int(steps.outcome[row]), steps.bounded(row), bool(reached[row])
-            nodes.append(TreeNode("stop", None, *figures, *ending))
-        else:
-            nodes.append(TreeNode("cut", test, *figures))
+            outcome, sdp = int(steps.outcome[row]), steps.bounded(row)
+            node = replace(node, kind="stop", test=None, outcome=outcome, sdp=sdp, reached=bool(reached[row]))
+        nodes.append(node)
     return nodes
 
 

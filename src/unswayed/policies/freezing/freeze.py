@@ -7,12 +7,26 @@ beginning and uses any answers that there are. Any other rule hands the case ove
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Diagram, Ladder, Limits, Node, Stop, Total, reachable
+from unswayed.core.diagrams import (
+    ALMOST_CERTAIN,
+    Ask,
+    Diagram,
+    Ladder,
+    Limits,
+    Node,
+    Question,
+    Questionnaire,
+    Stop,
+    Total,
+    reachable,
+)
 from unswayed.core.errors import InputError
 from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
+from unswayed.core.times import TIMES
 from unswayed.policies.freezing.growing import Branch, Tree, is_sure_enough
 from unswayed.policies.freezing.ladders import LadderFitter, sampled_sdp, total_with_blanks
 from unswayed.policies.freezing.pool import Pool, pool_of
@@ -141,7 +155,15 @@ class _Builder:
         kept = tuple(_renumbered(node, new) for node, used in zip(nodes, is_used, strict=True) if used)
         required, excluded = (tuple(np.flatnonzero(mask).tolist()) for mask in (objective.required, ~objective.allowed))
         limits = Limits(required, excluded, has_budget=objective.stop_at is None)
-        return Diagram(self._questions, kept, self._total, None if common is None else new[common], limits)
+        questions = Questionnaire(tuple(map(_with_span, self._questions.nodes, self.pool.values.T)))
+        return Diagram(questions, kept, self._total, None if common is None else new[common], limits)
+
+
+def _with_span(question: Question, values: np.ndarray) -> Question:
+    """The question with the range of these `values`, if it asks for a time, of which no past range is kept."""
+    if question.facts.holds not in TIMES or not (values := values[np.isfinite(values)]).size:
+        return question
+    return replace(question, facts=replace(question.facts, span=(float(values.min()), float(values.max()))))
 
 
 def _is_grown(branch: Branch, least_share: float) -> bool:
