@@ -220,6 +220,7 @@ def test_a_double_is_not_rounded_to_a_past_single():
     dtypes.clear()
     assert plan.apply(past).decision.tolist() == (past.a >= 0.7).tolist() and dtypes == {np.dtype("float32")}
     assert plan.apply(pd.DataFrame({"a": [0.69999999, 0.7], "b": 0.1})).decision.tolist() == [False, True]
+    assert plan.predict([{"a": 0.69999999}]).decision.tolist() == [False]
 
 
 def test_a_long_whole_number_passes_whole_or_is_refused():

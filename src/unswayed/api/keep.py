@@ -90,7 +90,8 @@ def keep(
     (None, 'mood')
     """
     sampling = checked_sampling(precision, seed, n_jobs)
-    keeper = Keeper.of(rule, cases, features, threshold, positive, model, ignore, categorical, missing, reading)
+    read = {"ignore": ignore, "categorical": categorical, "missing": missing, "reading": reading}
+    keeper = Keeper.of(rule, cases, features, threshold, positive, model, **read)
     names = [variable.name for variable in keeper.table.variables]
     prices = priced(names, costs, keeper.table.others)
     return decision_of(Setting(keeper.kept(slice(None), sampling.seed), prices, sampling))
@@ -111,10 +112,9 @@ class Keeper(ABC):
     outcomes: tuple[Any, ...] = ()
 
     @staticmethod
-    def of(rule: Any, cases: Any, features: Any, threshold: Any, positive: Any, model: Any, *options: Any) -> "Keeper":
-        ignore, categorical, missing, reading = options
+    def of(rule: Any, cases: Any, features: Any, threshold: Any, positive: Any, model: Any, **read: Any) -> "Keeper":
+        """The keeper for this kind of rule. `read` has `keep`'s ignore, categorical, missing and reading."""
         checked_choice("model", model, ("auto", *FITTERS))
-        read = {"ignore": ignore, "categorical": categorical, "missing": missing, "reading": reading}
         keeper: Keeper
         if is_column_name(rule):
             keeper = _ColumnKeeper.reading(str(rule), cases, features, threshold, positive, model, read)

@@ -39,8 +39,8 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     frame = Rows(table, reading).whole()
     ignore += any_of(column := fold_column(frame, folds))
     positive = deciding["positive"] if is_column or deciding["threshold"] is not None else None
-    rest = deciding["model"], ignore, options["categorical"], options["missing"], reading
-    keeper = Keeper.of(rule, table, deciding["features"], deciding["threshold"], positive, *rest)
+    options |= {"ignore": ignore, "reading": reading}
+    keeper = Keeper.of(rule, table, deciding["features"], deciding["threshold"], positive, deciding["model"], **options)
     sampling = checked_sampling(deciding["precision"], deciding["seed"], None)
     costs = priced([variable.name for variable in keeper.table.variables], deciding["costs"], keeper.table.others)
 

@@ -47,11 +47,3 @@ def refined(
         probability[rows] += share * (more.probability - probability[rows])
         draws[rows] += more.draws
     return look, steps
-
-
-def precise_look(problem: "KeptProblem", precision: float) -> Look:
-    """A look at the problem's own evidence, with an interval no wider than twice the `precision`."""
-    case = problem.untested()
-    return refined(
-        problem, case, problem.look(case), lambda steps, _: steps.sdp[:, 2] - steps.sdp[:, 1] > 2 * precision
-    )[0]

@@ -21,7 +21,7 @@ from unswayed.engines.set_engines import SetEngine
 from unswayed.engines.shares import Agreement, cases_for, sampled_mean, sampled_share, with_rare
 from unswayed.engines.stops import estimated_agreement, sides_of, summed_agreement
 from unswayed.kept.engines.comparison import ClassSample, ComparedLosses
-from unswayed.kept.engines.sdp import precise_look, steps_of
+from unswayed.kept.engines.sdp import refined, steps_of
 from unswayed.kept.looks import Look
 
 if TYPE_CHECKING:
@@ -119,7 +119,9 @@ class KeptEngine(SetEngine):
 
     @cached_property
     def _first_look(self) -> Look:
-        return precise_look(self._problem, self._sampling.precision)
+        """A look at the evidence alone, with an interval no wider than twice the precision."""
+        problem, case, width = self._problem, self._problem.untested(), 2 * self._sampling.precision
+        return refined(problem, case, problem.look(case), lambda steps, _: steps.sdp[:, 2] - steps.sdp[:, 1] > width)[0]
 
     def score(self, criterion: str, subset: Subset, is_late: Deadline = no_deadline) -> Bounded:
         """A set's agreement, or its information about the full decision in bits."""

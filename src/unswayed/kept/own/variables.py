@@ -65,7 +65,7 @@ class OwnVariable(PlainVariable):
         except InputError:
             if (level := self._as_level(value)) not in self.column.later:
                 raise
-            return len(self.states) + self.column.later.place(level)
+            return len(self.states) + self.column.later[level]
         if self.facts.holds == TEXT and not (
             isinstance(value, str) or np.isnan(code) or value in (self.column.levels or ())
         ):

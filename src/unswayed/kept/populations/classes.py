@@ -219,8 +219,8 @@ def fit_classes(
         weights, *rest = fitted(np.arange(len(outcomes)), counts, STARTS)
         parts.append((weights * pooled, *rest))
     if (sizes := np.bincount(outcomes, minlength=len(priors))).min() < FEW_ROWS:
-        even = 1 / np.bincount(owners)[owners, None]
-        parts.append((np.array([1 / len(outcomes)]), sizes.argmin()[None], np.array([False]), even))
+        rarest, even = np.array([sizes.argmin()]), 1 / np.bincount(owners)[owners, None]
+        parts.append((np.array([1 / len(outcomes)]), rarest, np.array([False]), even))
     arrays = [np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)]
     weights, commonest, is_pure, shares = (array.take(np.argsort(arrays[1], kind="stable"), -1) for array in arrays)
     within = [_within(support, bins, cells[outcomes[rows] == outcome]) for outcome in range(len(priors))]

@@ -39,33 +39,24 @@ SPARSE_KINDS = {
     f"{form}_{kind}" for form in ("bsr", "coo", "csc", "csr", "dia", "dok", "lil") for kind in ("array", "matrix")
 }
 NO_OUTCOME = -1
-_SINGLE_BYTES = 4
+_DOUBLES = {"float32": "float64", "Float32": "Float64", "float[pyarrow]": "double[pyarrow]"}  # by their singles
+_FEWEST_DRAWS = 32  # completions of a case, which stand in consecutive rows and share its known values
 _SETTINGS = ("transform_output", "assume_finite", "enable_metadata_routing")  # of scikit-learn, that bear on `predict`
 _ADDING = threading.Lock()
 
 
-class LaterValues:
-    """The values that a column has been given beyond its levels, in their order of arrival. They stay in memory."""
+class LaterValues(dict[Any, int]):
+    """The place of each value that a column has been given beyond its levels. They stay in memory."""
 
     def __init__(self) -> None:
-        self._values: list[Any] = []
-        self._places: dict[Any, int] = {}
-
-    def __contains__(self, value: Any) -> bool:
-        return value in self._places
-
-    def __getitem__(self, place: int) -> Any:
-        return self._values[place]
-
-    def place(self, value: Any) -> int:
-        return self._places[value]
+        self.in_order: list[Any] = []
 
     def extend(self, values: Iterable[Any]) -> None:
         with _ADDING:
             for value in values:
-                if value not in self._places:
-                    self._values.append(value)
-                    self._places[value] = len(self._values) - 1
+                if value not in self:
+                    self.in_order.append(value)
+                    self[value] = len(self)
 
 
 @dataclass(frozen=True)
@@ -176,8 +167,6 @@ class ColumnType:
                 cells = values.astype(self.dtype) if self.dtype in _NUMBER_TYPES else pd.array(values, self.dtype)
         except (TypeError, ValueError):
             return values
-        if cells.dtype.kind == "f" and cells.dtype.itemsize == _SINGLE_BYTES:
-            return cells if _fit_single_precision(values) else values
         is_cut = isinstance(cells, np.ndarray) and cells.dtype.kind in "iu" and (cells != values).any()
         return values if is_cut else cells
 
@@ -188,19 +177,9 @@ class ColumnType:
         distinct, rows = np.unique(codes, return_inverse=True)
         recoded = np.where(distinct < 0, np.nan, distinct)
         for at in np.flatnonzero(distinct >= count):
-            value = self.filler if distinct[at] < first_later else self.later[distinct[at] - first_later]
+            value = self.filler if distinct[at] < first_later else self.later.in_order[distinct[at] - first_later]
             recoded[at] = np.nan if value is None else places.setdefault(value, len(places))
         return replace(self, levels=tuple(places)).cells(recoded[rows])
-
-
-def _fit_single_precision(values: np.ndarray) -> bool:
-    """Whether each number is one of single precision, to the last bit or as that is printed."""
-    import pandas as pd
-
-    distinct = pd.unique(values.ravel("K"))
-    distinct = distinct[np.isfinite(distinct)]
-    singles = pd.Series(distinct, dtype="float32")
-    return bool(((singles.astype(float) == distinct) | (split_column(singles).numbers == distinct)).all())
 
 
 @dataclass(frozen=True)
@@ -218,6 +197,20 @@ class Layout:
         """This layout, which has no unread columns, with these."""
         columns = tuple(column for at, column in enumerate(self.columns) if at not in unread)
         return Layout(columns, self.kind, tuple((at, self.columns[at].label) for at in sorted(unread)))
+
+    def widened_for(self, cases: Cases) -> "Layout":
+        """This layout, with doubles for each column of singles that would round one of these cases' numbers."""
+        import pandas as pd
+
+        if not (singles := [at for at, column in enumerate(self.columns) if column.dtype in _DOUBLES]):
+            return self
+        given = np.where(np.abs(cases[:, singles]) < ENDLESS, cases[:, singles], 0)
+        printed = split_column(pd.Series(given.ravel(), dtype="float32")).numbers.reshape(given.shape)
+        rounded = {*np.array(singles)[((printed != given) & (given.astype("float32") != given)).any(axis=0)]}
+        columns = (
+            replace(old, dtype=_DOUBLES[old.dtype]) if at in rounded else old for at, old in enumerate(self.columns)
+        )
+        return replace(self, columns=tuple(columns)) if rounded else self
 
     @property
     def unread_names(self) -> tuple[str, ...]:
@@ -377,9 +370,9 @@ class UserRule:
             return self._verdicts(complete, is_real)
 
     def _verdicts(self, complete: Cases, is_real: bool) -> Verdicts:
-        probabilities = None
+        probabilities, layout = None, self.layout.widened_for(complete if is_real else complete[::_FEWEST_DRAWS])
         if self.order is not None:
-            answer = called(self.model.predict_proba, self.layout.table(complete)).astype(float)
+            answer = called(self.model.predict_proba, layout.table(complete)).astype(float)
             if answer.shape[1:] != (sum(map(len, self.order)),):
                 raise InputError(f"predict_proba must give a column for each class, not the shape {answer.shape}.")
             probabilities = np.array([sum(answer[:, column] for column in columns) for columns in self.order]).T
@@ -387,7 +380,7 @@ class UserRule:
                 return Verdicts((probabilities[:, 1] >= least_reaching(self.threshold)).astype(np.intp), probabilities)
             if self.follows_probabilities and not is_real:
                 return Verdicts(probabilities.argmax(axis=1), probabilities)
-        labels = labels_from(self.model, self.layout.table(complete))
+        labels = labels_from(self.model, layout.table(complete))
         codes = codes_of(labels, self.labels)
         if is_real and (codes == len(self.labels)).any():
             raise InputError(
