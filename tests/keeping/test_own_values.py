@@ -147,6 +147,13 @@ def test_a_workbook_is_what_read_excel_gives(tmp_path):
     assert plan.apply(path).decision.tolist() == rule(pd.read_excel(path, skiprows=2)).tolist()
 
 
+def test_a_column_of_codes_does_not_unsettle_the_decimal_mark(tmp_path):
+    table = pd.DataFrame({"x": np.arange(60) + 0.5, "code": ["1.2", "2.10", "V3"] * 20})
+    table.to_csv(path := tmp_path / "past.csv", index=False, sep=";", decimal=",")
+    plan = us.keep(lambda table: (table.x > 9) & (table.code == "2.10"), path).plan(stop_at=1)
+    assert plan.apply(path).decision.tolist() == [x >= 9 and x % 3 == 1 for x in range(60)]
+
+
 def test_an_empty_column_keeps_its_place(tmp_path):
     (path := tmp_path / "past.csv").write_text("x,,y,\n" + "".join(f"{x},,{x % 7},\n" for x in range(60)))
     plan = us.keep(lambda table: table.iloc[:, -2] > 3, path).plan(stop_at=1)

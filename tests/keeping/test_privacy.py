@@ -209,6 +209,12 @@ def test_no_long_number_of_a_row_is_in_a_plan(rule, tmp_path):
     assert not any(str(account) in path.read_text() for account in ACCOUNTS.account)
 
 
+def test_a_rule_fitted_to_a_column_leaves_out_long_codes():
+    cases = ACCOUNTS.assign(code=np.random.default_rng(3).integers(10**8, 10**9, len(PAST)), y=Y)
+    with pytest.warns(us.InputWarning, match="'code' is left out.*identifier"):
+        assert us.keep("y", cases, model="logistic").features == tuple(ACCOUNTS)
+
+
 @pytest.mark.parametrize("reads", [lambda number: number > 4 * 10**8, lambda number: number % 100 < 40])
 def test_a_long_number_that_is_a_measurement_keeps_its_worth(reads, tmp_path):
     decision = us.keep(lambda table: reads(table.account), ACCOUNTS)

@@ -94,7 +94,11 @@ def find_layout(
 
 
 def _decimal(body: list[GridRow], positions: list[int], origin: str, delimiter: str | None) -> str | None:
-    """The decimal mark that the numbers show; None where they show neither. 1,234 alone could be read both ways."""
+    """The decimal mark that the numbers show; None where they show neither. 1,234 alone could be read both ways.
+
+    A column with words may hold codes such as 1.2 and V3, so it counts only where the others show no mark.
+    """
+    among_words: dict[str, str] = {}
     seen: dict[str, str] = {}  # the marks that a cell can be read with -> the first such cell
     for position in positions:
         written = [row[position] for _, row in body if position < len(row) and isinstance(row[position], str)]
@@ -108,10 +112,13 @@ def _decimal(body: list[GridRow], positions: list[int], origin: str, delimiter: 
         }
         if 4 * sum(not mark and not is_missing(text) for text, mark in marks.items()) > len(marks):
             continue  # dates, sentences, or lists such as 1,2,5
+        others = (text for text in cells if not marks.get(text))
+        found = seen if all(is_missing(text) or _WRITTEN_WITH["."].fullmatch(text) for text in others) else among_words
         for text in sorted(marks, key=lambda text: cells[text][0]):
             kind = "." if marks[text] == ".," and "." in text and delimiter != ";" else marks[text]
             if kind != "." or marks[text] == ".":
-                seen.setdefault(kind, f"{text!r} in {origin} {cells[text][0]}")
+                found.setdefault(kind, f"{text!r} in {origin} {cells[text][0]}")
+    seen = seen if seen.keys() & {".", ","} else among_words | seen
     choose = f"Give {option('decimal', ',')} or {option('decimal', '.')}."
     if "." in seen and "," in seen and delimiter != ",":
         raise InputError(f"The numbers have both decimal points ({seen['.']}) and commas ({seen[',']}). {choose}")

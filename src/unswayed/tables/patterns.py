@@ -14,6 +14,7 @@ FEW_NUMBERS = 10  # up to so many distinct numbers are codes or a scale, and sta
 _REPEATS_EXPECTED = 20  # a measurement that should show so many repeats shows none once in e^20 tables
 _MOST_CODES = 4  # for "refused", "don't know" and the like, at one end of a column
 _MEAN_ROUNDING = 1e-3  # the most that floating point moves the mean of a run of whole numbers
+_LONG_CODE = 10**7  # from which whole numbers of one length are hardly ever a measurement
 _FAR = 3  # times the range of the other values: so far off, any repeated number is taken for a code
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|mrn|seqn)$|^id[\W_]|^(index|no\.?|nr\.?|#)$)|[a-z](Id|ID)$")
@@ -62,6 +63,8 @@ def why_no_feature(name: str, profile: ColumnProfile) -> str | None:
     if not words:
         if _are_packed_dates(profile):
             return "it holds dates"
+        if _are_long_codes(profile):
+            return "it holds long numbers of one length, like an identifier"
         is_running = _is_running(profile) or (profile.everywhere is not None and _is_running(profile.everywhere))
         return "it holds running numbers, like an identifier" if is_running else None
     if moments.weight > sum(profile.words.values()):
@@ -88,6 +91,15 @@ def _is_running(profile: ColumnProfile) -> bool:
         return span == cases and abs(moments.mean - (moments.low + moments.high) / 2) < _MEAN_ROUNDING
     is_close = span == cases >= 10 or (cases >= 20 and span <= max(2 * cases, cases**2 / 2 / _REPEATS_EXPECTED))
     return len(profile.histogram.keys) == cases and is_close
+
+
+def _are_long_codes(profile: ColumnProfile) -> bool:
+    """Whether long whole numbers all have the same number of digits, and are not seen to repeat."""
+    moments, histogram = profile.moments, profile.histogram
+    is_long = moments.whole and moments.low >= _LONG_CODE and len(f"{moments.low:.0f}") == len(f"{moments.high:.0f}")
+    return bool(
+        is_long and profile.cases >= 2 * FEW_NUMBERS and (histogram.shift or len(histogram.keys) == profile.cases)
+    )
 
 
 def _are_packed_dates(profile: ColumnProfile) -> bool:

@@ -16,14 +16,12 @@ from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Schem
 from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, is_missing, state_key
 from unswayed.tables.columns import SharedMapping, clean_names, place, split_column
 from unswayed.tables.frames import as_frame
-from unswayed.tables.packed import library
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import Header, several
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import PARQUET, WORKBOOKS, TableFile, Written, is_path
-from unswayed.tables.statistical import STATISTICAL
+from unswayed.tables.statistical import STATISTICAL, package_frame
 
-_PACKAGES = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".xpt": "xport", ".sas7bdat": "sas7bdat"}
 _EXACT_WHOLE = 2**53  # from which a float skips whole numbers
 
 
@@ -35,9 +33,9 @@ def read_plain(
     A column in which the words in `missing` stand among numbers is one of numbers, and a `categorical` one has that
     dtype. Those that are `recoded` are not for the rule, and are read as any other table's are.
     """
-    written = (file := _opened(source, reading)).whole()
-    header = Header(file.names, str(source))
-    frame = _library_frame(file, written, reading, header.markers(missing), (), with_blank_rows=True)
+    written = _written(source, reading)
+    header = Header(list(written.values.columns), str(source))
+    frame = _library_frame(source, written, reading, header.markers(missing), (), with_blank_rows=True)
     labels = dict(zip(clean_names(frame.columns), frame.columns, strict=True))
     recoded = header.columns([*several(recoded), *several(reading.get("blank_is_answer"))], "ignore")
     for at, name in enumerate(header.names):
@@ -49,10 +47,10 @@ def read_plain(
     return frame.astype({labels.get(name, name): "category" for name in header.columns(categorical, "categorical")})
 
 
-def _opened(source: Any, reading: Mapping[str, Any], *, is_later: bool = False) -> TableFile:
-    """A file with its layout settled. A workbook stores numbers as numbers, so it needs no decimal mark."""
+def _written(source: Any, reading: Mapping[str, Any]) -> Written:
+    """A file's layout and cases. A workbook stores numbers as numbers, so it needs no decimal mark."""
     mark = reading.get("decimal") or ("." if _suffix(source) in WORKBOOKS else None)
-    return TableFile(source, is_later=is_later, **{**reading, "decimal": mark})
+    return TableFile(source, **{**reading, "decimal": mark}).whole()
 
 
 def _suffix(source: Any) -> str:
@@ -118,7 +116,7 @@ def later_values(schema: Schema, source: Any, written: Written, reading: Mapping
     """The values of a file that has been read, with those of an own rule's columns as the library gives them."""
     if not (nodes := _own_columns(schema, written.values.columns)):
         return written.values
-    frame = _library_frame(_opened(source, reading, is_later=True), written, reading, *_how_to_read(nodes))
+    frame = _library_frame(source, written, reading, *_how_to_read(nodes))
     values = written.values.copy()
     for name, (_, column) in zip(clean_names(frame.columns), frame.items(), strict=True):
         if name in nodes and matching(name, several(reading.get("blank_is_answer"))) is None:
@@ -134,7 +132,7 @@ def frame_for(schema: Schema, table: Any, reading: Mapping[str, Any] | None = No
     if not _is_for_own_rule(schema):
         return Rows(table, reading).whole()
     if is_path(table):
-        frame = later_values(schema, table, _opened(table, reading := checked_reading(reading)).whole(), reading)
+        frame = later_values(schema, table, _written(table, reading := checked_reading(reading)), reading)
     else:
         frame = Rows(table, reading).whole().copy(deep=False)
     nodes = _own_columns(schema, frame.columns)
@@ -196,7 +194,7 @@ def check_exact(name: str, whole_numbers: np.ndarray) -> None:
 
 
 def _library_frame(
-    file: TableFile,
+    source: Any,
     written: Written,
     reading: Mapping[str, Any],
     markers: Mapping[str, Collection[str]],
@@ -207,14 +205,13 @@ def _library_frame(
     """The library's frame of the `written` rows. The columns in `texts` stay text, though they spell only numbers."""
     import pandas as pd
 
-    path, cells, suffix = file.path, written.cells, _suffix(file.path)
+    path, cells, suffix = Path(source).expanduser(), written.cells, _suffix(source)
     if suffix == ".arff":
         return written.values.copy()
-    if suffix in PARQUET or suffix in _PACKAGES:
-        frame = pd.read_parquet(path) if suffix in PARQUET else _package(path, reading.get("encoding"))
+    if written.reader is None:
+        frame = pd.read_parquet(path) if suffix in PARQUET else package_frame(path, reading.get("encoding"))
         return frame.set_axis(np.arange(len(frame)) + 1).loc[cells.index]
-    reader: Any = file._reader  # noqa: SLF001
-    layout, rows = reader.grid.layout, cells.index
+    layout, rows = written.reader.grid.layout, cells.index
     if with_blank_rows and written.blank_lines:
         rows = rows.union(written.blank_lines if suffix in WORKBOOKS else _with_delimiters(path, written.blank_lines))
     cells, names = cells.set_axis(layout.positions, axis=1), dict(zip(layout.positions, layout.names, strict=True))
@@ -223,7 +220,8 @@ def _library_frame(
         "na_values": {at: _spellings(cells[at], markers.get(name, ())) for at, name in names.items()},
     }
     if suffix in WORKBOOKS:
-        frame = pd.read_excel(path, reader.sheet, header=None, skiprows=lambda at: at + 1 not in rows, **options)
+        sheet = written.reader.sheet
+        frame = pd.read_excel(path, sheet, header=None, skiprows=lambda at: at + 1 not in rows, **options)
     else:
         text = cells.astype(object).reindex(rows, columns=range(len(layout.header)), fill_value="").to_csv(index=False)
         frame = pd.read_csv(io.StringIO(text), decimal=written.decimal, skip_blank_lines=False, **options)
@@ -233,11 +231,6 @@ def _library_frame(
     ]
     frame = frame.set_axis(rows[: len(frame)]).set_axis(range(frame.shape[1]), axis=1)
     return frame.reindex(rows, columns=range(len(labels))).set_axis(labels, axis=1)
-
-
-def _package(path: Path, encoding: str | None) -> Any:
-    read = getattr(library("pyreadstat", path), f"read_{_PACKAGES[path.suffix.lower()]}")
-    return read(str(path), encoding=None if encoding == "utf-8" else encoding)[0]
 
 
 def _with_delimiters(path: Path, blank_lines: Collection[int]) -> list[int]:

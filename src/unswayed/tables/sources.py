@@ -140,9 +140,9 @@ class TableFile:
         cells = cells.set_axis([str(grid.layout.header[position]) for position in grid.layout.positions], axis=1)
         blank_lines = tuple(sorted({line for line in grid.blank_lines if len(cells) and line < cells.index[-1]}))
         if not isinstance(reader, Delimited):
-            return Written(cells, values, ",", ".", blank_lines)
+            return Written(cells, values, ",", ".", blank_lines, reader)
         delimiter = "\t" if reader.delimiter == SPACES else reader.delimiter  # spaces cannot show an empty cell
-        return Written(cells, values, delimiter, grid.layout.decimal or ".", blank_lines)
+        return Written(cells, values, delimiter, grid.layout.decimal or ".", blank_lines, reader)
 
 
 def _reader(
@@ -198,7 +198,8 @@ def _codec(encoding: str | None) -> str:
 class Written:
     """A file's `cells` and header as written, the same rows as `values` for `encode_cases`, and the file's dialect.
 
-    Both frames are indexed by the line of the file. `blank_lines` were left out from among the rows.
+    Both frames are indexed by the line of the file. `blank_lines` were left out from among the rows. The `reader` of
+    a text file or a workbook knows its layout.
     """
 
     cells: Any
@@ -206,6 +207,7 @@ class Written:
     delimiter: str
     decimal: str
     blank_lines: tuple[int, ...] = ()
+    reader: Any = None
 
 
 def lines_of(source: str, lines: Collection[int], options: Mapping[str, Any]) -> dict[int, list[str]]:

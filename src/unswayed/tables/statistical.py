@@ -45,6 +45,12 @@ class Statistical:
         yield self._frame
 
 
+def package_frame(path: Path, encoding: str | None) -> Any:
+    """The frame that pyreadstat gives by default."""
+    read = getattr(library("pyreadstat", path), _PACKAGES[path.suffix.lower()][0])
+    return read(str(path), encoding=None if encoding == "utf-8" else encoding)[0]
+
+
 def _package(path: Path, encoding: str | None) -> Any:
     """The table in a file that pyreadstat reads, which blanks the values that the file declares to be missing."""
     import pandas as pd
