@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +14,10 @@ from unswayed.core.errors import InputError, located
 from unswayed.core.files import write_atomically
 from unswayed.core.limits import check_limit
 from unswayed.core.protocols import Sampling
-from unswayed.core.schema import PlainVariable
 from unswayed.core.spelling import as_typed
 from unswayed.engines.saved import SavedPlan
 from unswayed.engines.setting import Setting
-from unswayed.kept.problem import KeptProblem
-from unswayed.kept.rules.external import UserRule
-from unswayed.kept.saved import problems as kept
+from unswayed.kept.saved.problems import KeptPlan
 from unswayed.networks import Network
 from unswayed.networks.formats import native
 from unswayed.networks.problem import ThresholdProblem
@@ -32,36 +29,22 @@ _READERS: dict[str, type[SavedPlan]] = {
     PLAN_FORMAT: ThresholdPlan,
     BY_OUTCOME_PLAN_FORMAT: ByOutcomePlan,
     CHOICE_PLAN_FORMAT: ChoicePlan,
-    KEPT_PLAN_FORMAT: kept.KeptPlan,
+    KEPT_PLAN_FORMAT: KeptPlan,
 }
-_CHOICE = ("positive", "thresholds", "utilities")
-
-
-def record_of(setting: Setting) -> dict[str, Any]:
-    costs, problem = setting.costs, setting.problem
-    record = {
-        "tests": [list(test) for test in zip(setting.features, costs.own.tolist(), costs.groups.tolist(), strict=True)],
-        "group_costs": costs.shared.tolist(),
-        "seed": setting.sampling.seed,
-        "precision": setting.sampling.precision,
-    }
-    if not isinstance(problem, KeptProblem):
-        return record | problem.record()
-    origin = problem.origin
-    truth = origin.truth and {
-        "variable": cast(PlainVariable, origin.truth.variable).to_record(),
-        "outcomes": list(origin.truth.outcomes),
-    }
-    known = {"truth": truth, "rows": origin.rows, "digest": origin.digest, "blanks": list(origin.blanks)}
-    return {"format": KEPT_PLAN_FORMAT, **record, "origin": known, **kept.record_of(problem)}
 
 
 def pickled(setting: Setting) -> dict[str, Any]:
     """A setting as plain data, with what a file leaves out: the threads, the memory, and a user's own rule."""
-    problem: Any = setting.problem
-    rest = {"n_jobs": setting.sampling.n_jobs, "memory_limit": getattr(problem, "memory_limit", None)}
-    own = {"model": problem.rule.model} if isinstance(getattr(problem, "rule", None), UserRule) else {}
-    return {"version": VERSION, **record_of(setting), **rest, **own}
+    costs, sampling = setting.costs, setting.sampling
+    return {
+        "version": VERSION,
+        "tests": [list(test) for test in zip(setting.features, costs.own.tolist(), costs.groups.tolist(), strict=True)],
+        "group_costs": costs.shared.tolist(),
+        "seed": sampling.seed,
+        "precision": sampling.precision,
+        "n_jobs": sampling.n_jobs,
+        **setting.problem.record(),
+    }
 
 
 def unpickled(state: Mapping[str, Any]) -> Setting:

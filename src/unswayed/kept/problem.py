@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self, cast
 import numpy as np
 
 from unswayed.core.diagrams import Question, Questionnaire, Total
+from unswayed.core.documents import KEPT_PLAN_FORMAT
 from unswayed.core.entropy import mutual_information
 from unswayed.core.errors import InputError, listed
 from unswayed.core.kernels import kernel
@@ -16,10 +17,11 @@ from unswayed.core.objective import Objective
 from unswayed.core.odds import likeliest
 from unswayed.core.protocols import BLANK, Codes, Sampling, TruthColumn
 from unswayed.core.results import Bounded
-from unswayed.core.schema import Cases, Columns, Evidence, Schema
+from unswayed.core.schema import Cases, Columns, Evidence, PlainVariable, Schema
 from unswayed.core.words import counted
 from unswayed.engines.problem import Coverage, PlanEngine, Problem, Recognition, Tags
 from unswayed.engines.set_engines import SetEngine
+from unswayed.kept.arrays import packed, packed_fields
 from unswayed.kept.engines.plans import Likeliest
 from unswayed.kept.engines.sets import KeptEngine
 from unswayed.kept.looks import DRAWS, RESULT_BINS, Look, tallied
@@ -132,6 +134,30 @@ class KeptProblem(Problem):
     def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
         digest = digest_of(values, self.schema)
         return "surely" if len(values) >= _FEWEST_RECOGNISED and digest and digest == self.origin.digest else "no"
+
+    def record(self) -> dict[str, Any]:
+        def made_up() -> Cases:
+            return self.population.complete(self.untested(), DRAWS, (self.seed, 6)).values[:, 0].T
+
+        origin, population, support = self.origin, self.population, self.population.support
+        truth = origin.truth and {
+            "variable": cast(PlainVariable, origin.truth.variable).to_record(),
+            "outcomes": list(origin.truth.outcomes),
+        }
+        return {
+            "format": KEPT_PLAN_FORMAT,
+            "origin": {"truth": truth, "rows": origin.rows, "digest": origin.digest, "blanks": list(origin.blanks)},
+            "variables": [node.to_record() for node in self.schema.nodes],
+            "takes_blank": self.takes_blank.tolist(),
+            "outcomes": list(self.outcomes),
+            **self.rule.record(self.schema, made_up),
+            "population": {
+                "support": {"factors": packed(support.factors), "masses": packed(support.masses)},
+                "tables": [packed(table) for table in support.tables],
+                "classes": packed_fields(population.classes),
+                "copulas": None if population.copulas is None else packed_fields(population.copulas),
+            },
+        }
 
     def check_private(self) -> None:
         if self.origin.rows < FEWEST_ROWS:

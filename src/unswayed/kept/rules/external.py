@@ -4,7 +4,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -16,8 +16,9 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name
 from unswayed.core.odds import least_reaching
-from unswayed.core.schema import CATEGORY, ENDLESS, QUANTITY, TEXT, Cases
+from unswayed.core.schema import CATEGORY, ENDLESS, QUANTITY, TEXT, Cases, Schema
 from unswayed.core.times import DATE, SPAN, TIMES, ZONED_DATE, times_of
+from unswayed.kept.arrays import packed
 from unswayed.kept.rules.rule import Verdicts
 from unswayed.tables.columns import split_column
 
@@ -345,6 +346,25 @@ class UserRule:
     def with_column(self, at: int, column: ColumnType) -> "UserRule":
         columns = self.layout.columns
         return replace(self, layout=replace(self.layout, columns=(*columns[:at], column, *columns[at + 1 :])))
+
+    def record(self, schema: Schema, made_up: Callable[[], Cases]) -> dict[str, Any]:
+        """How to call the rule and to recognise it. Only a pickle keeps the "model" itself."""
+        probes = made_up()
+        rule = {
+            "kind": "own",
+            "threshold": self.threshold,
+            "table": self.layout.kind,
+            "columns": [asdict(column) for column in self.layout.columns],
+            "unread": self.layout.unread,
+            "exposed": schema.exposed,
+            "own_threshold": self.own_threshold,
+            "settings": dict(self.settings),
+            "order": self.order,
+            "follows_probabilities": self.follows_probabilities,
+            "probes": packed(probes),
+            "decisions": self.decide(probes).outcomes.tolist(),
+        }
+        return {"rule": rule, "model": self.model}
 
     def description(self, target: str | None) -> str:
         level = "" if self.threshold is None else f": {self.labels[1]} from a probability of {self.threshold:.4g} on"

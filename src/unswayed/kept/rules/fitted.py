@@ -1,6 +1,6 @@
 """A rule fitted to a column of outcomes: the better of two models by cross-validation, calibrated on the same folds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from unswayed.core.folds import dealt
 from unswayed.core.odds import least_reaching, likeliest
-from unswayed.core.schema import Cases
+from unswayed.core.schema import Cases, Schema
 from unswayed.engines.linear import Linear, fit_linear
+from unswayed.kept.arrays import packed_fields
 from unswayed.kept.rules.boosted import Boosted, fit_boosted, softmax
 from unswayed.kept.rules.rule import Verdicts
 
@@ -30,6 +31,9 @@ class FittedRule:
     @property
     def kind(self) -> str:
         return "logistic" if isinstance(self.model, Linear) else "boosted"
+
+    def record(self, schema: Schema, made_up: Callable[[], Cases]) -> dict[str, Any]:
+        return {"rule": {"kind": self.kind, "threshold": self.threshold, "model": packed_fields(self.model)}}
 
     def description(self, target: str | None) -> str:
         model = "a logistic regression" if isinstance(self.model, Linear) else "boosted trees"

@@ -1,6 +1,7 @@
 """A score as a rule: each answer gives points, and the band that their total falls in is the outcome."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,7 +11,8 @@ import numpy as np
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, interruptible, listed
 from unswayed.core.kernels import kernel
-from unswayed.core.schema import Cases
+from unswayed.core.schema import Cases, Schema
+from unswayed.kept.arrays import packed
 from unswayed.kept.rules.rule import Verdicts
 
 _TIE = 1e-9  # relative: a total this near a cut-off is on it, so the order of a sum never flips a decision
@@ -89,6 +91,16 @@ class PointsRule:
         """Each case's total so far, and the outcome that its answers force."""
         points, forces = self._scored(partial)
         return self.intercept + points.sum(axis=1), forces.max(axis=1)
+
+    def record(self, schema: Schema, made_up: Callable[[], Cases]) -> dict[str, Any]:
+        rule = {
+            "kind": "score",
+            "cutoffs": list(self.cutoffs),
+            "intercept": self.intercept,
+            "items": [packed(np.array(spans)) for spans in self.items],
+            "answers": [known and list(known) for known in self.answers],
+        }
+        return {"rule": rule}
 
     def description(self, target: str | None) -> str:
         bands = " and ".join(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,8 +16,7 @@ from unswayed.core.schema import Columns, SavedVariable
 from unswayed.engines.linear import Linear
 from unswayed.engines.problem import Problem
 from unswayed.engines.saved import SavedPlan
-from unswayed.kept.arrays import SavedArray, array_group, packed, packed_fields
-from unswayed.kept.looks import DRAWS
+from unswayed.kept.arrays import SavedArray, array_group
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import LatentClasses
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas
@@ -42,51 +41,6 @@ _Trees: Any = array_group(
 )
 _ColumnType: Any = record_type(ColumnType)
 _MOST_ATOMS = 2**15 - 1  # of a factor, since an atom is held in 16 bits
-
-
-def record_of(problem: KeptProblem) -> dict[str, Any]:
-    population = problem.population
-    support = {"factors": packed(population.support.factors), "masses": packed(population.support.masses)}
-    return {
-        "variables": [node.to_record() for node in problem.schema.nodes],
-        "takes_blank": problem.takes_blank.tolist(),
-        "outcomes": list(problem.outcomes),
-        "rule": _rule_record(problem),
-        "population": {
-            "support": support,
-            "tables": [packed(table) for table in population.support.tables],
-            "classes": packed_fields(population.classes),
-            "copulas": None if population.copulas is None else packed_fields(population.copulas),
-        },
-    }
-
-
-def _rule_record(problem: KeptProblem) -> dict[str, Any]:
-    rule = problem.rule
-    if isinstance(rule, FittedRule):
-        return {"kind": rule.kind, "threshold": rule.threshold, "model": packed_fields(rule.model)}
-    if isinstance(rule, PointsRule):
-        key = {
-            "items": [packed(np.array(spans)) for spans in rule.items],
-            "answers": [known and list(known) for known in rule.answers],
-        }
-        return {"kind": "score", "cutoffs": list(rule.cutoffs), "intercept": rule.intercept, **key}
-    assert isinstance(rule, UserRule)
-    probes = problem.population.complete(problem.untested(), DRAWS, (problem.seed, 6)).values[:, 0].T
-    return {
-        "kind": "own",
-        "threshold": rule.threshold,
-        "table": rule.layout.kind,
-        "columns": [asdict(column) for column in rule.layout.columns],
-        "unread": rule.layout.unread,
-        "exposed": problem.columns.exposed,
-        "own_threshold": rule.own_threshold,
-        "settings": dict(rule.settings),
-        "order": rule.order,
-        "follows_probabilities": rule.follows_probabilities,
-        "probes": packed(probes),
-        "decisions": rule.decide(probes).outcomes.tolist(),
-    }
 
 
 class _Population(Record):
