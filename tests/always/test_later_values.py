@@ -13,6 +13,8 @@ from frozen import answers, decision_and_rows, protocol_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import unswayed as us
 from unswayed.api import short_form
@@ -108,6 +110,34 @@ def test_with_its_rule_a_protocol_decides_every_case(tmp_path):
     for rule, message in ((triage, "load_plan"), (decision_and_rows("tree")[0], "not frozen from this rule")):
         with pytest.raises(us.InputError, match=message):
             us.load_protocol(path, rule=rule)
+
+
+class Kinked:
+    """A logistic model, but for a corner that no past case is in."""
+
+    classes_ = np.array([False, True])
+
+    def predict_proba(self, rows):
+        chance = 1 / (1 + np.exp(5 - rows.a - rows.b + rows.c - 20 * ((rows.c > 10.5) & (rows.a > 8))))
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, rows):
+        return self.predict_proba(rows)[:, 1] >= 0.5
+
+
+@pytest.mark.parametrize("kind", ["straight", "clipped", "kinked"])
+def test_a_sum_is_exact_only_if_it_holds_outside_the_past_cases(opened, kind):
+    rows = pd.DataFrame(np.random.default_rng(0).random((350, 3)) * 10, columns=[*"abc"])
+    model = make_pipeline(MinMaxScaler(clip=kind == "clipped"), LogisticRegression(C=10))
+    model = Kinked() if kind == "kinked" else model.fit(rows, rows.a + rows.b - rows.c > 5)
+    ladder = us.keep(model, rows).plan(stop_at=1).protocol(shape="ladder")
+    later = pd.concat([pd.DataFrame({"a": [9.5], "b": 9.5, "c": 18}), rows[:40]], ignore_index=True)
+    result, right = ladder.apply(later), model.predict(later)
+    assert result.decision.tolist() == [right[0] if kind == "straight" else None, *right[1:]]
+    assert (result.sdp == 1).any() == (kind == "straight")
+    assert_the_page_agrees(opened, ladder, later)
+    sheet = opened(ladder.to_sheet).inner_text("body")
+    assert ("outside the ranges" in sheet) == (f"{rows.c.max():.12g}" in sheet) == (kind != "straight")
 
 
 def test_a_budget_gives_no_certain_result_for_a_count_that_it_never_saw(opened):

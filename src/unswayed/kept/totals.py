@@ -1,15 +1,18 @@
 """A classifier as a sum, where its log-odds are one.
 
 It is never looked into. Each test's points are read off cases that differ in that test alone, and their sum must then
-give the log-odds of other cases.
+give the log-odds of other cases. It is exact only if it does so far outside the past cases too.
 """
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from unswayed.core.diagrams import UNFORCED, Question, Term, Total
+from unswayed.core.diagrams import UNFORCED, Question, Questionnaire, Term, Total
+from unswayed.core.errors import InputError
 from unswayed.core.odds import TIE, cut_of, weights_of
 from unswayed.core.protocols import BLANK, Codes
 
@@ -20,6 +23,7 @@ _PROBES = 2000
 _READABLE = 15.0  # log-odds beyond which a probability has too few digits left
 _ADDITIVE = 1e-3  # log-odds by which a sum may miss, as in single precision
 _SAME = 1e-7  # and by which one that is called exact may
+_FARTHEST = 100.0  # widths of a number's past range, up to which it is probed beyond that
 
 
 def probed_total(problem: "KeptProblem", drawn: np.ndarray, outcomes: Codes) -> Total | None:
@@ -57,7 +61,26 @@ def probed_total(problem: "KeptProblem", drawn: np.ndarray, outcomes: Codes) -> 
     if not (np.isfinite(sums).all() and miss < _ADDITIVE and is_same[np.abs(sums - cutoff) > _ADDITIVE].all()):
         return None
     is_straight = all(question.states or not term.cuts for question, term in zip(questions.nodes, terms, strict=True))
-    return total._replace(is_exact=bool(miss < _SAME and is_same.all() and is_straight))
+    is_exact = miss < _SAME and is_same.all() and is_straight and _holds_outside(total, questions, probes, log_odds)
+    return total._replace(is_exact=bool(is_exact))
+
+
+def _holds_outside(
+    total: Total, questions: Questionnaire, probes: np.ndarray, log_odds: Callable[[np.ndarray], np.ndarray]
+) -> bool:
+    """Whether the sum still gives the log-odds once a few or many of each probe's numbers leave their past range."""
+    rng, far = np.random.default_rng(0), probes.copy()
+    shares = len(questions.nodes) ** -rng.random(len(far))
+    for test, question in enumerate(questions.nodes):
+        if not question.states and (seen := probes[np.isfinite(probes[:, test]), test]).size:
+            low, high, rows = seen.min(), seen.max(), np.flatnonzero(rng.random(len(far)) < shares)
+            steps = (high - low or 1.0) * _FARTHEST ** rng.uniform(-1, 1, len(rows))
+            steps = steps if (seen % 1).any() else np.ceil(steps)
+            far[rows, test] = np.where(rng.random(len(rows)) < 0.5, low - steps, high + steps)
+    sums = total.intercept + total.points(far)[0].sum(axis=1)
+    with suppress(InputError, OverflowError, ValueError), warnings.catch_warnings(action="ignore"):
+        return bool(np.ptp(np.clip([sums, log_odds(far)], -_READABLE, _READABLE), axis=0).max() < _ADDITIVE)
+    return False  # The rule fails there.
 
 
 def _probed(question: Question, seen: np.ndarray, points: Callable[[np.ndarray], np.ndarray]) -> Term | None:
