@@ -102,7 +102,7 @@ def python(*arguments, env=None, **options):
 
 @pytest.mark.parametrize(
     ("command", "heavy"),
-    [("--help", "numpy pandas numba rich jinja2"), (SELECT, "sklearn scipy.stats matplotlib jinja2")],
+    [("--help", "numpy pandas numba rich jinja2 msgspec"), (SELECT, "sklearn scipy.stats matplotlib jinja2")],
 )
 def test_what_is_not_needed_is_not_imported(cli, command, heavy):
     loaded = f"[name for name in {heavy.split()} if name in sys.modules]"

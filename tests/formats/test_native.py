@@ -131,7 +131,7 @@ def test_any_network_and_text_keep_their_bits(tmp_path, network, note):
         ('"parents": ["flu"]', '"parents": ["flue"]', "Did you mean 'flu'"),
         ('"regressors": ["heat"]', '"regressors": ["pulse"]', "cycle"),
         ('"target": "flu"', '"target": "cold"', "Unknown variable 'cold'"),
-        ("2.5", '"dear"', "costs.*Expected `float`"),
+        ("2.5", '"dear"', "cost of 'pulse'"),
         ('"flu"', "[" * 100_000, "nested too deeply"),
     ],
     ids=lambda text: text[:20],

@@ -70,7 +70,7 @@ class _SavedNetwork(Record):
     variables: tuple[_SavedDiscrete | _SavedGaussian, ...]
     target: str | None = None
     features: _Texts = None
-    costs: dict[str, float] | None = None
+    costs: dict[str, Any] | None = None  # which `Network` checks, naming the variable
     notes: _Texts = None
     faults: dict[str, tuple[str, ...]] | None = None
 
