@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from numbers import Integral, Number
 from typing import Any
 
@@ -54,24 +55,25 @@ def _may_take_blanks(estimator: Any) -> bool:
     return get_tags(estimator).input_tags.allow_nan or any(isinstance(part, Pipeline) for part in parts)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class DecisionEstimator(BaseEstimator):
-    """An estimator that fits a `Decision`. The subclasses set the parameters, as scikit-learn requires."""
+    """An estimator that fits a `Decision`. Its fields are parameters, as scikit-learn knows them."""
 
-    positive: Any
-    threshold: float | None
-    costs: Any
-    require: Any
-    exclude: Any
-    structure: Any
-    numeric: str
-    bins: Any
-    prior: float
-    prevalence: float | None
-    categorical: Any
-    missing: Any
-    seed: int
-    n_jobs: int | None
-    estimator: Any = None  # which pickles from before it lack
+    positive: Any = None
+    threshold: float | None = None
+    costs: Any = None
+    require: Any = ()
+    exclude: Any = ()
+    structure: Any = "naive"
+    numeric: str = "bins"
+    bins: Any = "auto"
+    prior: float = 1.0
+    prevalence: float | None = None
+    categorical: Any = ()
+    missing: Any = None
+    seed: int = 0
+    n_jobs: int | None = None
+    estimator: Any = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """`Decision.plan` as a classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from unswayed.policies.serving import runner_of
 from unswayed.sklearn.base import DEFAULT_GOAL, DecisionEstimator
 
 
+@dataclass(eq=False, repr=False)
 class AdaptiveClassifier(ClassifierMixin, DecisionEstimator):
     """Classify each row from the few columns that a plan asks for. A blank cell is a test that is unavailable.
 
@@ -32,44 +34,9 @@ class AdaptiveClassifier(ClassifierMixin, DecisionEstimator):
     [False, True]
     """
 
-    def __init__(
-        self,
-        stop_at: float | None = None,
-        *,
-        budget: float | None = None,
-        positive: Any = None,
-        threshold: float | None = None,
-        costs: Any = None,
-        require: Any = (),
-        exclude: Any = (),
-        structure: Any = "naive",
-        numeric: str = "bins",
-        bins: Any = "auto",
-        prior: float = 1.0,
-        prevalence: float | None = None,
-        categorical: Any = (),
-        missing: Any = None,
-        seed: int = 0,
-        n_jobs: int | None = None,
-        estimator: Any = None,
-    ) -> None:
-        self.stop_at = stop_at
-        self.budget = budget
-        self.positive = positive
-        self.threshold = threshold
-        self.costs = costs
-        self.require = require
-        self.exclude = exclude
-        self.structure = structure
-        self.numeric = numeric
-        self.bins = bins
-        self.prior = prior
-        self.prevalence = prevalence
-        self.categorical = categorical
-        self.missing = missing
-        self.seed = seed
-        self.n_jobs = n_jobs
-        self.estimator = estimator
+    stop_at: float | None = None
+    _: KW_ONLY
+    budget: float | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,5 +1,6 @@
 """`Decision.select` as a feature selector."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from unswayed.core.spelling import options_spelled
 from unswayed.sklearn.base import DEFAULT_GOAL, DecisionEstimator
 
 
+@dataclass(eq=False, repr=False)
 class RobustSelector(SelectorMixin, DecisionEstimator):
     """Keep the columns that most often give the same decision as all of them.
 
@@ -33,50 +35,12 @@ class RobustSelector(SelectorMixin, DecisionEstimator):
     ['petal length (cm)']
     """
 
-    def __init__(
-        self,
-        budget: float | None = None,
-        *,
-        agreement: float | None = None,
-        criterion: str = "robustness",
-        tune: bool = False,
-        time_limit: float | None = 60,
-        positive: Any = None,
-        threshold: float | None = None,
-        costs: Any = None,
-        require: Any = (),
-        exclude: Any = (),
-        structure: Any = "naive",
-        numeric: str = "bins",
-        bins: Any = "auto",
-        prior: float = 1.0,
-        prevalence: float | None = None,
-        categorical: Any = (),
-        missing: Any = None,
-        seed: int = 0,
-        n_jobs: int | None = None,
-        estimator: Any = None,
-    ) -> None:
-        self.budget = budget
-        self.agreement = agreement
-        self.criterion = criterion
-        self.tune = tune
-        self.time_limit = time_limit
-        self.positive = positive
-        self.threshold = threshold
-        self.costs = costs
-        self.require = require
-        self.exclude = exclude
-        self.structure = structure
-        self.numeric = numeric
-        self.bins = bins
-        self.prior = prior
-        self.prevalence = prevalence
-        self.categorical = categorical
-        self.missing = missing
-        self.seed = seed
-        self.n_jobs = n_jobs
-        self.estimator = estimator
+    budget: float | None = None
+    _: KW_ONLY
+    agreement: float | None = None
+    criterion: str = "robustness"
+    tune: bool = False
+    time_limit: float | None = 60
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
