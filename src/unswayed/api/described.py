@@ -1,13 +1,14 @@
 """What a decision and a plan both tell of their setting."""
 
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # so that the command line can import this module for its help
     from unswayed.engines.setting import Setting
 
 
-def _described(name: str) -> Any:
-    return property(lambda self: getattr(setting_of(self), name))
+def _described(path: str) -> Any:
+    return property(attrgetter(f"_setting.{path}"))
 
 
 class Described:
@@ -15,9 +16,9 @@ class Described:
 
     _setting: "Setting"
     network: Any = property(lambda self: getattr(setting_of(self).problem, "network", None))
-    target: str = _described("target")
-    positive: tuple[str, ...] = _described("positive")
-    threshold: float = _described("threshold")
+    target: str = _described("problem.truth_name")
+    positive: tuple[str, ...] = _described("problem.positive_labels")
+    threshold: float = _described("problem.decides_at")
     features: tuple[str, ...] = _described("features")
     outcomes: tuple[Any, ...] = _described("outcomes")
 

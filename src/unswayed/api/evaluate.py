@@ -161,7 +161,7 @@ def _network_folding(
         tests = [name for name in whole.features if name in model.variables]
         return Decision(model, whole.target, positive=states, features=tests, **deciding)
 
-    truth = np.array(cast(TruthColumn, setting_of(whole).truth).outcomes)[cases.classes]
+    truth = np.array(cast(TruthColumn, setting_of(whole).problem.truth).outcomes)[cases.classes]
     truths = TrueOutcomes(whole.target, truth, whole.outcomes, (POSITIVE,) * (len(whole.outcomes) == 2))
     return Folding(cases.frame, cases.classes, truths, cases.shares, whole, decision), column
 

@@ -36,7 +36,7 @@ def frozen_plan(
         raise InputError("A protocol holds plain data only, so each outcome must be a text or a number.")
     asked.refuse_without_rows()
     held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
-    diagram, truth = freeze(planner, shape, max_nodes), setting.truth
+    diagram, truth = freeze(planner, shape, max_nodes), setting.problem.truth
     blanks = [usual.blank and round(usual.blank, 3) for usual in setting.problem.coverage()]
     pool = pool_of(setting.problem, _CASES, (setting.sampling.seed, 8))
     follower = Follower(diagram, tuple(setting.outcomes), setting.costs)
@@ -48,7 +48,7 @@ def frozen_plan(
         costs=setting.costs,
         truth=truth and Question.of(truth.variable),
         right=tuple(truth.outcomes) if truth else (),
-        positive=setting.positive,
+        positive=setting.problem.positive_labels,
         as_booleans=setting.problem.tags.has_log_odds,
         profiles=tuple(map(profile_of, diagram.questions.nodes, pool.values.T, blanks)),
         expected_cost=sampled_mean(setting.costs.spent(turns > 0)),

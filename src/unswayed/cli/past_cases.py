@@ -59,7 +59,9 @@ class Split:
         model, setting = self.deciding.model, setting_of(decision)
         if self.held_out is not None or not model.has_cases or model.fitting.weights or model.fitting.prevalence:
             return None
-        if (setting.truth or self.target) is None or not os.path.isfile(path := os.path.expanduser(model.source)):
+        if (setting.problem.truth or self.target) is None or not os.path.isfile(
+            path := os.path.expanduser(model.source)
+        ):
             return None
         if os.path.getsize(path) > _MOST_BYTES_REREAD:
             tell("The table is too large to replay as well. For the accuracy, give --held-out.")

@@ -78,7 +78,7 @@ def assessed(setting: Setting, engines: EngineCascade, influences: int) -> Asses
         probability=None if math.isnan(probability) else probability,
         is_positive=outcome == POSITIVE if len(chances) == 2 else None,
         sdp=sdp,
-        threshold=setting.threshold,
+        threshold=setting.problem.decides_at,
         test_risk=1 - sdp,
         parameter_risk=parameter_risk,
         interval=interval,

@@ -12,7 +12,7 @@ from unswayed.core.costs import LEAST_COST, MOST_COST, Costs, Menu, allowance
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, unknown
 from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
-from unswayed.core.protocols import Sampling, TruthColumn
+from unswayed.core.protocols import Sampling
 from unswayed.core.schema import Subset
 from unswayed.engines.problem import Problem
 from unswayed.tables import read_costs
@@ -80,24 +80,8 @@ class Setting:
     sampling: Sampling
 
     @property
-    def truth(self) -> TruthColumn | None:
-        return self.problem.truth
-
-    @property
-    def target(self) -> Any:
-        return self.problem.truth_name
-
-    @property
     def outcomes(self) -> tuple[Any, ...]:
         return self.problem.outcomes
-
-    @property
-    def positive(self) -> Any:
-        return self.problem.positive_labels
-
-    @property
-    def threshold(self) -> Any:
-        return self.problem.decides_at
 
     def at_threshold(self, level: float) -> "Setting":
         """The same decision at another threshold or cut-off."""

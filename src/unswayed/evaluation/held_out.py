@@ -46,7 +46,7 @@ class HeldOut:
 
     def __init__(self, setting: Setting, asked: Asked, floors: Floors) -> None:
         self._setting, self._floors, self.rows = setting, floors, unseen_rows(setting, asked.held_out)
-        self.truths = truths_in(self.rows.frame, setting.outcomes, setting.truth, asked.target, asked.positive)
+        self.truths = truths_in(self.rows.frame, setting.outcomes, setting.problem.truth, asked.target, asked.positive)
         if floors.sensitivity is not None and self.truths is None:
             raise InputError(
                 "A sensitivity holds against the true outcome, which the held-out rows need a column for. Name it, as "
@@ -107,7 +107,7 @@ def check_on_training(
     """
     order = np.random.default_rng([setting.sampling.seed, 9]).permutation(len(frame))
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # fitting has warned of these cells
-        if (truths := truths_in(frame, setting.outcomes, setting.truth, target, positive)) is None:
+        if (truths := truths_in(frame, setting.outcomes, setting.problem.truth, target, positive)) is None:
             return None
         judged = PastCases.read(setting.problem, frame, order[truths.is_known[order]][:_MOST_JUDGED])
         is_slow = setting.problem.tags.is_sampled or (not isinstance(policy, tuple) and policy.batch == 1)

@@ -76,7 +76,7 @@ def across_thresholds(
 
     The decision's own threshold and a few around it come first. Further ones follow, up to `most` or until it is late.
     """
-    problem, own = setting.problem, setting.threshold
+    problem, own = setting.problem, setting.problem.decides_at
     subsets = [setting.subset(problem, features) for features in sets.values()]
     nearby = [] if 0.05 <= own <= 0.95 else [own / (own + factor * (1 - own)) for factor in (0.5, 2)]
     sampling = replace(setting.sampling, precision=max(setting.sampling.precision, _SWEEP_PRECISION))
