@@ -64,6 +64,10 @@ class Bars(NamedTuple):
     upper: np.ndarray
     below: np.ndarray
 
+    def straddling(self, threshold: float) -> np.ndarray:
+        """Whether each interval leaves the decision open."""
+        return (self.lower < threshold) & (threshold <= self.upper)
+
 
 @public
 @dataclass(frozen=True)

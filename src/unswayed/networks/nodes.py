@@ -1,6 +1,6 @@
 """The two kinds of variable, each with its distribution given its parents."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -96,3 +96,10 @@ class Gaussian(Variable):
 
 
 Node = Discrete | Gaussian
+
+
+def without_counts(node: Node) -> Node:
+    """The node with its parameters fixed, so that it gives no error bars."""
+    if isinstance(node, Discrete):
+        return replace(node, counts=None)
+    return replace(node, spread=np.zeros_like(node.spread), dof=np.full_like(node.dof, np.inf))

@@ -17,12 +17,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from unswayed.core.odds import TIE
 from unswayed.core.percentages import ROUNDING
 from unswayed.core.words import chance
-from unswayed.engines.problem import Problem
+from unswayed.engines.problem import Bars, Problem
 from unswayed.evaluation.accuracy import Curve
 from unswayed.evaluation.performance import Evaluation
 from unswayed.evaluation.selection import Frontier, Selection
 from unswayed.report.comparison import Comparison
-from unswayed.report.measures import Intervals, Sweep, Weights
+from unswayed.report.measures import Sweep, Weights
 from unswayed.report.wording import CRITERIA, factor, printable
 
 BLUE, ORANGE, GREEN, RED, INK, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#1c2630", "#66727e", "#e3e8ec"
@@ -218,7 +218,7 @@ def draw_thresholds(ax: Axes, sweep: Sweep, threshold: float) -> None:
     _legend(ax)
 
 
-def draw_bars(ax: Axes, bars: Intervals, problem: Problem) -> None:
+def draw_bars(ax: Axes, bars: Bars, problem: Problem) -> None:
     """Draw the probabilities of typical cases, each a strip as tall as its interval."""
     threshold = problem.cut_off
     edges, is_open = np.linspace(0, 1, len(bars.probability) + 1), bars.straddling(threshold)

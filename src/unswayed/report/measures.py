@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.results import Bounded
+from unswayed.engines.problem import Bars
 from unswayed.engines.set_engines import EngineCascade, SetEngine
 from unswayed.engines.setting import Setting
 
@@ -19,18 +20,6 @@ _TWENTIETHS = (10, 2, 18, 6, 14, 4, 16, 8, 12, 1, 19, 3, 17, 5, 15, 7, 13, 9, 11
 
 Weights = dict[str, dict[str, float]]
 Sweep = dict[str, dict[float, Bounded]]
-
-
-class Intervals(NamedTuple):
-    """Probabilities, ascending, with the ends of their 95% intervals."""
-
-    probability: np.ndarray
-    lower: np.ndarray
-    upper: np.ndarray
-
-    def straddling(self, threshold: float) -> np.ndarray:
-        """Whether each interval leaves the decision open."""
-        return (self.lower < threshold) & (threshold <= self.upper)
 
 
 def _drawn(setting: Setting, count: int) -> np.ndarray:
@@ -91,7 +80,7 @@ def across_thresholds(
     return {label: {at: found[at][place] for at in sorted(found)} for place, label in enumerate(sets)}
 
 
-def typical_bars(setting: Setting, features: Iterable[Any], count: int) -> Intervals:
+def typical_bars(setting: Setting, features: Iterable[Any], count: int) -> Bars:
     """The probability of a positive target after these tests, in `count` cases drawn from a model with counts."""
     problem = setting.problem
     subset = setting.subset(problem, features)
@@ -100,4 +89,4 @@ def typical_bars(setting: Setting, features: Iterable[Any], count: int) -> Inter
     bars = problem.error_bars(cases[first], setting.sampling)
     assert bars is not None
     order = np.argsort(bars.probability, kind="stable")
-    return Intervals(*(np.repeat(part[order], repeats[order]) for part in (bars.probability, bars.lower, bars.upper)))
+    return Bars._make(np.repeat(part[order], repeats[order]) for part in bars)

@@ -7,7 +7,7 @@ from typing import Any
 
 from unswayed.api.decision import Decision
 from unswayed.core.clock import Clock
-from unswayed.engines.problem import FEWEST_MODELS, MODELS
+from unswayed.engines.problem import FEWEST_MODELS, MODELS, Bars
 from unswayed.engines.setting import Setting
 from unswayed.evaluation.selection import Frontier, Retuning, Selection
 from unswayed.report import measures
@@ -36,7 +36,7 @@ class ThresholdParts:
     sweep: measures.Sweep | None = None
     retuning: Retuning | None = None
     interval: tuple[float, float] | None = None
-    bars: measures.Intervals | None = None
+    bars: Bars | None = None
 
 
 def threshold_parts(decision: Decision, best: Selection, goal: tuple[Any, Any], searches: Searches) -> ThresholdParts:

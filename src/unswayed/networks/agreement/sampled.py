@@ -4,7 +4,6 @@ Each case gets its own decision, so the only error is that of a binomial share. 
 covers only the first cases once the caller is `is_late`: the answer then has a wider interval.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -19,9 +18,9 @@ from unswayed.core.protocols import Codes, Sampling
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
-from unswayed.networks import Gaussian
 from unswayed.networks.agreement.joint import best_payoffs, table_score
 from unswayed.networks.inference.contraction import log
+from unswayed.networks.nodes import without_counts
 from unswayed.networks.posterior import NetworkProblem
 
 _CHUNK_CELLS, _CHUNK_CASES = 2**20, 2**13
@@ -176,9 +175,6 @@ class Sample:
 
 
 def _at_mean_parameters(problem: NetworkProblem) -> NetworkProblem:
-    """The problem with the parameters of its Gaussians fixed."""
-    nodes = (
-        replace(node, spread=0 * node.spread, dof=math.inf * node.dof) if isinstance(node, Gaussian) else node
-        for node in problem.network.nodes
-    )
+    """The problem with its parameters fixed at their means."""
+    nodes = map(without_counts, problem.network.nodes)
     return problem.on_network(replace(problem.network, nodes=tuple(nodes)))

@@ -9,6 +9,7 @@ from unswayed.networks import Discrete, Network, Node
 from unswayed.networks.errorbars.cumulants import FEWEST_COUNTS
 from unswayed.networks.inference.clusters import draw_parameters
 from unswayed.networks.inference.contraction import Factor, Logs, log, log_sum
+from unswayed.networks.nodes import without_counts
 
 _SAFE_SHAPE = 0.05  # a gamma variable of a smaller shape can underflow
 _LEAST_SHAPE = 1e-200  # so that the logarithm of a draw is finite
@@ -50,10 +51,5 @@ def _drawn(node: Node, rng: np.random.Generator) -> Node:
         table = (np.exp(rows.values) if isinstance(rows, Logs) else rows)[..., 0]
         return replace(node, table=np.where(node.table > 0, np.maximum(table, _LEAST_CHANCE), 0.0), counts=None)
     coefficients, deviation = draw_parameters(node, 1, rng)
-    return replace(
-        node,
-        coefficients=coefficients[..., 0].T.reshape(node.coefficients.shape),
-        spread=np.zeros_like(node.spread),
-        variance=deviation.reshape(node.variance.shape) ** 2,
-        dof=np.full(node.dof.shape, np.inf),
-    )
+    means = coefficients[..., 0].T.reshape(node.coefficients.shape)
+    return without_counts(replace(node, coefficients=means, variance=deviation.reshape(node.variance.shape) ** 2))

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from unswayed.core.batches import distinct
 from unswayed.core.schema import Cases, Evidence
 from unswayed.networks import Network
 from unswayed.networks.inference.circuits import batches
@@ -45,8 +46,7 @@ class PartwiseInference:
 
     def _joint(self, cases: Cases, part: Scope, possible: np.ndarray) -> np.ndarray:
         """Pr(evidence, part, state) for each case, wherever the state is `possible`."""
-        codes = np.ascontiguousarray(cases[:, part], np.int32)
-        _, firsts, kinds = np.unique(codes.view(f"V{codes[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+        firsts, kinds = distinct(cases[:, part].astype(np.int32))
         rows, states = np.nonzero(possible)
         wanted = np.zeros((possible.shape[1], len(firsts)), bool)
         wanted[states, kinds[rows]] = True

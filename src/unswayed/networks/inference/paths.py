@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import combinations
+from itertools import combinations, permutations
 from string import ascii_letters
 
 from unswayed.core.errors import TooLarge
@@ -63,18 +63,9 @@ class Path:
         """From the root down, each operand with the step that gives its derivative from its result's derivative."""
         steps = []
         for result, step in reversed(list(enumerate(self.steps, len(self.steps) + 1))):
-            steps.append(
-                (
-                    step.first,
-                    PathStep(result, step.second, step.scope, step.second_scope, step.first_scope, step.work),
-                )
-            )
-            steps.append(
-                (
-                    step.second,
-                    PathStep(result, step.first, step.scope, step.first_scope, step.second_scope, step.work),
-                )
-            )
+            operands = (step.first, step.first_scope), (step.second, step.second_scope)
+            for (own, own_scope), (other, other_scope) in permutations(operands):
+                steps.append((own, PathStep(result, other, step.scope, other_scope, own_scope, step.work)))
         return tuple(steps)
 
 

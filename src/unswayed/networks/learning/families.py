@@ -107,13 +107,6 @@ def posterior(
     return replace(reader, parents=parents, table=table, counts=counts[..., 0])
 
 
-def without_counts(node: Node) -> Node:
-    """The node with its parameters fixed, so that it gives no error bars."""
-    if isinstance(node, Discrete):
-        return replace(node, counts=None)
-    return replace(node, spread=np.zeros_like(node.spread), dof=np.full_like(node.dof, np.inf))
-
-
 def _gaussian(
     child: FittedColumn, parents: tuple[str, ...], regressors: Sequence[FittedColumn], sums: np.ndarray
 ) -> Gaussian:

@@ -10,12 +10,13 @@ from unswayed.core.errors import InputError, checked_number
 from unswayed.core.spelling import options_spelled
 from unswayed.networks import Discrete, Network
 from unswayed.networks.learning.bins import outcome_cutoffs
-from unswayed.networks.learning.families import Parentage, coded, make_families, posterior, statistics, without_counts
+from unswayed.networks.learning.families import Parentage, coded, make_families, posterior, statistics
 from unswayed.networks.learning.misfit import RowSample, examined
 from unswayed.networks.learning.options import GUIDED, Options, checked_options
 from unswayed.networks.learning.prevalence import with_prevalence
 from unswayed.networks.learning.trees import tree_parents
 from unswayed.networks.learning.variables import FittedColumn, make_variable
+from unswayed.networks.nodes import without_counts
 from unswayed.tables.giveaways import Suspects
 from unswayed.tables.judging import LEFT_OUT, judge
 from unswayed.tables.rows import Rows

@@ -1,16 +1,16 @@
 """Class shares that the user knows better than the table does."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from unswayed.core.errors import InputError, checked_number, listed, unknown
+from unswayed.core.errors import InputError, checked_number, listed
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import state_key
 from unswayed.networks import Discrete
+from unswayed.networks.findings import state_code
 from unswayed.networks.nodes import ROW_TOLERANCE
 
 _POSITIVE = ("1", "yes", "y", "true", "present", "positive", "pos", "+", "case")
@@ -45,11 +45,10 @@ def with_prevalence(target: Discrete, prevalence: Any) -> Discrete:
         prevalence = {positive: share}
     shares = np.full(len(target.states), np.nan)
     for state, share in prevalence.items():
-        if math.isnan(code := target.code(state)):
-            raise unknown("state", state, target.states, where=f"of {target.name!r}")
-        if not np.isnan(shares[int(code)]):
-            raise InputError(f"prevalence names the class {target.states[int(code)]!r} twice.")
-        shares[int(code)] = checked_number(f"The prevalence of {str(state)!r}", share, 0, 1, ends="()")
+        code = state_code(target, state)
+        if not np.isnan(shares[code]):
+            raise InputError(f"prevalence names the class {target.states[code]!r} twice.")
+        shares[code] = checked_number(f"The prevalence of {str(state)!r}", share, 0, 1, ends="()")
     rest, given = np.isnan(shares), np.nansum(shares)
     if rest.all():
         raise InputError(f"prevalence names no class. The classes are {listed(target.states)}.")
