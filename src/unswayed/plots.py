@@ -9,11 +9,12 @@ from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
 from unswayed.api.plan import Plan, flowchart_of
 from unswayed.core.errors import InputError, checked_number
-from unswayed.engines.setting import Setting, any_of
+from unswayed.engines.setting import Setting
 from unswayed.evaluation.performance import Evaluation
 from unswayed.evaluation.selection import Frontier, Selection
 from unswayed.report import figures, measures
 from unswayed.report.flowchart import FLOWCHART_NODES, draw_flowchart, flowchart_height
+from unswayed.tables.roles import several
 
 __all__ = ["agreement", "error_bars", "flowchart", "promises", "thresholds", "weights"]
 
@@ -51,7 +52,7 @@ def agreement(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw agreement against cost: a line for each frontier, one through the `plans`, and a ring at `chosen`."""
-    lines, plans = [frontiers] if isinstance(frontiers, Frontier) else any_of(frontiers), any_of(plans)
+    lines, plans = [frontiers] if isinstance(frontiers, Frontier) else several(frontiers), several(plans)
     _expect("Each of frontiers", Frontier, *lines)
     _expect("Each of plans", Plan, *plans)
     if chosen is not None:

@@ -13,13 +13,14 @@ from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
 from unswayed.engines.assessment import Assessment, assessed, ranked
 from unswayed.engines.set_engines import EngineCascade, SetEngine
-from unswayed.engines.setting import Setting, any_of, checked_sampling
+from unswayed.engines.setting import Setting, checked_sampling
 from unswayed.evaluation.checked_sets import select_on_rows
 from unswayed.evaluation.held_out import Asked
 from unswayed.evaluation.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.networks import Network, inference
 from unswayed.networks.arguments import costs_of, network_problem
 from unswayed.networks.learning.misfit import warn_of_copies, warn_of_errors
+from unswayed.tables.roles import several
 
 GivenEvidence = Mapping[Any, Any] | None
 Level = float | Mapping[Any, float] | None  # for all outcomes, or by outcome
@@ -206,7 +207,7 @@ class Decision(Described):
                 warn("The coverage gives no interval: the model has no counts. Fit it, or load it with a sample size.")
         engines = self._engines(evidence)
         chooser = Chooser(
-            self._setting, engines, any_of(require), any_of(exclude), criterion, method, tolerance, time_limit, client
+            self._setting, engines, several(require), several(exclude), criterion, method, tolerance, time_limit, client
         )
         if held_out is not None or tune_on is not None:
             best = select_on_rows(chooser, budget, asked, tune_on)
@@ -232,7 +233,7 @@ class Decision(Described):
         """The best set at every cost, up to `budget`, where the best score rises. The time limit is for all of them."""
         engines = self._engines(evidence)
         frontier = Chooser(
-            self._setting, engines, any_of(require), any_of(exclude), criterion, method, tolerance, time_limit, client
+            self._setting, engines, several(require), several(exclude), criterion, method, tolerance, time_limit, client
         ).frontier(budget)
         warn_of_frontier(frontier)
         return frontier
@@ -262,7 +263,7 @@ class Decision(Described):
         given. Under a `budget` the rows only measure the plan. An `agreement` by outcome, `sensitivity`, `target` and
         `positive` are as in `select`; the plan has the threshold that a sensitivity led to.
         """
-        goal = budget, stop_at, any_of(require), any_of(exclude)
+        goal = budget, stop_at, several(require), several(exclude)
         asked = Asked(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if held_out is None and agreement is None:

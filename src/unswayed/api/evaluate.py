@@ -20,7 +20,6 @@ from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
 from unswayed.core.protocols import POSITIVE, TruthColumn
 from unswayed.core.spelling import options_spelled
-from unswayed.engines.setting import any_of
 from unswayed.evaluation.folds import fold_column, folds_in
 from unswayed.evaluation.performance import LABELS, Evaluation, Performance, broken_promise, performance
 from unswayed.evaluation.truth import TrueOutcomes
@@ -31,6 +30,7 @@ from unswayed.networks.learning.folds import fold_model, labelled_cases
 from unswayed.networks.learning.misfit import POOR_MODEL
 from unswayed.networks.learning.options import Options, checked_options
 from unswayed.networks.learning.prevalence import of_positive
+from unswayed.tables.roles import several
 from unswayed.tables.rows import Rows
 
 _FIT_DEFAULTS = {name: part.default for name, part in list(inspect.signature(fit).parameters.items())[2:]}
@@ -86,7 +86,7 @@ def evaluate(
     (130, 2.0, 1.0)
     """
     tune = checked_flag("tune", tune)
-    goal = _goal(budget, agreement, stop_at, tune, time_limit, any_of(require), any_of(exclude))
+    goal = _goal(budget, agreement, stop_at, tune, time_limit, several(require), several(exclude))
     workers = worker_count(n_jobs)
     options = {"positive": positive, "rule": rule, "threshold": threshold, "stakes": stakes, "features": features}
     options |= {"costs": costs, "folds": folds, "seed": seed, "precision": precision, "memory_limit": memory_limit}
@@ -143,7 +143,7 @@ def _network_folding(
     if strangers := [name for name in fitting if name not in _FIT_DEFAULTS]:
         raise unknown("option", strangers[0], [*list(inspect.signature(evaluate).parameters)[2:-1], *_FIT_DEFAULTS])
     frame = Rows(table, fitting.pop("reading", None)).whole()
-    fitting["prevalence"] = of_positive(fitting.get("prevalence"), any_of(positive))
+    fitting["prevalence"] = of_positive(fitting.get("prevalence"), several(positive))
     column = fold_column(frame, folds)
     options = _fit_options(frame, target, column, fitting)
     fitting |= {name: getattr(options, name) for name in ("structure", "categorical", "ignore", "weights")}
@@ -191,7 +191,7 @@ def _fit_options(frame: Any, target: Any, fold_name: str | None, fitting: Mappin
         raise InputError("Name the target: the column to decide about.")
     given = {**_FIT_DEFAULTS, **fitting, "target": target}
     if fold_name is not None:
-        given["ignore"] = [*any_of(given["ignore"]), fold_name]
+        given["ignore"] = [*several(given["ignore"]), fold_name]
     return checked_options(list(frame.columns), "the table", **given)
 
 

@@ -11,11 +11,12 @@ from unswayed.api.described import setting_of
 from unswayed.api.keep import Keeper, is_column_name, is_own_rule
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
-from unswayed.engines.setting import Setting, any_of, checked_sampling, priced
+from unswayed.engines.setting import Setting, checked_sampling, priced
 from unswayed.evaluation.folds import fold_column
 from unswayed.evaluation.true_columns import truths_in
 from unswayed.tables.frames import is_bare
 from unswayed.tables.plain import read_plain
+from unswayed.tables.roles import several
 from unswayed.tables.rows import Rows, checked_reading
 from unswayed.tables.sources import is_path
 
@@ -33,11 +34,11 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     if is_column and target is not None and loose(target) != loose(rule):
         raise InputError("A rule that is fitted to a column has that as its target, so give no other.")
     named = None if is_column else target
-    reading, ignore = checked_reading(options["reading"]), [*any_of(options["ignore"]), *any_of(named)]
+    reading, ignore = checked_reading(options["reading"]), [*several(options["ignore"]), *several(named)]
     if is_path(table) and is_own_rule(rule):
         table, reading = read_plain(table, reading, options["missing"], options["categorical"], ignore), {}
     frame = Rows(table, reading).whole()
-    ignore += any_of(column := fold_column(frame, folds))
+    ignore += several(column := fold_column(frame, folds))
     positive = deciding["positive"] if is_column or deciding["threshold"] is not None else None
     options |= {"ignore": ignore, "reading": reading}
     keeper = Keeper.of(rule, table, deciding["features"], deciding["threshold"], positive, deciding["model"], **options)

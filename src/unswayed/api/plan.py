@@ -14,8 +14,9 @@ from unswayed.api.described import Described, setting_of
 from unswayed.api.freezing import frozen_plan
 from unswayed.api.protocol import Protocol
 from unswayed.core.costs import allowance
-from unswayed.core.documents import checked_path, read_document
+from unswayed.core.documents import read_document
 from unswayed.core.errors import InputError, checked_number, located, public
+from unswayed.core.files import checked_path
 from unswayed.core.floors import least_share, warn_of_outcomes_given_up
 from unswayed.core.objective import Objective
 from unswayed.core.percentages import by_outcome

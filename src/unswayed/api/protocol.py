@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.diagrams import Frozen, Ladder
-from unswayed.core.documents import checked_path, has_format, read_document
+from unswayed.core.documents import has_format, read_document
 from unswayed.core.errors import InputError, located, public
-from unswayed.core.files import write_atomically
+from unswayed.core.files import checked_destination, checked_path, write_atomically
 from unswayed.core.percentages import by_outcome
 from unswayed.core.protocols import STOP, UNDECIDED, Decider, Steps, TruthColumn
 from unswayed.core.results import Bounded, plain
@@ -129,7 +129,7 @@ class Protocol(Served):
 
     def save(self, path: Path) -> None:
         """Write it as one .json file, for `load_protocol`. It is replaced whole or not at all."""
-        write_atomically(_destination(path, "saved protocol", ".json"), saved.text_of(self._frozen))
+        write_atomically(checked_destination(path, "saved protocol", (".json",)), saved.text_of(self._frozen))
 
     def to_html(self, path: Path, *, wording: Any = None, title: str | None = None) -> None:
         """Write one page that asks the questions and gives the result. It works offline, and sends and stores nothing.
@@ -138,13 +138,13 @@ class Protocol(Served):
         """
         from unswayed.exports.pages.screener import screener
 
-        write_atomically(_destination(path, "page", ".html", ".htm"), screener(self._frozen, wording, title))
+        write_atomically(checked_destination(path, "page"), screener(self._frozen, wording, title))
 
     def to_sheet(self, path: Path, *, wording: Any = None, title: str | None = None) -> None:
         """Write a ladder as an HTML page to print and fill in. The arguments are those of `to_html`."""
         from unswayed.exports.pages.sheet import sheet
 
-        write_atomically(_destination(path, "sheet", ".html", ".htm"), sheet(self._frozen, wording, title))
+        write_atomically(checked_destination(path, "sheet"), sheet(self._frozen, wording, title))
 
 
 def load_protocol(path: Path, *, rule: Any = None) -> Protocol:
@@ -189,10 +189,3 @@ def protocol_of(frozen: Frozen, rule: Any = None) -> Protocol:
 def is_protocol_file(path: str) -> bool:
     """Whether the file says that it holds a protocol. Why a file cannot be read is left to whoever reads it next."""
     return has_format(path, saved.FORMAT)
-
-
-def _destination(path: object, noun: str, *endings: str) -> str:
-    """The path to write to. It must have one of the `endings`, so that no table is overwritten by mistake."""
-    if not (destination := checked_path(path, noun)).lower().endswith(endings):
-        raise InputError(f"Cannot write {destination}: the name of a {noun} ends in {endings[0]!r}.")
-    return destination

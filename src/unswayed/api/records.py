@@ -11,7 +11,7 @@ from unswayed.core import documents
 from unswayed.core.costs import Costs
 from unswayed.core.documents import BY_OUTCOME_PLAN_FORMAT, CHOICE_PLAN_FORMAT, KEPT_PLAN_FORMAT, PLAN_FORMAT
 from unswayed.core.errors import InputError, located
-from unswayed.core.files import write_atomically
+from unswayed.core.files import checked_destination, write_atomically
 from unswayed.core.limits import check_limit
 from unswayed.core.protocols import Sampling
 from unswayed.core.spelling import as_typed
@@ -62,8 +62,7 @@ def unpickled(state: Mapping[str, Any]) -> Setting:
 
 def write_plan(setting: Setting, goal: Mapping[str, Any], path: object) -> None:
     """Save a plan, in a file that is known to open. An unlimited budget is written as null."""
-    if not (destination := documents.checked_path(path, "plan")).lower().endswith(".json"):
-        raise InputError(f"Cannot write {destination}: the name of a saved plan ends in '.json'.")
+    destination = checked_destination(path, "saved plan", (".json",))
     setting.problem.check_private()
     record = pickled(setting) | dict(goal)
     record["budget"] = None if goal["budget"] == math.inf else goal["budget"]

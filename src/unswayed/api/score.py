@@ -11,13 +11,12 @@ from unswayed.core.documents import check_version
 from unswayed.core.errors import InputError, checked_number, listed, public, unknown
 from unswayed.core.names import matching
 from unswayed.core.values import plain_value
-from unswayed.engines.setting import any_of
 from unswayed.kept.rules.points import PointsRule
 from unswayed.kept.scores.binding import bound
 from unswayed.kept.scores.keys import ANY, Key, forcing_lines, lines_in, spans_of, with_scale
 from unswayed.policies.runner import labelled
 from unswayed.tables import as_frame
-from unswayed.tables.roles import Header
+from unswayed.tables.roles import Header, several
 
 _LARGEST = 1e100  # so that no total overflows
 _MOST_CUTOFFS = 1e10  # the points of one answer, as a multiple of the largest cut-off
@@ -35,7 +34,7 @@ def _of_key(name: str) -> Any:
 
 def _checked_labels(labels: Any, bands: int) -> tuple[Any, ...]:
     """The names of the bands, which must differ both as values, as True and 1 do not, and as texts."""
-    names = tuple(map(plain_value, any_of(labels)))
+    names = tuple(map(plain_value, several(labels)))
     is_plain = all(isinstance(name, str | Real) and name == name for name in names)
     if not (is_plain and len(names) == len({*names}) == len({*map(str, names)}) == bands):
         raise InputError(f"There are {bands} bands, and each needs a label of its own; not [{listed(names)}].")
@@ -86,7 +85,7 @@ class Score:
         answers: Any = None,
         reverse: Any = (),
     ) -> None:
-        cuts = tuple(checked_number("A cut-off", cutoff, *ANY, ends="()") for cutoff in any_of(cutoffs))
+        cuts = tuple(checked_number("A cut-off", cutoff, *ANY, ends="()") for cutoff in several(cutoffs))
         if not cuts or any(low >= high for low, high in pairwise(cuts)):
             raise InputError(f"The cut-offs must be one or more numbers in rising order, not {list(cuts)}.")
         names = bin_names(cuts) if labels is None else _checked_labels(labels, len(cuts) + 1)

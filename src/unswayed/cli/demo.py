@@ -10,7 +10,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
 from unswayed.cli.report import Page
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
-from unswayed.core.files import page_path
+from unswayed.core.files import checked_destination
 from unswayed.core.percentages import percent
 from unswayed.report.wording import mean, share
 
@@ -81,7 +81,7 @@ def run(*, output: Page = "unswayed-demo.html", as_json: Json = False) -> None:
 
     The data is the table of breast biopsies that comes with scikit-learn.
     """
-    report = Path(page_path(check_output(output)))
+    report = Path(checked_destination(check_output(output), "report"))
     screener = report.with_stem(f"{report.stem}-screener")
     check_output(str(screener))
     tell(

@@ -41,7 +41,7 @@ def run(
     It is one HTML file that works offline: a plan and a fixed set, beside all tests and the top few, and how each did
     on held-out rows. With neither --budget nor --agreement, it leads with the plan.
     """
-    from unswayed.core.files import page_path
+    from unswayed.core.files import checked_destination
     from unswayed.report import verdicts
     from unswayed.report.page import write_page
     from unswayed.report.study import Study, optional_check
@@ -49,7 +49,7 @@ def run(
 
     if budget is not None and agreement is not None:
         raise InputError("Give either --budget (such as 4) or --agreement (such as 0.95), not both.")
-    path, model = page_path(check_output(output, *deciding.inputs)), deciding.model
+    path, model = checked_destination(check_output(output, *deciding.inputs), "report"), deciding.model
     goal: dict[str, Any] = {"budget": budget, "agreement": agreement, "stop_at": stop_at}
     check, is_checked = None, evaluate and model.has_cases
     if is_checked and deciding.keeping.flag is not None and deciding.target is not None:  # which is then the truth

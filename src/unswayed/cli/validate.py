@@ -14,7 +14,7 @@ from unswayed.cli.parsing import check_output, items, target_of
 from unswayed.cli.policies import saved_protocol
 from unswayed.cli.terminal import announce_compiling, say, say_json, say_table, tell
 from unswayed.core.errors import InputError
-from unswayed.core.files import page_path
+from unswayed.core.files import checked_destination
 from unswayed.report.wording import positive_means
 
 
@@ -48,7 +48,7 @@ def run(
         raise InputError("validate fits nothing, so it takes no --keep. Save a plan first, with `unswayed plan -o`.")
     if len(files) != (1 if keeping.flag in ("--sum", "--score") else 2):
         raise InputError("Give a saved plan or protocol and then a table; or a table alone, with --sum or --score.")
-    path = None if output is None else page_path(check_output(output, *files, keeping.score))
+    path = None if output is None else checked_destination(check_output(output, *files, keeping.score), "report")
     table = Model(source=files[-1], fitting=Fitting(missing=missing), reading=reading)
     if not table.has_cases:
         raise InputError(f"validate needs a table of cases last, which {table.source} is not.")

@@ -67,13 +67,6 @@ def _with_plain_floats(data: Any) -> Any:
     return float(data) if isinstance(data, float) else data
 
 
-def checked_path(path: object, noun: str) -> str:
-    """The path as a text, with ~ spelled out. `noun` says what its file holds."""
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"Expected the path of a {noun} file, not a {type(path).__name__}.")
-    return os.path.expanduser(path)
-
-
 def parsed(text: str, source: str, noun: str) -> Any:
     """The data in a JSON text that is within the limits, and gives no key twice."""
 

@@ -36,8 +36,15 @@ def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
             draft.unlink(missing_ok=True)
 
 
-def page_path(path: object) -> str:
-    """The path to write a page to. It must end in .html, so that no table or model is overwritten by mistake."""
-    if not (isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith((".html", ".htm"))):
-        raise InputError(f"Cannot write {path}: the name of a report ends in '.html'.")
+def checked_path(path: object, noun: str) -> str:
+    """The path as a text, with ~ spelled out. `noun` says what its file holds."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a {noun} file, not a {type(path).__name__}.")
     return os.path.expanduser(path)
+
+
+def checked_destination(path: object, noun: str, endings: tuple[str, ...] = (".html", ".htm")) -> str:
+    """The path to write to. It must have one of the `endings`, so that no table or model is overwritten by mistake."""
+    if not (destination := checked_path(path, noun)).lower().endswith(endings):
+        raise InputError(f"Cannot write {destination}: the name of a {noun} ends in {endings[0]!r}.")
+    return destination

@@ -18,7 +18,7 @@ from unswayed.engines.problem import Problem
 from unswayed.tables import read_costs
 from unswayed.tables.frames import is_bare
 from unswayed.tables.plain import later_frame
-from unswayed.tables.roles import is_several
+from unswayed.tables.roles import is_several, several
 
 MAX_FEATURES = 5000
 
@@ -26,11 +26,6 @@ MAX_FEATURES = 5000
 def as_list(names: Any) -> list[Any]:
     """One name or many, as a list."""
     return list(names) if is_several(names) else [names]
-
-
-def any_of(names: Any) -> list[Any]:
-    """One name, many or None, as a list."""
-    return [] if names is None else as_list(names)
 
 
 def checked_budget(budget: Any, menu: Menu) -> float:
@@ -121,7 +116,7 @@ class Setting:
 
     def spelled(self, names: Any) -> list[str]:
         """The named features, if any, as the model spells them."""
-        return [self.features[index] for index in self.subset(self.problem, any_of(names))]
+        return [self.features[index] for index in self.subset(self.problem, several(names))]
 
     def costs_in(self, problem: Problem) -> Costs:
         """The costs of the problem's own features. Its evidence is paid for, and so are the groups of that."""

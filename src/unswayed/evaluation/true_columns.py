@@ -11,10 +11,10 @@ from unswayed.core.protocols import POSITIVE, Codes, TruthColumn
 from unswayed.core.schema import Columns
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import is_missing, state_key, state_name
-from unswayed.engines.setting import any_of
 from unswayed.evaluation.truth import UNKNOWN, TrueOutcomes
 from unswayed.tables import encode_cases
 from unswayed.tables.cases import match_columns
+from unswayed.tables.roles import several
 
 _NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("negative", "positive"))
 
@@ -50,7 +50,7 @@ def truths_in(
     A column whose values are the outcomes is matched to them by name. In any other, the `positive` values make the
     second of two outcomes the right one.
     """
-    chosen = [state_key(state) for state in any_of(positive)]
+    chosen = [state_key(state) for state in several(positive)]
     if target is None:
         if own is not None:
             target = match_columns(Columns((own.variable,)), frame.columns).get(own.variable.name)

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from unswayed import __version__
 from unswayed.api.decision import Decision
 from unswayed.core.errors import InputError, checked_text
-from unswayed.core.files import page_path, write_atomically
+from unswayed.core.files import checked_destination, write_atomically
 from unswayed.core.percentages import percent
 from unswayed.evaluation.performance import Evaluation
 from unswayed.evaluation.selection import Selection
@@ -62,7 +62,7 @@ def write_report(
     """
     if not isinstance(evaluation, Evaluation | None):
         raise InputError(f"evaluation takes the result of `evaluate`, not a {type(evaluation).__name__}.")
-    destination, title = page_path(path), checked_text("title", title)
+    destination, title = checked_destination(path, "report"), checked_text("title", title)
     goal: dict[str, Any] = {"budget": budget, "agreement": agreement, "stop_at": stop_at, "time_limit": time_limit}
     study = Study(decision, require=require, exclude=exclude, check=evaluation, **goal)
     given = goal | {"require": study.require or None, "exclude": study.exclude or None}

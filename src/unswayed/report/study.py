@@ -17,7 +17,6 @@ from unswayed.core.costs import tidy
 from unswayed.core.errors import InputError, TooLarge, checked_number, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
 from unswayed.core.results import Bounded
-from unswayed.engines.setting import any_of
 from unswayed.evaluation.performance import Evaluation
 from unswayed.evaluation.selection import Selection
 from unswayed.policies.expectations import expectations
@@ -27,6 +26,7 @@ from unswayed.report.flowchart import FLOWCHART_NODES
 from unswayed.report.observed import Observer
 from unswayed.report.thresholds import ThresholdParts, threshold_parts
 from unswayed.report.timetable import Searches, Timetable
+from unswayed.tables.roles import several
 
 _RECOMMENDATION, _A_FOLD = 0.5, 0.04  # shares of the report's work
 
@@ -72,7 +72,7 @@ class Study:
         self.stop_at = checked_number("stop_at", stop_at, 0, 1)
         self.times = Timetable(math.inf if time_limit is None else checked_number("The time limit", time_limit))
         self.setting = setting = setting_of(decision)
-        required = setting.menu(setting.problem, any_of(require), any_of(exclude)).required  # with the forcing tests
+        required = setting.menu(setting.problem, several(require), several(exclude)).required  # with the forcing tests
         self.require, self.exclude = [setting.features[at] for at in required], setting.spelled(exclude)
 
         searches, goal = Searches(setting, self.times, self.require, self.exclude), (budget, self.agreement)

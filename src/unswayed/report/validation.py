@@ -3,7 +3,7 @@
 import os
 
 from unswayed.core.errors import InputError, checked_text
-from unswayed.core.files import page_path
+from unswayed.core.files import checked_destination
 from unswayed.evaluation.validation import Validation, figures_of
 from unswayed.report import figures
 from unswayed.report.page import picture, write_filled
@@ -19,7 +19,7 @@ def write_validation(result: Validation, path: str | os.PathLike[str], *, title:
         pictures["benefit"] = picture(lambda ax: figures.draw_benefit(ax, gains), lambda _: 270)
     write_filled(
         "validation.html",
-        page_path(path),
+        checked_destination(path, "report"),
         result=result,
         title=checked_text("title", title) or "Validation" + (f" against {result.target}" if result.target else ""),
         command=None,

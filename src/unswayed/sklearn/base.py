@@ -20,10 +20,11 @@ from unswayed.api.decision import Decision
 from unswayed.api.keep import keep
 from unswayed.core.errors import InputError, checked_number, listed, unknown
 from unswayed.core.spelling import options_spelled
-from unswayed.engines.setting import any_of, as_list
+from unswayed.engines.setting import as_list
 from unswayed.networks.learning import fit, left_out
 from unswayed.networks.learning.options import USUAL_BINS
 from unswayed.tables import as_frame
+from unswayed.tables.roles import several
 
 DEFAULT_GOAL = 0.95
 _MOST_REPEATS = 100_000  # rows that weights are spelled out into, unless the table has more
@@ -115,7 +116,7 @@ class DecisionEstimator(BaseEstimator):
         return self._names[int(column)]
 
     def _named(self, columns: Any) -> list[Any]:
-        return [self._name(column) for column in any_of(columns)]
+        return [self._name(column) for column in several(columns)]
 
     def _by_name(self, option: Any) -> Any:
         return {self._name(key): value for key, value in option.items()} if isinstance(option, Mapping) else option

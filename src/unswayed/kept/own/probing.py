@@ -17,7 +17,6 @@ from unswayed.core.schema import ENDLESS, QUANTITY, Cases, ColumnFacts, PlainVar
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of
 from unswayed.core.values import as_number, outcome_code, plain_value, state_key
-from unswayed.engines.setting import any_of
 from unswayed.kept.rules.external import (
     OBJECT_NUMBERS,
     OBJECT_TIMES,
@@ -33,7 +32,7 @@ from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
 from unswayed.tables.layout import with_point
 from unswayed.tables.plain import as_plain, check_exact, read_plain
-from unswayed.tables.roles import Header
+from unswayed.tables.roles import Header, several
 from unswayed.tables.rows import checked_reading
 from unswayed.tables.sources import is_path
 
@@ -95,8 +94,8 @@ def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tu
             raise InputError(f"The cases lack the column {str(name)!r}, which {role}. They have {listed(places)}.")
         return places[match]
 
-    left_out = {place(name, "is named in ignore") for name in any_of(read["ignore"])}
-    wanted = [place(name, "is named in features") for name in any_of(features)]
+    left_out = {place(name, "is named in ignore") for name in several(read["ignore"])}
+    wanted = [place(name, "is named in features") for name in several(features)]
     if (own := _own_names(model)) and not is_array:
         columns = [place(name, "the rule was fitted with") for name in own]
     else:
@@ -361,7 +360,7 @@ def sides_of(labels: list[Any], positive: Any) -> tuple[tuple[tuple[int, ...], .
     """The labels' places and one name, for the negative side and for the positive: by default the second of two."""
     if positive is None and len(labels) != 2:
         raise InputError(f"The outcomes are {listed(labels)}. Say in positive which of them the threshold is for.")
-    chosen = {1} if positive is None else {outcome_code(label, labels) for label in any_of(positive)}
+    chosen = {1} if positive is None else {outcome_code(label, labels) for label in several(positive)}
     if not 0 < len(chosen) < len(labels):
         raise InputError(f"Some outcomes must be positive and some not. They are {listed(labels)}.")
     groups = tuple(tuple(code for code in range(len(labels)) if (code in chosen) == side) for side in (False, True))

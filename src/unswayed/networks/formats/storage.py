@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.documents import checked_path
 from unswayed.core.errors import InputError, checked_text, listed, warn
-from unswayed.core.files import file_errors, write_atomically
+from unswayed.core.files import checked_path, file_errors, write_atomically
 from unswayed.core.limits import check_limit
 from unswayed.networks import Discrete, Network
 from unswayed.networks.formats import bif, genie, hugin, native, netica, uai, xmlbif
