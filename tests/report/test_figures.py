@@ -73,7 +73,7 @@ def test_the_bars_are_those_of_query():
     bars = measures.typical_bars(setting_of(decision), ["swab"], 50)
     found = [us.query(decision.network, {"outcome": "ill"}, evidence={"swab": state}) for state in ("no", "yes")]
     assert len(bars.probability) == 50
-    assert np.unique(np.column_stack(bars), axis=0) == pytest.approx(
+    assert np.unique(np.column_stack(bars[:3]), axis=0) == pytest.approx(
         np.array([(e.probability, *e.interval) for e in found])
     )
 
