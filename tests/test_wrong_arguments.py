@@ -81,7 +81,7 @@ def calls():
     kinds = {"network": us.Network, "score": us.Score, "decision": us.Decision, "kept": us.Decision, "plan": us.Plan}
     for owner, kind in (kinds | {"kept_plan": us.Plan, "protocol": us.Protocol}).items():
         for name, _ in inspect.getmembers(kind, inspect.isfunction):
-            if name[0] != "_" and name not in ("ancestors", "by_position", "moral_graph"):  # which are the package's own
+            if name[0] != "_" and name not in ("ancestors", "by_position", "moral_graph"):  # the package's own
                 yield pytest.param(lambda at=owner, name=name: getattr(getattr(made(), at), name), id=f"{owner}.{name}")
 
 
