@@ -197,15 +197,32 @@ def test_a_released_protocol_warns_of_an_outcome_that_it_gives_up(tmp_path, cuto
     with warnings.catch_warnings(record=True, action="always") as caught:
         as_released(protocol, tmp_path / "released.json")
     assert (protocol.among["refer"] < 0.5) == is_lost
-    assert ["gives 'refer' to few or none" in str(warning.message) for warning in caught] == [True] * is_lost
+    assert ["that all tests decide 'refer'" in str(warning.message) for warning in caught] == [True] * is_lost
 
 
 def test_a_page_with_one_result_is_refused(tmp_path):
     score = us.Score([*answers(items=9)], cutoffs=[25], labels=["clear", "refer"])
     protocol = us.keep(score, answers(items=9)).plan(stop_at={"clear": 0.95, "refer": 0.95}).protocol()
-    with pytest.warns(us.InputWarning, match="gives 'refer' to few or none"):
+    with pytest.warns(us.InputWarning, match="that all tests decide 'refer'"):
         released = as_released(protocol, tmp_path / "released.json")
     for frozen in (protocol, released):
         with pytest.raises(us.InputError, match="'clear' whatever the answers"):
             frozen.to_html(tmp_path / "page.html")
     assert not (tmp_path / "page.html").exists()
+
+
+def test_the_likeliest_outcome_allows_for_all_the_unseen_tests():
+    rows = answers(items=9)
+    score = us.Score([*rows], cutoffs=[12], labels=["clear", "refer"])
+    protocol = us.keep(score, rows).plan(stop_at=0.99).protocol(shape="ladder")
+    result, full = protocol.apply(rows.assign(**dict.fromkeys(rows.columns[3:], np.nan))), score.predict(rows)
+    assert min((result.decision[full == label] == label).mean() for label in score.labels) >= 0.75
+
+
+def test_a_protocol_refuses_another_rule_with_the_same_tests_and_outcomes(tmp_path):
+    rows = answers(items=9)
+    decisions = [us.keep(us.Score([*rows], cutoffs=[cutoff], labels=["clear", "refer"]), rows) for cutoff in (10, 12)]
+    decisions[0].plan(stop_at=0.99).protocol(shape="ladder").save(path := tmp_path / "ladder.json")
+    assert us.load_protocol(path, rule=decisions[0]).outcomes == ("clear", "refer")
+    with pytest.raises(us.InputError, match="they differ in"):
+        us.load_protocol(path, rule=decisions[1])

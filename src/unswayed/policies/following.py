@@ -22,6 +22,8 @@ from unswayed.core.protocols import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Code
 from unswayed.core.schema import Cases
 from unswayed.policies.policy import Policy
 
+_JUST_OVER_ONE = 1 + 1e-12  # so that tests which fix each other's points cause no division by zero
+
 
 @dataclass(frozen=True, eq=False)
 class FrozenRule(Decider):
@@ -71,13 +73,19 @@ class FrozenRule(Decider):
         return np.where(is_settled & ~self.diagram.is_foreign(partial), outcomes, UNDECIDED)
 
     def decide(self, partial: Cases) -> Codes:
-        """The likeliest outcome, from what each unseen test is expected to add."""
+        """The likeliest outcome, from what the unseen tests are expected to add.
+
+        Each adds ``guess + pull * others``, where the others include the rest of the unseen ones. Solved for their sum,
+        that is ``(guess + pull * known) / (1 - pull)``, in which each guess and pull is first divided by 1 + pull.
+        """
         if (total := self.diagram.total) is None:
             return np.full(len(partial), UNDECIDED)
         (points, forced), unseen = self.scored(partial), ~np.isfinite(partial)
-        least, most, guess, pull = (np.where(unseen, part, 0.0).sum(axis=1) for part in total.blanks)
-        sums = total.start + points.sum(axis=1)
-        return np.where(forced == UNFORCED, total.band(sums + np.clip(guess + pull * sums, least, most)), forced)
+        parts = (*total.blanks[:2], *total.blanks[2:] / (_JUST_OVER_ONE + total.blanks[3]))
+        least, most, guess, pull = (np.where(unseen, part, 0.0).sum(axis=1) for part in parts)
+        known = total.start + points.sum(axis=1)
+        expected = np.clip((guess + pull * known) / (1 - pull), least, most)
+        return np.where(forced == UNFORCED, total.band(known + expected), forced)
 
 
 def _padded(rows: Sequence[Sequence[Any]], filler: Any) -> np.ndarray:

@@ -1,23 +1,34 @@
-"""The outcomes that a protocol gives up, where it was saved without its agreement for each."""
+"""What a loaded protocol is checked for, on made-up cases: outcomes that it gives up, and the rule that it is given."""
+
+import math
 
 import numpy as np
 
-from unswayed.core.diagrams import QUANTILES, Frozen, Profile, Question
-from unswayed.core.errors import listed, warn
+from unswayed.core.diagrams import QUANTILES, UNFORCED, Frozen, Profile, Question
+from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.floors import MOST_LOSS
+from unswayed.core.percentages import percent
 from unswayed.core.protocols import UNDECIDED
+from unswayed.engines.problem import Problem
 from unswayed.policies.following import Follower
 from unswayed.policies.replay import replay
 
 _CASES, _MOST_CELLS = 20_000, 400_000
+_RULE_CASES, _STANDARD_ERRORS = 4000, 5
 _FEWEST_CASES = 10  # of an outcome, to judge it by
 _CORRELATIONS = 0.2, 0.9  # the least and the most that is assumed between the points of two tests
 
 
 def warn_of_lost_outcomes(frozen: Frozen) -> None:
-    """Name the outcomes that such a protocol never gives or, to judge by made-up cases, mostly misses."""
+    """Warn of what a protocol may miss or misstate, if it was saved without its agreement for each outcome."""
     if any(share is not None for share in frozen.among):
         return
+    questions, terms = frozen.diagram.questions.nodes, frozen.diagram.terms
+    if forcing := [questions[test].name for test, term in enumerate(terms) if max(term.forces) != UNFORCED]:
+        warn(
+            f"This protocol always asks for {listed(forcing)}, since an answer there can force an outcome. Its figures "
+            "and its budget, from an earlier release, may not count that. Freeze its plan again."
+        )
     lost = {*range(len(frozen.outcomes))} - frozen.diagram.ends
     if frozen.diagram.total is not None:
         follower, cases = Follower(frozen.diagram, frozen.outcomes, frozen.costs), _made_up(frozen)
@@ -28,8 +39,22 @@ def warn_of_lost_outcomes(frozen: Frozen) -> None:
     if lost:
         names = listed(frozen.outcomes[outcome] for outcome in sorted(lost))
         warn(
-            f"This protocol gives {names} to few or none of the cases that all tests decide so. It was saved by an "
-            "earlier release, which could give up a rare outcome. Freeze its plan again."
+            f"To judge by made-up cases, this protocol misses most of those that all tests decide {names}. An earlier "
+            "release saved it, and could give up a rare outcome. Validate it on your rows, or freeze its plan again."
+        )
+
+
+def check_rule(frozen: Frozen, problem: Problem) -> None:
+    """Refuse a problem whose decisions the protocol changes far more often than it promised."""
+    follower = Follower(frozen.diagram, frozen.outcomes, frozen.costs)
+    cases = problem.draw(_RULE_CASES, np.random.default_rng(0))
+    decided = replay(follower, cases[:, list(problem.features)]).last.outcome
+    changed = np.sum((decided != UNDECIDED) & (decided != problem.decide_drawn(cases)))
+    promised = _RULE_CASES * (1 - frozen.expected_sdp.lower)
+    if changed > promised + _STANDARD_ERRORS * math.sqrt(promised + 1):
+        raise InputError(
+            f"The protocol was not frozen from this rule: they differ in {percent(changed / _RULE_CASES)} of made-up "
+            "cases. Give the plan that it came from, or freeze a new one."
         )
 
 

@@ -22,7 +22,7 @@ class Policy(ABC):
     - A case that is not settled goes on to all tests. Only a budget, or a test that cannot be had, ends one in a
       likeliest outcome, which has not `reached` the goal.
 
-    `batch` is a number of cases that takes a moment.
+    A subclass sets `problem`, `objective` and `batch`, the number of cases for one call between looks at the clock.
     """
 
     problem: Decider
@@ -36,7 +36,11 @@ class Policy(ABC):
 
     @abstractmethod
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
-        """The policy's own steps. `available` marks the tests that each case can still be given."""
+        """Each case's outcome so far, and its next test or STOP, as the policy itself would have them.
+
+        The test is one that is `available` and within the budget. An SDP of 1 is taken on trust, and the outcome
+        IMPOSSIBLE ends a case. Unless `reported`, only a case that stops needs its SDP.
+        """
 
     def description(self) -> str:
         """What it is, in a sentence."""

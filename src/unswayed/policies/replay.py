@@ -75,6 +75,7 @@ def _follow(policy: Policy, values: np.ndarray, turns: np.ndarray) -> Steps:
         last.put(rows, steps.take(kinds))
         if not (going := (steps.test != STOP)[kinds]).any():
             break
+        assert turn <= len(everything), "The policy asks again for a test that the case has had."
         rows, kinds, orders = rows[going], kinds[going], policy.orders(steps.test, policy.available(cases, closed))
         places = np.argsort(~orders, axis=1, kind="stable")[:, : orders.sum(axis=1).max()]  # each kind's own come first
         is_ordered, cells = np.take_along_axis(orders, places, 1)[kinds], (rows[:, None], places[kinds])

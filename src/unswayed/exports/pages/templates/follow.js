@@ -3,6 +3,7 @@
 
 const UNFORCED = -1;
 const ALMOST_CERTAIN = 0.9999;
+const JUST_OVER_ONE = 1 + 1e-12;
 const HANDED_OVER = { outcome: null, sdp: null, reached: false };
 
 function rangeOf(cuts, value) {
@@ -71,8 +72,9 @@ class Tally {
   // The end of a case that has only a likeliest outcome.
   get guess() {
     const blanks = this.items.filter((item) => item.points === null), known = this.start + sum(this.items, (item) => item.points ?? 0);
-    const [least, most, guess, pull] = ["least", "most", "guess", "pull"].map((part) => sum(blanks, (item) => item[part]));
-    const band = rangeOf(this.total.cutoffs, known + Math.min(Math.max(guess + pull * known, least), most));
+    const [least, most] = ["least", "most"].map((part) => sum(blanks, (item) => item[part]));
+    const [guess, pull] = ["guess", "pull"].map((part) => sum(blanks, (item) => item[part] / (JUST_OVER_ONE + item.pull)));
+    const band = rangeOf(this.total.cutoffs, known + Math.min(Math.max((guess + pull * known) / (1 - pull), least), most));
     return { outcome: this.forced === UNFORCED ? band : this.forced, sdp: null, reached: false };
   }
 
