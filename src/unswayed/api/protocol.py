@@ -11,13 +11,14 @@ from unswayed.core.documents import has_format, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import checked_destination, checked_path, write_atomically
 from unswayed.core.percentages import by_outcome
-from unswayed.core.protocols import STOP, UNDECIDED, Decider, Steps, TruthColumn
+from unswayed.core.protocols import STOP, UNDECIDED, Steps, TruthColumn
 from unswayed.core.results import Bounded, plain
+from unswayed.engines.problem import Problem
 from unswayed.evaluation import shifts
 from unswayed.evaluation.checking import Check, check_in
 from unswayed.exports import protocols as saved
 from unswayed.policies.following import Follower, FollowerWithRule
-from unswayed.policies.losses import warn_of_lost_outcomes
+from unswayed.policies.losses import check_rule, warn_of_lost_outcomes
 from unswayed.policies.runner import Runner
 from unswayed.policies.serving import Background, Served
 
@@ -44,7 +45,7 @@ class _ProtocolRunner(Runner):
 
 @public
 class Protocol(Served):
-    """A plan with every move written down, so that no upgrade changes it. From `Plan.protocol` or `load_protocol`.
+    """A plan with every move written down, which runs without its model. From `Plan.protocol` or `load_protocol`.
 
     `expected_cost`, `expected_sdp`, `among` and `share_reached` are its own, under the model that it came from. A case
     that it hands over gets the rule's own decision, and so counts as agreeing, but not as reached.
@@ -156,12 +157,12 @@ def load_protocol(path: Path, *, rule: Any = None) -> Protocol:
     with located(source):
         frozen = saved.frozen_in(document)
     if rule is not None:
-        _problem_of(rule, frozen)
+        check_rule(frozen, _problem_of(rule, frozen))
     warn_of_lost_outcomes(frozen)
     return protocol_of(frozen, rule)
 
 
-def _problem_of(rule: Any, frozen: Frozen) -> Decider:
+def _problem_of(rule: Any, frozen: Frozen) -> Problem:
     """The problem of a plan or a decision, which must have the protocol's tests and outcomes."""
     from unswayed.api.described import Described, setting_of
 
