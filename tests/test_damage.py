@@ -72,3 +72,19 @@ def test_a_pickle_may_hold_the_floats_of_numpy():
     state["precision"], state["origin"]["blanks"] = np.float64(0.02), [*np.zeros(4)]
     (decision := us.Decision.__new__(us.Decision)).__setstate__(state)
     assert decision.__getstate__()["precision"] == 0.02
+
+
+def test_a_fault_in_the_network_of_a_plan_is_placed_there():
+    document = json.loads((RELEASED / "choice-plan.json").read_bytes())
+    document["network"]["variables"][0]["name"] = 7
+    with pytest.raises(us.InputError, match=r"at `\$\.network\.variables\[0\]\.name`"):
+        read_plan(document, "plan.json")
+    del document["network"]["variables"]
+    with pytest.raises(us.InputError, match=r"at `\$\.network`: .* `variables`"):
+        read_plan(document, "plan.json")
+
+
+def test_a_file_that_is_cut_within_a_text_gets_a_whole_sentence(tmp_path):
+    (path := tmp_path / "plan.json").write_text('{\n"format": "unsw')
+    with pytest.raises(us.InputError, match=r"line 2: .* cut short: Unterminated string\.$"):
+        us.load_plan(path)

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from past_cases import decision_on, patients
+from sklearn.base import clone
+from sklearn.svm import LinearSVC
 
 import unswayed as us
 from unswayed.api.decision import decision_of
@@ -125,6 +127,32 @@ def test_the_classifier_of_the_second_release():
     for classifier in unpickled(SECOND / "classifier.pkl"):
         assert classifier.estimator_.predict(rows).tolist() == right
         assert (classifier.predict(rows) == right).mean() >= 0.9
+        assert classifier.threshold is None
+    refitted = clone(classifier).set_params(estimator=LinearSVC()).fit(rows, right)
+    assert (refitted.predict(rows) == right).mean() >= 0.8
+
+
+@pytest.mark.parametrize("name", ["AdaptiveClassifier", "RobustSelector"])
+def test_an_estimator_pickled_today_keeps_a_threshold_of_one_half(name):
+    estimator = getattr(us.sklearn, name)(threshold=0.5)
+    assert vars(pickle.loads(pickle.dumps(estimator))) == vars(estimator)
+
+
+@pytest.mark.parametrize(
+    ("stored", "opened", "message"),
+    [
+        ({"budget": 1}, (2, ()), "saved with a budget of 1, and opens with one of 2"),
+        ({"exclude": ["q1", "level"]}, (3, ("level",)), "saved with 'q1' excluded, and opens without"),
+    ],
+)
+def test_a_stored_plan_without_room_for_its_forcing_tests_opens_with_a_warning(stored, opened, message, tmp_path):
+    score = us.Score(["q1", "q2", "level"], cutoffs=[55], labels=["a", "b"], forces={"q1": {3: "b"}, "q2": {3: "b"}})
+    (plan := us.keep(score, ROWS).plan(budget=3)).save(path := tmp_path / "plan.json")
+    path.write_text(json.dumps(json.loads(path.read_text()) | stored))
+    with pytest.warns(us.InputWarning, match=f"{message}.* one answer can decide alone") as caught:
+        loaded = us.load_plan(path)
+        plan.__setstate__(plan.__getstate__() | stored)
+    assert (loaded.budget, loaded.exclude) == (plan.budget, plan.exclude) == opened and len(caught) == 2
 
 
 def modules_named(thing):

@@ -8,6 +8,8 @@ import pytest
 from frozen import answers, protocol_of
 
 import unswayed as us
+from unswayed.cli.short_forms import describe
+from unswayed.core.percentages import percent
 
 SCORE = ("answers.csv", "--sum", "q1..q4", "--score-cutoffs", "6", "--labels", "clear,refer")
 
@@ -81,3 +83,21 @@ def test_select_shows_and_saves_the_short_form(cli):
     score = us.Score("key.csv", cutoffs=form["cutoffs"], labels=form["labels"])
     assert list(score.features) == found["features"] and form["agreement"]["guarantee"] == "sampled"
     assert form["observed"] == ((score.predict(rows) == "refer") == (rows.sum(axis=1) >= 6)).mean()
+
+
+def test_a_short_form_is_observed_for_each_outcome(cli):
+    command = ("select", *SCORE, "--budget", "2", "--held-out", "later.csv", "--short-form", "key.csv")
+    form, rows = cli(*command, "--json").json["short_form"], pd.read_csv("later.csv")
+    found = (us.Score("key.csv", cutoffs=form["cutoffs"]).total(rows) >= form["cutoffs"][0])[rows.sum(axis=1) >= 6]
+    assert form["observed_among"]["refer"] == found.mean()
+    assert f"decide refer, and {percent(found.mean())} in the held-out rows" in " ".join(cli(*command).out.split())
+
+
+@pytest.mark.parametrize(
+    ("asked", "observed", "is_below"),
+    [(0.93, None, True), (0.92, None, False), (0.92, 0.9, True), ({"refer": 0.93}, None, True), (None, 0.5, False)],
+)
+def test_a_short_form_says_when_it_is_below_what_was_asked(asked, observed, is_below, capsys):
+    form = us.Score(["q1"], cutoffs=[2], labels=["clear", "refer"]).to_dict() | {"agreement": {"value": 0.927}}
+    describe(form | {"among": {"refer": {"value": 0.9}}, "observed": observed, "observed_among": None}, asked)
+    assert ("that was asked for" in " ".join(capsys.readouterr().out.split())) == is_below

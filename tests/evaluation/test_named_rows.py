@@ -8,8 +8,9 @@ import pytest
 from past_cases import decision_on, patients
 
 import unswayed as us
-from unswayed.cli.past_cases import shown
+from unswayed.cli.past_cases import closing
 from unswayed.core.floors import allowed_loss
+from unswayed.core.percentages import percent
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
 ITEMS = [f"q{item}" for item in range(6)]
@@ -19,6 +20,10 @@ def answers(count, seed):
     rng = np.random.default_rng(seed)
     trait = rng.normal(size=count)
     return pd.DataFrame({item: (1 + trait + rng.normal(0, 0.7, count)).round().clip(0, 3) for item in ITEMS})
+
+
+def shown(check):
+    return " ".join(closing(check, None, None))
 
 
 def logged(plan, rows):
@@ -56,7 +61,26 @@ def test_logs_among_held_out_rows_count_as_they_do_in_a_validation(decision):
     assert (check.unchecked, check.observed) == (result.unchecked, result.agreement) and check.unchecked == 150
     assert check.observed < decision.plan(budget=2, held_out=rows).held_out.observed
     assert "as changed 150 rows" in shown(check) and pickle.loads(pickle.dumps(check)) == check
-    assert decision.select(agreement=0.9, held_out=mixed).features == decision.features
+    best = decision.select(agreement=0.9, held_out=mixed)
+    result = us.validate(decision.plan(budget=np.inf, require=decision.features), mixed)
+    assert best.features == decision.features and not best.reached
+    assert (best.held_out.unchecked, best.held_out.observed) == (result.unchecked, result.agreement) == (150, 0.75)
+
+
+def test_logs_count_against_a_plan_that_stops_only_when_certain():
+    decision, rows = us.keep(us.Score(ITEMS, cutoffs=[8]), answers(500, 0)), answers(400, 1)
+    mixed = pd.concat([logged(decision.plan(stop_at=0.9), rows[:120]), rows[120:]])
+    with pytest.warns(us.InputWarning, match="cannot show an agreement of 95%"):
+        plan = decision.plan(stop_at=0.95, held_out=mixed)
+    check, result = plan.held_out, us.validate(plan, mixed)
+    assert plan.stop_at == 1 and not plan.reached and check.unchecked > 60
+    assert (check.unchecked, check.observed) == (result.unchecked, result.agreement)
+
+
+def test_a_check_is_shown_for_each_outcome(decision):
+    check = decision.select(agreement=0.9, held_out=patients(300, seed=1)).held_out
+    for label, part in check.among.items():
+        assert f"{part.rows} rows that all tests decide {str(label)!r}, {percent(part.observed)} were" in shown(check)
 
 
 def test_blanks_that_training_had_too_leave_no_row_unchecked():

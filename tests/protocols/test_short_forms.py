@@ -39,7 +39,7 @@ def test_a_short_form_agrees_as_it_promises(kind):
         assert points.tolist() == [1.5, 1]
     else:
         assert not (points % 1).any() and points.max() <= 20 and not np.any(np.array(score.cutoffs) % 1)
-    assert observed_agreement(setting_of(decision), score, rows) == pytest.approx(agreement, abs=0.06)
+    assert observed_agreement(setting_of(decision), score, rows)[0] == pytest.approx(agreement, abs=0.06)
     assert agreement >= decision.expected_sdp(features) - 0.05
 
 

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -105,9 +105,10 @@ class FoldRows:
         return self._for_pooling(self.past.trial(planner_of(plan), is_late))
 
     def of_set(self, features: Iterable[str], promised: Bounded, optimal: bool, has_probability: bool = True) -> Chosen:
-        """A fixed set, with its trial on these rows."""
+        """A fixed set, with its trial on these rows. All tests are the reference, so they leave no row unchecked."""
         subset = self.setting.subset(self.setting.problem, names := tuple(features))
-        return Chosen(self._for_pooling(self.past.trial_of_set(subset, has_probability)), promised, optimal, names)
+        past = replace(self.past, has_usual_blanks=True) if len(subset) == len(self.decision.features) else self.past
+        return Chosen(self._for_pooling(past.trial_of_set(subset, has_probability)), promised, optimal, names)
 
 
 @dataclass(frozen=True)

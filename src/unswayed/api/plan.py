@@ -15,7 +15,7 @@ from unswayed.api.freezing import frozen_plan
 from unswayed.api.protocol import Protocol
 from unswayed.core.costs import allowance
 from unswayed.core.documents import read_document
-from unswayed.core.errors import InputError, checked_number, located, public
+from unswayed.core.errors import InputError, checked_number, listed, located, public, warn
 from unswayed.core.files import checked_path
 from unswayed.core.floors import least_share, warn_of_outcomes_given_up
 from unswayed.core.objective import Objective
@@ -122,9 +122,8 @@ class Plan(Result, Described, Served):
         return records.pickled(self._setting) | self._goal | {"held_out": self.held_out}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(
-            {name: state[name] for name in (*records.GOAL, "held_out")}, _setting=records.unpickled(state)
-        )
+        setting, goal = records.unpickled(state), {name: state[name] for name in records.GOAL}
+        vars(self).update(_with_forcing_tests(setting, goal), held_out=state["held_out"], _setting=setting)
 
     @property
     def _goal(self) -> dict[str, Any]:
@@ -252,7 +251,8 @@ def plan_on_rows(setting: Setting, budget: Any, stop_at: Any, require: Any, excl
 
     def trial_of(plan: Plan, rows: PastCases) -> Trial:
         """The plan's trial. Under a kept rule, one that stops only when certain decides as all tests do."""
-        if setting.problem.tags.is_learned and {*_levels_of(plan)} == {1} and not plan.exclude:
+        is_certain = setting.problem.tags.is_learned and {*_levels_of(plan)} == {1} and not plan.exclude
+        if is_certain and rows.has_usual_blanks:  # Otherwise only a replay tells which rows are unchecked.
             return Trial.of_decisions(rows.rows, rows.reference, rows.reference, ~np.isnan(rows.values))
         return rows.trial(planner_of(plan))
 
@@ -287,12 +287,22 @@ def load_plan(path: str | os.PathLike[str], *, rule: Any = None) -> Plan:
     """The plan that `Plan.save` wrote. No file holds a classifier or a function of your own: give that as `rule`."""
     source = checked_path(path, "plan")
     setting, goal = records.read_plan(read_document(source, "plan"), source, rule)
-    with located(source):  # A file may leave out the tests with a forcing answer, which every plan asks.
-        forcing = setting.names(setting.problem.features[test] for test in setting.problem.forcing)
-        goal["exclude"] = [name for name in goal["exclude"] if name not in forcing]
-        if forcing and goal["budget"] is not None:
-            goal["budget"] = max(goal["budget"], setting.menu(setting.problem, goal["require"], ()).least_cost)
-        return make_plan(setting, **goal)
+    with located(source):
+        return make_plan(setting, **_with_forcing_tests(setting, goal))
+
+
+def _with_forcing_tests(setting: Setting, goal: dict[str, Any]) -> dict[str, Any]:
+    """A stored goal with room for the tests that have a forcing answer, after a warning for each change."""
+    if not (forcing := [setting.features[test] for test in setting.problem.forcing]):
+        return goal
+    why = f"Every plan now asks for {listed(forcing)}, where one answer can decide alone."
+    if freed := [name for name in goal["exclude"] if name in forcing]:
+        warn(f"This plan was saved with {listed(freed)} excluded, and opens without that exclusion. {why}")
+    budget, least = goal["budget"], setting.menu(setting.problem, goal["require"], ()).least_cost
+    if budget is not None and least > allowance(budget):
+        warn(f"This plan was saved with a budget of {budget:g}, and opens with one of {least:g}. {why}")
+        budget = least
+    return goal | {"budget": budget, "exclude": tuple(name for name in goal["exclude"] if name not in freed)}
 
 
 def planner_of(plan: Plan) -> Planner:

@@ -96,7 +96,7 @@ def read_plan(document: Any, source: str, rule: Any = None) -> tuple[Setting, di
         documents.check_head(document, name if name in tuple(_READERS) else PLAN_FORMAT, VERSION, "plan")
     record = {key: value for key, value in document.items() if key not in ("format", "version")}
     if "network" in record:
-        record["network"] = native.network_in(record["network"], source)
+        record["network"] = native.network_in(record["network"], source, "$.network")
     with located(source):
         saved = documents.declared(record, _READERS[name])
         if saved.needs_rule and rule is None:

@@ -141,10 +141,15 @@ def _limits(items: list[_Item], settling: np.ndarray, points: list[np.ndarray]) 
     return limits
 
 
-def observed_agreement(setting: Setting, score: Score, table: Any) -> float:
-    """The share of real rows in which a short form gives the full decision. One that a blank leaves open differs."""
+def observed_agreement(setting: Setting, score: Score, table: Any) -> tuple[float, dict[Any, float | None]]:
+    """The share of real rows in which a short form gives the full decision: of all, and of those of each outcome.
+
+    One that a blank leaves open differs.
+    """
     rows = rows_given(setting, table, "held_out")
-    return float(np.mean(score.predict(rows.frame) == labelled(setting.outcomes, rows.reference)))
+    agrees = np.asarray(score.predict(rows.frame) == labelled(setting.outcomes, rows.reference))
+    parts = (agrees[rows.reference == code] for code in range(len(setting.outcomes)))
+    return float(agrees.mean()), setting.by_outcome([float(part.mean()) if part.size else None for part in parts])
 
 
 def _answered(problem: Problem, tests: list[int], count: int, seed: tuple[int, int]) -> Pool:

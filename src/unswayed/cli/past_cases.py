@@ -237,6 +237,12 @@ def _shown(check: "Check") -> str:
             lines[-1] += f" With 95% confidence, the {noun.split()[1]} on such cases is at least {asked}."
         elif part.lower < (part.asked or 0):
             lines[-1] += f" That does not show {asked}.{_rows_needed(part, check.rows)}"
+    lines += [
+        f"Of the {counted(part.rows, 'row')} that all tests decide {str(label)!r}, {percent(part.observed)} were "
+        "decided so."
+        for label, part in (check.among or {}).items()
+        if part.rows and part.asked is None
+    ]
     if check.threshold is not None:
         lines.append(f"That is with the threshold or cut-off at {check.threshold:g}.")
     return " ".join(lines if check.accuracy is None else [*lines, _truth(check)])

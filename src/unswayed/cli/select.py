@@ -81,7 +81,7 @@ def run(
     if retuning is not None:
         say(wording.retuned(retuning, decision.threshold))
     if form is not None:
-        short_forms.describe(form)
+        short_forms.describe(form, agreement)
     allowed = min(searching.time_limit - seconds, max(seconds * 2, _LEAST_SECONDS))
     if best.criterion == "robustness" and best.stopped != "interrupt" and not setting.problem.tags.is_learned:
         say("", _compared(decision, best, budget, options | {"time_limit": allowed}))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from unswayed.cli.terminal import say, say_table, tell
 from unswayed.core.errors import InputError
 from unswayed.core.percentages import percent
+from unswayed.core.words import chance
 
 if TYPE_CHECKING:
     from unswayed.engines.setting import Setting
@@ -27,20 +28,27 @@ def made(setting: "Setting", features: Sequence[str], path: str | None, held_out
         return None
     try:
         score, agreement, among = short_form_of(setting, features, level if isinstance(level, float) else None)
-        observed = None if held_out is None else observed_agreement(setting, score, held_out)
+        observed, seen = (None, None) if held_out is None else observed_agreement(setting, score, held_out)
     except InputError:
         if path is None:  # It was not asked for, and the set stands without it.
             return None
         raise
     form = score.to_dict() | {"agreement": agreement.to_dict(), "among": plain(among), "observed": observed}
+    form["observed_among"] = plain(seen)
     if path is not None:
         write_table(as_frame(form["points"]).dropna(axis=1, how="all"), path)
         tell(f"Wrote {path}. Use it with --score-cutoffs {','.join(f'{cutoff:g}' for cutoff in score.cutoffs)}.")
     return form
 
 
-def describe(form: dict[str, Any]) -> None:
-    """Print a short form's points, its cut-offs and its agreement."""
+def describe(form: dict[str, Any], asked: Any) -> None:
+    """Print a short form's points, its cut-offs, and its agreement against the one that was `asked` for, if any."""
+
+    def measured(expected: float, observed: float | None, level: Any, cases: str) -> str:
+        seen = "" if observed is None else f", and {percent(observed)} in the held-out rows"
+        is_short = isinstance(level, float) and (expected if observed is None else observed) < level
+        shortfall = f" That is below the {chance(level)} that was asked for." if is_short else ""
+        return f"about {percent(expected)} of {cases}{seen}.{shortfall}"
 
     def words(row: dict[str, Any]) -> str:
         answer = "each unit" if row["answer"] is None else row["answer"]
@@ -52,13 +60,10 @@ def describe(form: dict[str, Any]) -> None:
     bands = "".join(f", from {cutoff:g} {label}" for cutoff, label in zip(form["cutoffs"], higher, strict=True))
     say("", "As a short form, add up these points (answer: points):")
     say_table([(name, ", ".join(map(words, rows))) for name, rows in by_test], "<<")
-    seen = "" if form["observed"] is None else f", and in {percent(form['observed'])} of the held-out rows"
-    say(
-        f"A total below {form['cutoffs'][0]:g} is {lowest}{bands}. That is the same as with all tests in about "
-        f"{percent(form['agreement']['value'])} of cases{seen}.",
-        *(
-            f"It finds about {percent(share['value'])} of the cases that all tests decide {outcome}."
-            for outcome, share in form["among"].items()
-            if share is not None
-        ),
-    )
+    overall = measured(form["agreement"]["value"], form["observed"], asked, "cases")
+    say(f"A total below {form['cutoffs'][0]:g} is {lowest}{bands}. That is the same as with all tests in {overall}")
+    levels, seen = asked if isinstance(asked, dict) else {}, form["observed_among"] or {}
+    for outcome, share in form["among"].items():
+        if share is not None:
+            cases = f"the cases that all tests decide {outcome}"
+            say(f"It finds {measured(share['value'], seen.get(outcome), levels.get(str(outcome)), cases)}")

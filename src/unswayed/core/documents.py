@@ -43,13 +43,14 @@ def record_type(kind: type) -> Any:
     return defstruct(kind.__name__, keys, bases=(Record,))
 
 
-def declared(data: Any, shape: type[Shape]) -> Shape:
-    """Plain data, from a file or a pickle, as an instance of its declared `shape`."""
+def declared(data: Any, shape: type[Shape], root: str = "$") -> Shape:
+    """Plain data, from a file or a pickle, as an instance of its declared `shape`. `root` is its place there."""
     try:
         return convert(_with_plain_floats(data), shape)
     except (ValidationError, RecursionError, UnicodeError) as error:
-        what, at, place = str(error).partition(" - at ")
-        raise InputError(f"{DAMAGED}{at and ' at '}{place}: {what.removesuffix('.')}.") from None
+        what, _, place = str(error).partition(" - at ")
+        place = (place or "`$`").replace("$", root, 1)
+        raise InputError(f"{DAMAGED}{'' if place == '`$`' else f' at {place}'}: {what.removesuffix('.')}.") from None
 
 
 def require(holds: Any, what: str) -> None:
@@ -89,7 +90,8 @@ def parsed(text: str, source: str, noun: str) -> Any:
             raise
         except (RecursionError, ValueError):
             raise InputError(f"This JSON is not a {noun}: it is nested too deeply, or has an endless number.") from None
-    raise InputError(f"{source}, line {broken.lineno}: The JSON is broken or cut short: {broken.msg}.")
+    what = broken.msg.removesuffix(" at").removesuffix(" starting")  # after which Python gives the place
+    raise InputError(f"{source}, line {broken.lineno}: The JSON is broken or cut short: {what}.")
 
 
 def read_document(source: str, noun: str) -> Any:
@@ -121,14 +123,12 @@ def check_head(document: Any, name: str, newest: int, noun: str) -> None:
     check_version(document.get("version"), newest, noun)
 
 
-class _Versioned(Record):
-    version: Annotated[float, Meta(ge=1, multiple_of=1)]
-
-
 def check_version(version: Any, newest: int, noun: str) -> None:
     """Refuse a version after the `newest`. This comes first, since a later version may have any shape."""
-    if declared({"version": version}, _Versioned).version > newest:
+    if type(version) not in (int, float) or version < 1 or version % 1:
+        raise InputError(f'{DAMAGED}: the {noun} needs a "version", which is a whole number from 1.')
+    if version > newest:
         raise InputError(
-            f"The {noun} is in version {version:.0f} of the format, and this unswayed reads up to version {newest}. "
+            f"The {noun} is in version {int(version)} of the format, and this unswayed reads up to version {newest}. "
             "Upgrade unswayed to open it."
         )

@@ -99,9 +99,8 @@ class PastCases:
         )
 
     def trial_of_set(self, tests: Subset, has_probability: bool = False) -> Trial:
-        """The trial of a fixed set. That of all tests is the reference itself, so none of its rows is unchecked."""
-        cases = replace(self, has_usual_blanks=True) if len(tests) == self.values.shape[1] else self
-        return cases.trial(FixedSet(cast(Problem, self.problem), tests, has_probability))
+        """The trial of a fixed set."""
+        return self.trial(FixedSet(cast(Problem, self.problem), tests, has_probability))
 
 
 def rows_given(setting: Setting, table: Any, argument: str) -> PastCases:

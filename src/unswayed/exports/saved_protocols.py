@@ -1,6 +1,7 @@
 """The declared shape of a protocol's file, and the checks that its parts fit each other."""
 
 import math
+import sys
 from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated
@@ -11,6 +12,7 @@ from msgspec.structs import astuple
 
 from unswayed.core.costs import Costs
 from unswayed.core.diagrams import (
+    QUANTILES,
     Ask,
     Band,
     Diagram,
@@ -33,6 +35,7 @@ from unswayed.core.schema import SavedVariable
 
 _Numbers = tuple[Finite, ...]
 _Places = tuple[Place, ...]
+_Prices = tuple[Annotated[float, Meta(ge=0, le=sys.float_info.max)], ...]
 
 
 def _check_rising(*lists: Iterable[float]) -> None:
@@ -154,15 +157,18 @@ class _Limits(Record):
 
 
 class _Costs(Record):
-    own: _Numbers
+    own: _Prices
     groups: _Places
-    shared: _Numbers
+    shared: _Prices
 
 
 class _Profile(Record):
-    blanks: Finite | None
-    shares: _Numbers
+    blanks: Share | None
+    shares: tuple[Share, ...]
     quantiles: _Numbers
+
+    def __post_init__(self) -> None:
+        require(len(self.quantiles) in (0, len(QUANTILES)), f"a profile has {len(QUANTILES)} quantiles or none")
 
 
 class _Figure(Record):
@@ -175,25 +181,31 @@ class _Figure(Record):
         return Bounded(*astuple(self))
 
 
+class _ShareFigure(_Figure):
+    value: Share
+    lower: Share
+    upper: Share
+
+
 class _PartOfCheck(Record):
-    lower: float
-    rows: int
-    observed: float | None = None
-    asked: float | None = None
+    lower: Share
+    rows: Place
+    observed: Share | None = None
+    asked: Share | None = None
     rows_needed: int | None = None
     positive: str | None = None
     threshold: float | None = None
-    accuracy: float | None = None
+    accuracy: Share | None = None
     sensitivity: "_PartOfCheck | None" = None
-    specificity: float | None = None
-    full_accuracy: float | None = None
-    full_sensitivity: float | None = None
+    specificity: Share | None = None
+    full_accuracy: Share | None = None
+    full_sensitivity: Share | None = None
 
 
 class _Check(_PartOfCheck):
     among: tuple[_PartOfCheck, ...] | None = None
-    handed_over: int = 0
-    unchecked: int = 0
+    handed_over: Place = 0
+    unchecked: Place = 0
 
 
 class SavedProtocol(Record):
@@ -210,14 +222,14 @@ class SavedProtocol(Record):
     says_true: bool
     profiles: tuple[_Profile, ...]
     expected_cost: _Figure
-    expected_sdp: _Figure
-    share_reached: _Figure
+    expected_sdp: _ShareFigure
+    share_reached: _ShareFigure
     total: _Total | None = None
     common_ladder: Place | None = None
     limits: _Limits | None = None
     truth: _Question | None = None
     positive: tuple[Label, ...] | None = None
-    among: tuple[_Figure | None, ...] | None = None
+    among: tuple[_ShareFigure | None, ...] | None = None
     held_out: _Check | None = None
 
     def __post_init__(self) -> None:
@@ -229,7 +241,12 @@ class SavedProtocol(Record):
         )
         _check_places(costs.groups, len(costs.shared), "group of costs")
         _check_places(self.right, outcomes, "outcome")
-        require(len(self.right) == len(self.truth.states if self.truth else ()), '"right" does not fit "truth"')
+        truths = self.truth.states if self.truth else ()
+        require(len(self.right) == len(truths), '"right" does not fit "truth"')
+        require({*(self.positive or ())} <= {*self.outcomes, *truths}, '"positive" must name outcomes or true states')
+        for test, profile in zip(self.tests, self.profiles, strict=True):
+            fits = not profile.shares or len(profile.shares) >= len(test.states) > 0
+            require(fits, f"the profile of {test.name!r} does not fit its states")
         for among in (self.among, self.held_out.among if self.held_out else None):
             require(among is None or len(among) == outcomes, '"among" must have a figure for each outcome')
 

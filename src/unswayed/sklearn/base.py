@@ -28,6 +28,7 @@ from unswayed.tables.roles import several
 
 DEFAULT_GOAL = 0.95
 _MOST_REPEATS = 100_000  # rows that weights are spelled out into, unless the table has more
+_VERSION_KEY = "_unswayed_version"  # in a pickle
 _SIDES = ("negative", "positive")
 _FOR_A_NETWORK = ("structure", "numeric", "bins", "prior", "prevalence", "missing")
 
@@ -75,6 +76,14 @@ class DecisionEstimator(BaseEstimator):
     seed: int = 0
     n_jobs: int | None = None
     estimator: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), _VERSION_KEY: 1}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state.pop(_VERSION_KEY, None) is None and state["threshold"] == 0.5:  # the default before versions
+            state["threshold"] = None
+        super().__setstate__(state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -105,15 +105,15 @@ def read(text: str, source: str) -> Network:
     return network_in(documents.parsed(text, source, "model"), source)
 
 
-def network_in(document: Any, source: str) -> Network:
-    """The network in parsed JSON."""
+def network_in(document: Any, source: str, root: str = "$") -> Network:
+    """The network in parsed JSON, whose place in its file is `root`."""
     with located(source):
         if documents.format_of(document) in PLAN_FORMATS:
             raise InputError(IS_A_PLAN)
         if documents.format_of(document) == PROTOCOL_FORMAT:
             raise InputError(IS_A_PROTOCOL)
         documents.check_head(document, NETWORK_FORMAT, VERSION, "model")
-        saved, sizes = documents.declared(document, _SavedNetwork), {}
+        saved, sizes = documents.declared(document, _SavedNetwork, root), {}
         check_limit(source, "variables", len(saved.variables))
         for number, variable in enumerate(saved.variables, 1):
             if variable.name in sizes:
