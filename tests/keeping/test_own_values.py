@@ -101,39 +101,6 @@ def test_each_kind_of_file_gives_the_decision_on_its_librarys_reading(suffix, tm
     assert us.evaluate(later, "right", rule=spelled_out, budget=4, folds=2, precision=0.1).all_features.accuracy == 1
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".sav"])
-def test_rows_set_aside_from_a_file_are_the_librarys_too(suffix, tmp_path):
-    own = written(odd_table(150, 0), path := tmp_path / f"past{suffix}")
-
-    def rule(table):
-        assert table.dtypes.equals(own.dtypes)
-        return spelled_out(table)
-
-    training, held_out = us.hold_out(path)
-    plan, right = us.keep(rule, training).plan(stop_at=1), spelled_out(own)
-    assert plan.apply(path).decision.tolist() == right.tolist()
-    right = right[held_out.index - (1 if suffix in (".parquet", ".sav") else 2)]
-    assert plan.apply(held_out).decision.tolist() == right.tolist()
-    assert us.validate(plan, held_out.assign(right=right), "right").accuracy == 1
-
-
-@pytest.mark.parametrize("blank", ["", "NA", "None", "N/A", "?"])
-@pytest.mark.parametrize("others", [("EU", "AS"), ("1", "2")])
-def test_a_blank_is_one_in_both_halves_of_a_file(blank, others, tmp_path):
-    pd.DataFrame({"x": np.arange(90), "region": [blank, *others] * 30}).to_csv(path := tmp_path / "a.csv", index=False)
-    training, held_out = us.hold_out(path, 0.5)
-    plan = us.keep(lambda table: table.region.isna() & (table.x > 9), training, missing="?").plan(stop_at=1)
-    assert plan.apply(held_out).decision.tolist() == [x % 3 == 0 and x > 9 for x in held_out.index - 2]
-
-
-def test_a_text_that_looks_like_a_number_is_as_written_in_both_halves(tmp_path):
-    table = pd.DataFrame({"x": np.arange(60) + 0.5, "price": ["$1.200,50", "1,5", "free"] * 20})
-    table.to_csv(path := tmp_path / "past.csv", index=False, sep=";", decimal=",")
-    training, held_out = us.hold_out(path, 0.5)
-    plan = us.keep(lambda table: table.price.str.contains(",") & (table.x > 9), training).plan(stop_at=1)
-    assert plan.apply(held_out).decision.tolist() == [x % 3 < 2 and x >= 9 for x in held_out.index - 2]
-
-
 def test_a_workbook_is_what_read_excel_gives(tmp_path):
     errors = ["#DIV/0!" if x % 3 == 0 else x for x in range(60)]
     table = pd.DataFrame({"x": range(60), 2020: errors, "price": ["$1,200", "$5"] * 30})

@@ -10,7 +10,7 @@ from unswayed.core.answers import is_no_answer
 from unswayed.core.errors import InputError
 from unswayed.core.schema import Variable
 from unswayed.core.values import as_number, is_error, is_missing, state_key, state_name
-from unswayed.tables.columns import place, split_column, warn_of_error_cells
+from unswayed.tables.columns import markers_behind, place, split_column, warn_of_error_cells
 
 
 class AnswerColumn(NamedTuple):
@@ -33,7 +33,7 @@ def answers_in(series: Any, named: Collection[str]) -> AnswerColumn:
     import pandas as pd
 
     labels = series.attrs.get("codes", {}).get(series.name, {})
-    if any(map(is_missing, named)) and (texts := series.attrs.get("unknown", {}).get(series.name)):
+    if any(map(is_missing, named)) and (texts := markers_behind(series)):
         series = series.astype(object).mask(series.index.isin(texts), series.index.to_series().map(texts))
     column = split_column(series)
     if column.texts is None:

@@ -78,6 +78,15 @@ def split_column(series: Any) -> SplitColumn:
     return SplitColumn(rows, numbers, np.array(texts, dtype=object), codes)
 
 
+def markers_behind(series: Any) -> Mapping[Any, str]:
+    """The marker, such as N/A, that a file had in each row that is now NaN.
+
+    There are none once such a row has a value, for then the rows have been filled in or numbered anew.
+    """
+    texts = series.attrs.get("unknown", {}).get(series.name, {})
+    return texts if texts and series[series.index.isin(texts)].isna().all() else {}
+
+
 def warn_of_error_cells(names: Sequence[str]) -> None:
     """Say which columns hold a spreadsheet's errors, if any do."""
     if names:

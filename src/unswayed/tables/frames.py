@@ -55,7 +55,7 @@ def _typed_frame(values: Any) -> tuple[Any, SharedMapping]:
 
     values, columns, unknown, broken = values.reset_index(drop=True), {}, SharedMapping(), []
     for name, series in values.items():
-        columns[name], markers = _typed(series)
+        columns[name], markers = typed_column(series)
         if markers:
             unknown[name] = series[series.isin(markers)].to_dict()
         broken += [name] * any(map(is_error, markers))
@@ -65,7 +65,7 @@ def _typed_frame(values: Any) -> tuple[Any, SharedMapping]:
     return frame, unknown
 
 
-def _typed(series: Any) -> tuple[Any, list[str]]:
+def typed_column(series: Any) -> tuple[Any, list[str]]:
     """A column as numbers if that loses nothing, and otherwise as trimmed text; and its markers for missing."""
     import pandas as pd
 
@@ -79,9 +79,9 @@ def _typed(series: Any) -> tuple[Any, list[str]]:
     if len(missing) == len(words) and not any(map(_CODE.fullmatch, texts)):
         numbers = column.numbers[column.rows]
         is_whole = not np.isnan(numbers).any() and all(text.lstrip("+-").isdigit() for text in texts if text)
-        return numbers.astype(np.int64) if is_whole else numbers, markers
+        return pd.Series(numbers.astype(np.int64) if is_whole else numbers, series.index), markers
     texts[missing] = texts[texts == ""] = np.nan
-    return pd.Series(texts[column.rows]), markers
+    return pd.Series(texts[column.rows], series.index), markers
 
 
 def is_bare(table: Any) -> bool:

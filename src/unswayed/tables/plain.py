@@ -13,9 +13,9 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name, matching
 from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Schema, Variable
-from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, is_missing, state_key
-from unswayed.tables.columns import SharedMapping, clean_names, place, split_column
-from unswayed.tables.frames import as_frame
+from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, is_error, state_key
+from unswayed.tables.columns import SharedMapping, clean_names, place, split_column, warn_of_error_cells
+from unswayed.tables.frames import as_frame, typed_column
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import Header, several
 from unswayed.tables.rows import Rows, checked_reading
@@ -58,40 +58,33 @@ def _suffix(source: Any) -> str:
 
 
 def rows_to_split(source: Any, reading: Mapping[str, Any] | None) -> Any:
-    """All rows of a table, as `fit` takes them. Those of a file remember the texts that were respelled as numbers."""
+    """All rows of a table. Those of a file are typed so that they serve both `fit` and a user's own model."""
+    import pandas as pd
+
+    frame = Rows(source, reading).whole()
     if not is_path(source):
-        return Rows(source, reading).whole()
-    written, respelled = TableFile(source, **checked_reading(reading)).whole(), SharedMapping()
-    for name, (_, cells) in zip(clean_names(written.cells.columns), written.cells.items(), strict=True):
-        if name in written.values and cells.dtype.kind == "O" and cells.dtype != "category":
-            column, pairs = split_column(values := written.values[name]), zip(values, cells, strict=True)
-            if not all(is_missing(column.text(entry)) for entry in column.words):
-                respelled[name] = {new: old for new, old in pairs if isinstance(old, str) and new != old}
-    written.values.attrs["respelled"] = respelled
-    return written.values
+        return frame
+    has_types, unknown = _suffix(source) in (*PARQUET, *STATISTICAL), SharedMapping()
+    for name, cells in frame.select_dtypes([object, "string"]).items():
+        if not has_types or pd.api.types.infer_dtype(cells) == "integer":  # whole numbers beside blanks are objects
+            column, markers = typed_column(cells)
+            frame[name] = _as_pandas_reads(cells, column.isna()) if column.dtype.kind == "O" else column
+            unknown[name] = cells[cells.isin(markers) & frame[name].isna()].to_dict()
+    warn_of_error_cells([name for name, texts in unknown.items() if any(map(is_error, {*texts.values()}))])
+    frame.attrs["unknown"] = unknown
+    return frame
 
 
-def as_plain(frame: Any, markers: Mapping[str, Collection[str]], texts: Collection[str] = ()) -> Any:
-    """Rows that `hold_out` took from a file, which are still as written or as labelled, with the library's values.
-
-    `markers` has each column's words for no value, and those in `texts` stay text. Any other frame is left as it is.
-    """
+def _as_pandas_reads(cells: Any, is_unanswered: Any) -> Any:
+    """Truth values, dates or texts, as pandas reads them in a later file. But 007 and the answer "None" stay text."""
+    import pandas as pd
     from pandas.io.parsers import TextParser
 
-    origin, codes, respelled = frame.attrs.get("origin"), frame.attrs.get("codes", {}), frame.attrs.get("respelled", {})
-    if origin is None or frame.attrs.get("is_plain"):
-        return frame
-    suffix, frame = _suffix(origin.rpartition(", ")[0]), frame.copy()
-    for name, cells in frame.items():
-        if cells.dtype == "category" and name in codes and name not in texts:
-            frame[name] = cells.map(codes[name]).astype(float)
-        elif cells.dtype.kind == "O" and cells.dtype != "category" and suffix not in (*PARQUET, *STATISTICAL):
-            blanks = _spellings(cells, [*markers.get(name, ()), *(ERROR_MARKERS if suffix in WORKBOOKS else ())])
-            rows, dtype = [[cell] for cell in (name, *cells)], str if name in texts else None
-            parsed = TextParser(rows, dtype=dtype, na_values=blanks, skip_blank_lines=False).read().iloc[:, 0]
-            frame[name] = parsed.replace(respelled.get(name, {})).array
-    frame.attrs["is_plain"] = True
-    return frame
+    parsed = TextParser([[cell] for cell in cells], header=None, skip_blank_lines=False).read()[0].set_axis(cells.index)
+    is_blank = parsed.isna() & is_unanswered
+    if pd.api.types.infer_dtype(parsed) in ("boolean", "datetime64") and is_blank.equals(parsed.isna()):
+        return parsed
+    return cells.mask(is_blank)
 
 
 def _spellings(cells: Any, markers: Collection[str]) -> list[Any]:
@@ -106,23 +99,22 @@ def _own_columns(schema: Schema, names: Iterable[str]) -> dict[str, Variable]:
     return {name: node for node in schema.nodes if node.facts.holds and (name := matching(node.name, known))}
 
 
-def _how_to_read(nodes: Mapping[str, Variable]) -> tuple[dict[str, Collection[str]], list[str]]:
-    """Each column's words for no value, and the columns that stay text though they spell only numbers."""
-    texts = [name for name, node in nodes.items() if node.facts.holds == TEXT]
-    return {name: node.missing for name, node in nodes.items()}, texts
-
-
 def later_values(schema: Schema, source: Any, written: Written, reading: Mapping[str, Any]) -> Any:
     """The values of a file that has been read, with those of an own rule's columns as the library gives them."""
     if not (nodes := _own_columns(schema, written.values.columns)):
         return written.values
-    frame = _library_frame(source, written, reading, *_how_to_read(nodes))
+    texts = [name for name, node in nodes.items() if node.facts.holds == TEXT]
+    frame = _library_frame(source, written, reading, {name: node.missing for name, node in nodes.items()}, texts)
     values = written.values.copy()
     for name, (_, column) in zip(clean_names(frame.columns), frame.items(), strict=True):
         if name in nodes and matching(name, several(reading.get("blank_is_answer"))) is None:
             # Words among numbers may say "no value", and a rule that was kept with texts takes the labels of codes.
             is_misfit = nodes[name].facts.holds == (QUANTITY if column.dtype.kind == "O" else TEXT)
-            values[name] = values[name] if is_misfit and _suffix(source) not in WORKBOOKS else column
+            if is_misfit and _suffix(source) not in WORKBOOKS:
+                continue
+            # pandas takes "None" or "NA" for a blank, but the past cases may have had it as a text.
+            is_text = column.isna() & values[name].isin({*nodes[name].states} - {""}) & (name in texts)
+            values[name] = column.astype(object).mask(is_text, values[name]) if is_text.any() else column
     values.attrs["is_plain"] = True
     return values
 
@@ -135,11 +127,9 @@ def frame_for(schema: Schema, table: Any, reading: Mapping[str, Any] | None = No
         frame = later_values(schema, table, _written(table, reading := checked_reading(reading)), reading)
     else:
         frame = Rows(table, reading).whole().copy(deep=False)
-    nodes = _own_columns(schema, frame.columns)
-    frame = as_plain(frame, *_how_to_read(nodes))
     if isinstance(table, list | tuple | Mapping):  # which hold what forms give, such as "7"
         frame.attrs["is_plain"] = True
-    for name, node in nodes.items():
+    for name, node in _own_columns(schema, frame.columns).items():
         _check_type(node, frame[name])
     return frame
 
@@ -161,7 +151,7 @@ def _is_for_own_rule(schema: Schema) -> bool:
 
 def _check_type(node: Variable, cells: Any) -> None:
     """Refuse a column that would reach the rule as something else: numbers as text, text as numbers, or rounded."""
-    holds, kind = node.facts.holds, cells.dtype.kind
+    holds, kind, labels = node.facts.holds, cells.dtype.kind, cells.attrs.get("codes", {}).get(cells.name, {})
     if holds == TEXT and kind in "iufb" and cells.notna().any():
         raise InputError(
             f"Column {node.name!r} held text in the past cases, but is {cells.dtype} here, and to the rule 7 is not "
@@ -169,6 +159,11 @@ def _check_type(node: Variable, cells: Any) -> None:
         )
     if holds not in (QUANTITY, CATEGORY) or kind not in "iuO":
         return
+    if labels and (labelled := cells[cells.isin([*labels])].tolist()):
+        raise InputError(
+            f"Column {node.name!r} holds labels such as {labelled[0]!r}, but held their codes in the past "
+            "cases. Give the file itself, or keep the rule with cases that have the labels."
+        )
     if holds == QUANTITY:
         check_exact(node.name, split_column(cells).numbers)
     values = cells.dropna().tolist() if kind == "O" and not cells.attrs.get("is_plain") else []

@@ -15,7 +15,7 @@ import numpy as np
 
 from unswayed.core.errors import TooLarge
 from unswayed.core.values import is_missing, state_key, state_name
-from unswayed.tables.columns import split_column
+from unswayed.tables.columns import markers_behind, split_column
 from unswayed.tables.roles import Header
 
 BLANK_STATE, TICKED, NOT_TICKED = "(blank)", "ticked", "not ticked"
@@ -72,8 +72,8 @@ def with_blanks(series: Any) -> Any:
 
 
 def _are_unknown(series: Any) -> np.ndarray:
-    """The rows that `as_frame` made NaN although they were not empty in the file."""
-    return np.asarray(series.index.isin(series.attrs.get("unknown", {}).get(series.name, ())))
+    """The rows that are NaN although they were not empty in the file."""
+    return np.asarray(series.index.isin(markers_behind(series)))
 
 
 def _parts(cell: str, separator: str) -> list[str]:
