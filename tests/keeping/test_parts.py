@@ -69,7 +69,7 @@ def test_a_function_gets_the_values_and_dtypes_that_a_part_shows(suffix, tmp_pat
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_the_parts_together_are_learned_from_as_the_file_is(suffix, tmp_path):
     whole = pd.concat(us.hold_out(path := loans(tmp_path / f"loans{suffix}"))).sort_index()
-    assert us.fit(whole, "verdict").to_dict() == us.fit(path, "verdict").to_dict()
+    assert us.fit(whole, "verdict").notes == us.fit(path, "verdict").notes
     plans = [us.keep("verdict", cases).plan(stop_at=0.9) for cases in (whole, path)]
     assert plans[0].apply(whole).reset_index(drop=True).equals(plans[1].apply(path))
 
