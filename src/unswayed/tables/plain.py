@@ -13,7 +13,7 @@ import numpy as np
 from unswayed.core.errors import InputError, listed
 from unswayed.core.names import clean_name, matching
 from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Schema, Variable
-from unswayed.core.values import ERROR_MARKERS, TRUTH_VALUES, as_number, is_error, state_key
+from unswayed.core.values import TRUTH_VALUES, as_number, is_error, state_key
 from unswayed.tables.columns import SharedMapping, clean_names, place, split_column, warn_of_error_cells
 from unswayed.tables.frames import as_frame, typed_column
 from unswayed.tables.remarks import Remarks

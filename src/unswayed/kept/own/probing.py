@@ -31,8 +31,8 @@ from unswayed.tables import as_frame
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare
 from unswayed.tables.layout import with_point
-from unswayed.tables.plain import as_plain, check_exact, read_plain
-from unswayed.tables.roles import Header, several
+from unswayed.tables.plain import check_exact, read_plain
+from unswayed.tables.roles import several
 from unswayed.tables.rows import checked_reading
 from unswayed.tables.sources import is_path
 
@@ -78,8 +78,6 @@ def own_table(model: Any, cases: Any, features: Any, read: dict[str, Any]) -> tu
         cases = pd.DataFrame(cases, dtype=object)  # or pandas would turn None into NaN
     if is_path(cases):
         frame = read_plain(cases, checked_reading(read["reading"]), read["missing"], read["categorical"])
-    elif isinstance(cases, pd.DataFrame) and "origin" in cases.attrs:
-        frame = as_plain(cases, Header(clean_names(cases.columns), "the cases").markers(read["missing"]))
     else:
         frame = cases if isinstance(cases, pd.DataFrame) else as_frame(cases)
     if kind == "polars":
