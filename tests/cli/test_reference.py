@@ -1,4 +1,4 @@
-"""docs/commands.md names every command, flag and JSON key."""
+"""docs/commands.md names every command and flag. It, or a page that it links to for a result, names every JSON key."""
 
 import re
 from pathlib import Path
@@ -7,7 +7,11 @@ import pytest
 
 from unswayed.cli import _COMMANDS
 
-REFERENCE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+REFERENCE = (DOCS / "commands.md").read_text(encoding="utf-8")
+FIELDS = REFERENCE + "".join(
+    (DOCS / page).read_text(encoding="utf-8") for page in ("api.md", "evaluation.md", "error-bars.md")
+)
 
 
 @pytest.mark.parametrize("name", _COMMANDS)
@@ -33,7 +37,7 @@ def test_every_key_of_a_check_and_a_validation_is_in_the_reference(cli):
         "plan", "cases.csv", "--target", "outcome=ill", "--budget", "2", "--held-out", "30%", "-o", "p.json", "--json"
     )
     found = keys(plan.json) | keys(cli("validate", "p.json", "cases.csv", "--json").json)
-    assert [key for key in found if f"`{key}`" not in REFERENCE and f'"{key}"' not in REFERENCE] == []
+    assert [key for key in found if f"`{key}`" not in FIELDS and f'"{key}"' not in FIELDS] == []
 
 
 @pytest.mark.parametrize(
@@ -52,4 +56,4 @@ def test_every_key_of_a_check_and_a_validation_is_in_the_reference(cli):
 )
 def test_every_key_is_in_the_reference(cli, command):
     found = keys(cli(*command.split(), "cases.csv", "--target", "outcome=ill", "--json").json)
-    assert found and [key for key in found if f"`{key}`" not in REFERENCE and f'"{key}"' not in REFERENCE] == []
+    assert found and [key for key in found if f"`{key}`" not in FIELDS and f'"{key}"' not in FIELDS] == []
