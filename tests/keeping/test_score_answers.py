@@ -338,6 +338,29 @@ def test_blanks_at_random_and_people_who_break_off_are_no_gate(share):
         assert us.keep(us.Score(list(rows), cutoffs=[9]), rows.mask(blanks)).features == tuple(rows)
 
 
+def test_people_who_answered_nothing_are_no_gate():
+    rows, done = answers(300, 6), np.arange(300) % 10 > 0
+    table = rows.where(pd.Series(done), axis=0).assign(done=np.where(done, "yes", "no"))
+    plan = us.keep(us.Score(list(rows), cutoffs=[9]), table).plan(stop_at=1)
+    assert plan.apply(table).reached.tolist() == done.tolist()
+
+
+@pytest.mark.parametrize("size", [1, 3, 10])
+def test_a_code_stands_out_among_all_the_cells_of_a_few_rows(size):
+    rows = answers(size, 9)
+    score = us.Score(list(rows), cutoffs=[10], **BANDS)
+    for code in (9, 99, -9):
+        rows.loc[0] = [code, 0, 0, 1, 0, 0, 0, 0, 0]
+        with pytest.raises(us.InputError, match=f"the table has {code} in 'q1'"):
+            score.predict(rows)
+        assert score.predict(rows, missing=[code])[0] in ("low", None)
+    rows.loc[0] = [9, 0, 5, 1, 0, 2, 4, 0, 3]  # counts, which thin out
+    assert score.total(rows).tolist() == rows.sum(axis=1).tolist()
+    assert "as a code for unknown does" in remarks(score.total, rows)
+    rows.loc[0] = [9, 0, 0, 1, 0, 0, 0, 0, 0]
+    assert us.Score(list(rows), cutoffs=[10], answers=range(31)).total(rows)[0] == 10
+
+
 def test_items_that_run_against_the_rest_are_named():
     rows = answers(items=7)
     turned = rows.assign(q2=3 - rows.q2, q5=3 - rows.q5, q6=3 - rows.q6)

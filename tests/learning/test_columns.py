@@ -26,7 +26,7 @@ def node(values, **options):
     [
         ([3, 3.0, "3", " 3.0", 10, 10, 2, 2], ("2", "3", "10")),
         (["Yes", "yes", " yes ", "NO", "?", None, "NA", ""], ("NO", "yes")),
-        (["None", "mild", "None", np.nan], ("mild", "None")),
+        (["None", "mild", "None", "mild", np.nan], ("mild", "None")),
         (["grade 10", "grade 2", "grade 2", "grade 1"], ("grade 1", "grade 2", "grade 10")),
         ([0, 1, "2+", "2+", 1, 0], ("0", "1", "2+")),
         ([True, False, True], ("False", "True")),

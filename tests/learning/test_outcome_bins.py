@@ -92,6 +92,14 @@ def test_by_default_a_rare_tail_gets_a_cut_beside_the_quantiles():
     assert us.fit(frame, "level", bins={"level": "auto"}).nodes[1].cutoffs == quantiles.nodes[1].cutoffs
 
 
+@pytest.mark.parametrize("is_ill", [lambda level: abs(level) > 2.2, lambda level: abs(level) < 0.03])
+def test_by_default_a_rare_class_is_found_in_both_tails_or_in_a_narrow_band(is_ill):
+    past, later = np.random.default_rng(0).normal(size=(2, 3000)).round(3)
+    network = us.fit({"ill": is_ill(past), "level": past}, "ill")
+    found = us.query(network, {"ill": True}, evidence=pd.DataFrame({"level": later})).probability >= 0.5
+    assert found[is_ill(later)].mean() > 0.9 and found[~is_ill(later)].mean() < 0.005
+
+
 @pytest.mark.parametrize("kind", [RobustSelector, AdaptiveClassifier])
 def test_the_estimators_share_that_default_and_a_stored_one_can_be_fitted_again(kind):
     frame = rare_tail(600)

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 FRAME = pd.DataFrame(
     {
         "id": range(12),
-        "grade": pd.Categorical(["low", "high", None] * 4, ["low", "mid", "high"]),
+        "grade": pd.Categorical(["low", "high", None] * 4, ["low", "mid", "high"], ordered=True),
         "item": [0, 1, 2, 1] * 3,
         "ward": [1, 2, 2, -1] * 3,
         "ill": [0, 1] * 6,

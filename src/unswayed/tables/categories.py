@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
+from unswayed.core.answers import binary_number
 from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.schema import OTHER
 from unswayed.core.values import as_number, state_key, state_name
@@ -17,28 +18,37 @@ MANY_CLASSES = 20
 _ONE_CASE = 1.001  # with room for the rounding of weights
 _FEW_WORDS = 0.05  # of the cases; so few words among numbers are probably slips
 _FEWEST_SHARING = 5  # cases; a text that fewer have may identify them
+_TINY_TABLE = 25  # rows, as in a textbook, among which even a usual word has few cases
 _FEW_CATEGORIES, _LONGEST_CODE, _MOST_DIGITS = 12, 16, 4
 _WORD = re.compile(r"[^\W\d_]+(?:[-_/][^\W\d_]+)*")
 _FEWEST_CASES = 4  # to a category on average; with fewer, many categories fit any target by chance
 
 
-def personal_texts(cases: Mapping[str, float], declared: Collection[str] = ()) -> set[str]:
-    """The categories of a column that may identify someone, given the number of cases that have each.
+def personal_texts(cases: Mapping[str, float], rows: float, declared: Collection[str] = ()) -> set[str]:
+    """The categories of a column that may identify someone, given the cases that have each, in a table of `rows`.
 
-    These are the texts of fewer than five cases. In a column of a few categories, one that is `declared` or is a short
-    code, of one word and a few digits at most, is nobody's own.
+    These are the values of fewer than five cases, but for short or round numbers. Among a few categories, one that is
+    `declared` is nobody's own. Nor is a short code whose word is a yes, a no or a letter, or is shared by enough cases.
 
-    >>> personal_texts({"none": 90, "stage 4": 1, "3": 1, "Ann Smith": 2})
-    {'Ann Smith'}
+    >>> sorted(personal_texts({"stage 1": 90, "stage 4": 1, "3": 1, "c": 1, "Smith": 2, "5550134": 1}, 96))
+    ['5550134', 'Smith']
     """
+    words = {text: " ".join(_WORD.findall(text.casefold())) for text in cases}
+    sharing = dict.fromkeys(words.values(), 0.0)
+    for text, count in cases.items():
+        sharing[words[text]] += count
+    enough = _FEWEST_SHARING if rows > _TINY_TABLE else 2
 
     def is_code(text: str) -> bool:
-        is_short = len(text) <= _LONGEST_CODE and sum(map(str.isdigit, text)) <= _MOST_DIGITS
-        return text in declared or (is_short and len(_WORD.findall(text)) <= 1)
+        if (number := as_number(text)) is not None:
+            return abs(number) < 10**_MOST_DIGITS or number == float(f"{number:.{_MOST_DIGITS}g}")
+        word = words[text]
+        is_short = len(text) <= _LONGEST_CODE and sum(map(str.isdigit, text)) <= _MOST_DIGITS and " " not in word
+        is_plain = (len(word) <= 1 and word.isascii()) or binary_number(word) is not None
+        return len(cases) <= _FEW_CATEGORIES and is_short and (is_plain or round(sharing[word], 6) >= enough)
 
-    rare = {text for text, count in cases.items() if round(count, 6) < _FEWEST_SHARING and as_number(text) is None}
-    rare -= {BLANK_STATE, NOT_TICKED}
-    return {text for text in rare if len(cases) > _FEW_CATEGORIES or not is_code(text)}
+    rare = {text for text, count in cases.items() if round(count, 6) < _FEWEST_SHARING and not is_code(text)}
+    return rare - {BLANK_STATE, NOT_TICKED, *(declared if len(cases) <= _FEW_CATEGORIES else ())}
 
 
 def categories(
@@ -78,7 +88,7 @@ def categories(
         _remark_on_slips(name, weights, profile, roles, remarks)
         scale = profile.cases / (sum(weights.values()) or 1)  # weights below 1 count as rows
         cases = {state: scale * weights.get(state, 0) for state in states}
-        if not is_target and (personal := personal_texts(cases, states if is_declared else ())):
+        if not is_target and (personal := personal_texts(cases, profile.rows, states if is_declared else ())):
             states = tuple(dict.fromkeys([*(state for state in states if state not in personal), OTHER]))
     kind = ("classes" if is_target else "categories") if len(states) > 1 else "category, which tells nothing"
     asides = [f"{other!r} counts as {usual!r}" for other, usual in merged.items() if usual in states][:3]

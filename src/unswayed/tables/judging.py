@@ -59,7 +59,7 @@ def judge(
     }
     split, hidden = (
         {source for source, _ in boxes.values()},
-        _personal_boxes(boxes, profiles) - roles.needed - {roles.target},
+        _personal_boxes(boxes, profiles, count) - roles.needed - {roles.target},
     )
     names = [name for name in names if name not in hidden]
     reasons = {name: why for name in names if (why := _why_left_out(name, profiles[name], roles, name in split))}
@@ -87,13 +87,13 @@ def judge(
     return [made[name] for name in names if name in made], notes
 
 
-def _personal_boxes(boxes: dict[str, tuple[str, str]], profiles: dict[str, ColumnProfile]) -> set[str]:
+def _personal_boxes(boxes: dict[str, tuple[str, str]], profiles: dict[str, ColumnProfile], rows: int) -> set[str]:
     """The tick boxes, each given with its column and choice, that are named for a text which may identify someone."""
     ticks: dict[str, dict[str, float]] = {}
     for name, (source, choice) in boxes.items():
         words = profiles[name].words or Counter()
         ticks.setdefault(source, {})[choice] = words[TICKED] * profiles[name].cases / words.total()
-    personal = {source: personal_texts(cases) for source, cases in ticks.items()}
+    personal = {source: personal_texts(cases, rows) for source, cases in ticks.items()}
     return {name for name, (source, choice) in boxes.items() if choice in personal[source]}
 
 
@@ -153,7 +153,8 @@ def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks:
             codes[OTHER] = codes[state_key(pooled[0])]
         is_coded = all(state_key(state) in codes for state in states)
         numbers = tuple(float(codes[state_key(state)]) for state in states) if is_coded else ()
-        facts = ColumnFacts(label, codes=numbers, is_count=is_plain and patterns.is_count(name, profile))
+        is_count = is_plain and OTHER not in states and patterns.is_count(name, profile)
+        facts = ColumnFacts(label, codes=numbers, is_count=is_count)
     return JudgedColumn(PlainVariable(name, states, markers, facts), profile, made, name == roles.target)
 
 

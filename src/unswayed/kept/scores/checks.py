@@ -16,7 +16,7 @@ from unswayed.kept.rules.points import PointsRule
 from unswayed.kept.scores.gates import item_points
 from unswayed.kept.scores.items import Item, scale_of_sum
 from unswayed.kept.scores.keys import Key, interval_of, is_listed, spans_of
-from unswayed.kept.scores.strays import stray_numbers
+from unswayed.kept.scores.strays import codes_in_few_rows, stray_numbers
 from unswayed.tables.answers import found_in
 from unswayed.tables.patterns import unknown_codes
 from unswayed.tables.profiles import ColumnProfile, Histogram, Moments
@@ -91,6 +91,9 @@ def _tolerated_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: boo
     if not scale and len(frame) * len(summed) >= _FEWEST_CELLS:
         strays = stray_numbers(summed, beside, is_sample) if summed else []
         scale = scale_of_sum(summed, [*beside, *strays]) if key.is_plain_sum or strays else ()
+    doubtful: list[float] = []
+    if not scale and summed and key.is_plain_sum and len(frame) < _FEWEST_CELLS:
+        doubtful, scale = codes_in_few_rows(summed)
     codes: dict[str, list[float]] = {}
     for item in items:
         if scale and item.has_coefficient:
@@ -99,7 +102,7 @@ def _tolerated_codes(key: Key, items: Sequence[Item], frame: Any, is_sample: boo
             codes[item.name] = codes_beside(numbers[item.name])
     codes = {name: found for name, found in codes.items() if found}
     if not (coded := [item for item in items if item.name in codes]):
-        return {}
+        return {item.name: np.intersect1d(numbers[item.name], doubtful).tolist() for item in summed}
     first, rows = coded[0], sum(_rows_past_a_tail(item, codes[item.name]) for item in coded)
     is_off_scale = bool(scale) and any(item.has_coefficient for item in coded)
     if not (is_off_scale or (rows >= _FEWEST_CODES and (is_sample or len(coded) > 1))):

@@ -48,7 +48,8 @@ class _Skip(NamedTuple):
 def refuse_gates(rule: PointsRule, variables: Sequence[Variable], values: Cases, others: Callable[[], Any]) -> None:
     """Refuse blanks that follow a gate, since they are not unknown. `others` gives the table's other columns."""
     step = math.ceil(values.size / _MOST_CELLS)
-    rows = np.flatnonzero(rule.running(values)[1] == UNFORCED)[::step]  # a forced outcome needs no other answers
+    is_open = rule.running(values)[1] == UNFORCED  # a forced outcome needs no other answers
+    rows = np.flatnonzero(is_open & ~np.isnan(values).all(axis=1))[::step]  # whoever answered nothing skipped nothing
     if not (blanks := np.isnan(values[rows])).any():
         return
     places = np.nonzero(blanks)

@@ -119,7 +119,7 @@ def _without_personal_texts(found: AnswerColumn, named: set[str]) -> AnswerColum
     for at, word in found.words.items():
         if np.isnan(found.numbers[at]) and as_limit(word) is None and binary_number(word) is None:
             cases[state_key(word)] += 0 if is_no_answer(word) else counts[at]
-    personal = personal_texts(+cases) - named
+    personal = personal_texts(+cases, len(found.rows)) - named
     return found._replace(
         words={at: ANY_OTHER if state_key(word) in personal else word for at, word in found.words.items()}
     )

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from unswayed.core.answers import MOST_ANSWERS
+from unswayed.core.answers import MOST_ANSWERS, codes_beside
 from unswayed.kept.scores.items import Item
 
 _FEWEST_AT_TOP = 20  # answers, after which an unused number is a gap and no accident
+_FEWEST_OTHERS = 8  # answers in a few rows, beside which a code stands out
+_LEAST_FAR_CODE, _TIMES_THE_TOP = 9, 3
 _FEWEST_PEOPLE = 3  # on each side of a comparison
 _TO_REFUSE, _TO_TRUST = 4.0, 2.5  # standard errors
 _FALLING_BACK = 0.2  # of the rise along the scale, by which those with a stray end lie behind their neighbours
@@ -39,6 +41,21 @@ def stray_numbers(items: Sequence[Item], codes: Sequence[float], is_sample: bool
         if errors > _TO_REFUSE and fall > _FALLING_BACK * rise > 0:
             return [float(sign * end)]
     return []
+
+
+def codes_in_few_rows(items: Sequence[Item]) -> tuple[list[float], tuple[float, ...]]:
+    """The numbers that look like codes among all the cells of a few rows, and the scale if the other cells show one.
+
+    They do if the codes lie as far off as 9 does from 0 to 3, a gap that counts hardly ever leave.
+    """
+    columns = [item.found.numbers[item.found.rows] for item in items]
+    cells = np.concatenate([own[np.isin(own, item.every_number)] for item, own in zip(items, columns, strict=True)])
+    codes = codes_beside(np.union1d(cells, [0, 1]))
+    if not codes or len(others := cells[~np.isin(cells, codes)]) < _FEWEST_OTHERS:
+        return [], ()
+    top = max(others.max(), 1)
+    is_far = min(map(abs, codes)) >= max(_LEAST_FAR_CODE, _TIMES_THE_TOP * top)
+    return codes, tuple(np.arange(min(others.min(), top - 1), top + 1).tolist()) if is_far else ()
 
 
 def _rest(cells: np.ndarray, end: float, *, is_aligned: bool) -> np.ndarray:

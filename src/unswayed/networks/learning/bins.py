@@ -1,7 +1,7 @@
 """The cut-offs of bins: at quantiles, and where one column alone tells the classes apart best.
 
 A cut that is chosen on the rows that are then counted makes the classes look further apart than they are, and the
-error bars too narrow. So the default keeps the quantiles, and adds one cut only on evidence that luck cannot supply.
+error bars too narrow. So the default keeps the quantiles, and adds a cut only on evidence that luck cannot supply.
 A model with cuts that follow the outcome alone gets no error bars.
 """
 
@@ -22,7 +22,7 @@ from unswayed.tables.profiles import Histogram
 from unswayed.tables.rows import Rows
 from unswayed.tables.sources import add_each
 
-_MOST_BINS = 4
+_MOST_CUTS = 3  # that follow the outcome; a band, or a tail on each side, takes two
 _DECISIVE = 2  # times what BIC asks, for a cut that is added to the quantiles
 _FEWEST_CASES = 5  # in a bin
 _MOST_CELLS = 2**18  # of a column's counts by value and class; past that, neighbouring values are pooled
@@ -58,9 +58,9 @@ def outcome_cutoffs(
     for column, table in zip(columns, counts, strict=True):
         name, values = column.variable.name, edges[column.variable]
         if options.bins_of(name) == BY_OUTCOME:
-            cuts[name] = _cuts(values, table, (), _MOST_BINS - 1, 1)
+            cuts[name] = _cuts(values, table, (), 1)
         else:
-            cuts[name] = _cuts(values, table, quantile_cutoffs(column.profile.histogram, USUAL_BINS), 1, _DECISIVE)
+            cuts[name] = _cuts(values, table, quantile_cutoffs(column.profile.histogram, USUAL_BINS), _DECISIVE)
     return cuts
 
 
@@ -76,10 +76,8 @@ def _counts(frame: Any, weights: np.ndarray, edges: Mapping[Any, np.ndarray], ta
     return tables
 
 
-def _cuts(
-    values: np.ndarray, counts: np.ndarray, given: Sequence[float], most: int, strictness: float
-) -> tuple[float, ...]:
-    """Up to `most` cuts beyond the `given` ones, each the one that gains the most log-likelihood of the classes.
+def _cuts(values: np.ndarray, counts: np.ndarray, given: Sequence[float], strictness: float) -> tuple[float, ...]:
+    """A few cuts beyond the `given` ones, each the one that gains the most log-likelihood of the classes.
 
     A cut must gain `strictness` times what BIC asks for its place and for the new bin's class shares.
     """
@@ -89,7 +87,7 @@ def _cuts(
     values, counts = values[counts.any(axis=1)], counts[counts.any(axis=1)]
     below, places = np.vstack([np.zeros(counts.shape[1]), counts.cumsum(axis=0)]), np.arange(len(values))
     found: list[float] = []
-    while len(found) < most:
+    while len(found) < _MOST_CUTS:
         ends = np.unique([0, *np.searchsorted(values, [*given, *found]), len(values)])
         bins = np.searchsorted(ends, places, side="right")
         lower, upper = below[places] - below[ends[bins - 1]], below[ends[bins]] - below[places]

@@ -73,6 +73,8 @@ def _binned(profile: ColumnProfile, bins: Any, by_outcome: tuple[float, ...]) ->
         else:
             how = "at its quantiles" + (f" (ties leave no room for {count})" if len(cutoffs) + 1 < count else "")
         how += ", since no cut follows the outcome" if bins == BY_OUTCOME else ""
-        how += " and at a cut that follows the outcome" if by_outcome else ""
+        how += f" and at {'cuts that follow' if by_outcome[1:] else 'a cut that follows'} the outcome" * bool(
+            by_outcome
+        )
         cutoffs = tuple(sorted((*cutoffs, *by_outcome)))
     return cutoffs, f"a number in {len(cutoffs) + 1} bins {how}: {listed(bin_names(cutoffs))}"
