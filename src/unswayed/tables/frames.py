@@ -146,5 +146,5 @@ def _converted(source: Any) -> Any:
     columns = {}
     for name, dtype in frame.schema.items():
         cells = frame[name].to_numpy() if dtype.is_float() or dtype.is_integer() else frame[name].to_list()
-        columns[name] = pd.Categorical(cells, list(dtype.categories)) if isinstance(dtype, nw.Enum) else cells
+        columns[name] = pd.Categorical(cells, dtype.categories, ordered=True) if isinstance(dtype, nw.Enum) else cells
     return pd.DataFrame(columns)
