@@ -105,7 +105,7 @@ def trees(against):
 
 def greedy_until(problem, agreement):
     """The size and the `agreement` of the first set to reach 95%, when each pick adds the most information."""
-    from unswayed.core.protocols import Sampling
+    from unswayed.core.decider import Sampling
     from unswayed.networks.agreement.sampled import Sample
 
     sample, picks = Sample(problem, 1024, Sampling(), 0), ()

@@ -24,7 +24,6 @@ ROWS = [
     ("heart", "logistic"),
     ("chess", "boosted"),
     ("breast cancer", "logistic"),
-    ("breast cancer", "boosted"),
 ]
 LEVELS = (0.9, 0.95, 0.97, 0.98, 0.985, 0.99, 0.995, 0.999)
 SPLITS, ITEMS = 5, (3, 5)
@@ -43,9 +42,9 @@ def decisions(name, kind):
 
 
 def replayed(policy, rows, full):
-    """Each row's cost, and whether its decision is changed."""
+    """Each row's cost, and whether its decision is changed. A row that is handed over gets the rule's own."""
     result = policy.apply(rows)
-    return np.column_stack([result.cost, result.decision.to_numpy() != np.asarray(full)])
+    return np.column_stack([result.cost, result.decision.notna() & (result.decision != np.asarray(full))])
 
 
 def diagrams(rows):

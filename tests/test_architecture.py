@@ -12,10 +12,10 @@ import pytest
 import unswayed as us
 from unswayed.api.decision import decision_of
 from unswayed.core.costs import Costs
+from unswayed.core.decider import STOP, Sampling, Steps
 from unswayed.core.entropy import mutual_information
 from unswayed.core.floors import allowed_loss
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import STOP, Sampling, Steps
 from unswayed.core.results import exact
 from unswayed.core.schema import Columns, PlainVariable
 from unswayed.engines.problem import Problem
@@ -58,7 +58,7 @@ class Alarms(Problem):
         chances = self.masses(cases) @ np.eye(4)[self.full]
         chances /= chances.sum(axis=1, keepdims=True)
         sdp = chances.max(axis=1, keepdims=True).repeat(3, axis=1)
-        return Steps.blank(len(cases), 4)._replace(outcome=chances.argmax(axis=1), chances=chances, sdp=sdp)
+        return Steps.impossible(len(cases), 4)._replace(outcome=chances.argmax(axis=1), chances=chances, sdp=sdp)
 
     def decide(self, partial):
         return self.steps(partial).outcome

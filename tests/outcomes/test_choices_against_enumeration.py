@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import unswayed as us
-from unswayed.core.protocols import STOP
+from unswayed.core.decider import STOP
 from unswayed.networks import inference
 from unswayed.networks.inference import parts
 from unswayed.networks.inference.buckets import buckets_of, conditioned, drawn, full_logs, full_posteriors

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import unswayed as us
-from unswayed.core.protocols import Sampling
+from unswayed.core.decider import Sampling
 from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.agreement import blocks, sampled
 from unswayed.networks.agreement.joint import table_score

@@ -15,7 +15,7 @@ from unswayed.engines.assessment import Assessment, assessed, ranked
 from unswayed.engines.set_engines import EngineCascade, SetEngine
 from unswayed.engines.setting import Setting, checked_sampling
 from unswayed.evaluation.checked_sets import select_on_rows
-from unswayed.evaluation.held_out import Asked
+from unswayed.evaluation.held_out import HeldOutArguments
 from unswayed.evaluation.selection import Chooser, Frontier, Retuning, Selection, warn_of_frontier
 from unswayed.networks import Network, inference
 from unswayed.networks.arguments import costs_of, network_problem
@@ -191,7 +191,7 @@ class Decision(Described):
                 as far as that takes, and comes back in ``held_out.threshold``.
             target, positive: The column of `held_out` with the true outcome, and its positive values, as in `validate`.
         """
-        asked = Asked(held_out, agreement, sensitivity, target, positive)
+        asked = HeldOutArguments(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if (budget is None) == (agreement is None) and (budget is not None or sensitivity is None):
             raise InputError("Give either a budget or an agreement to select by.")
@@ -264,7 +264,7 @@ class Decision(Described):
         `positive` are as in `select`; the plan has the threshold that a sensitivity led to.
         """
         goal = budget, stop_at, several(require), several(exclude)
-        asked = Asked(held_out, agreement, sensitivity, target, positive)
+        asked = HeldOutArguments(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if held_out is None and agreement is None:
             return warned(make_plan(self._setting, *goal))

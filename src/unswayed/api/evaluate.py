@@ -13,12 +13,12 @@ from unswayed.api.cross_validation import CrossValidation, Fold, Folding, Goal
 from unswayed.api.decision import Decision, Level
 from unswayed.api.described import setting_of
 from unswayed.api.kept_folds import kept_folding
+from unswayed.core.decider import POSITIVE, TruthColumn
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
 from unswayed.core.floors import MOST_LOSS
 from unswayed.core.folds import dealt
 from unswayed.core.parallel import worker_count
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import POSITIVE, TruthColumn
 from unswayed.core.spelling import options_spelled
 from unswayed.evaluation.folds import fold_column, folds_in
 from unswayed.evaluation.performance import LABELS, Evaluation, Performance, broken_promise, performance

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from unswayed.api.protocol import Protocol, protocol_of
+from unswayed.core.decider import UNDECIDED, Codes
 from unswayed.core.diagrams import Frozen, Question
 from unswayed.core.errors import InputError, checked_choice, checked_whole, warn
 from unswayed.core.floors import warn_of_outcomes_given_up
-from unswayed.core.protocols import UNDECIDED, Codes
 from unswayed.core.schema import Cases
 from unswayed.engines.setting import Setting
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare
 from unswayed.evaluation.checking import Floors, record_of
-from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.held_out import HeldOut, HeldOutArguments
 from unswayed.policies.following import Follower
 from unswayed.policies.freezing.freeze import SHAPES, freeze
 from unswayed.policies.freezing.pool import Pool, counted_agreement, pool_of, profile_of
@@ -27,7 +27,13 @@ _MANY_HANDED_OVER = 0.05
 
 
 def frozen_plan(
-    setting: Setting, planner: Planner, shape: Any, max_nodes: Any, asked: Asked, floors: Floors, level: float | None
+    setting: Setting,
+    planner: Planner,
+    shape: Any,
+    max_nodes: Any,
+    asked: HeldOutArguments,
+    floors: Floors,
+    level: float | None,
 ) -> Protocol:
     """The protocol of a plan. The `floors` are what held-out rows are to show, if there are any."""
     setting.problem.check_private()
@@ -37,7 +43,7 @@ def frozen_plan(
     asked.refuse_without_rows()
     held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
     diagram, truth = freeze(planner, shape, max_nodes), setting.problem.truth
-    blanks = [usual.blank and round(usual.blank, 3) for usual in setting.problem.coverage()]
+    blanks = [usual.blank and round(usual.blank, 3) for usual in setting.problem.training_counts()]
     pool = pool_of(setting.problem, _CASES, (setting.sampling.seed, 8))
     follower = Follower(diagram, tuple(setting.outcomes), setting.costs)
     ends, turns = replay(follower, pool.values)

@@ -11,8 +11,8 @@ import numpy as np
 
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.score import Score, key_of
+from unswayed.core.decider import BLANK, TruthColumn
 from unswayed.core.errors import InputError, TooLarge, checked_choice, checked_number, warn
-from unswayed.core.protocols import BLANK, TruthColumn
 from unswayed.core.schema import Cases, Columns, PlainVariable
 from unswayed.core.spelling import options_spelled
 from unswayed.core.values import as_number

@@ -27,7 +27,7 @@ from unswayed.evaluation import shifts
 from unswayed.evaluation.checked_plans import STOPS, Levels, ladder
 from unswayed.evaluation.checking import Check, floors_of, losing
 from unswayed.evaluation.floors import USUAL_LEVEL, checked_floors, checked_stop_at
-from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.held_out import HeldOut, HeldOutArguments
 from unswayed.evaluation.metrics import Trial
 from unswayed.evaluation.past_cases import PastCases
 from unswayed.exports import flowcharts
@@ -212,7 +212,10 @@ class Plan(Result, Described, Served):
         ladder, and any other hands the case over. A "ladder" is one fixed order, with a running total. `held_out` rows
         check the protocol itself, for the floors of the plan's own check. `target` and `positive` are as in `validate`.
         """
-        asked, floors = Asked(held_out, None, None, target, positive), floors_of(self.held_out, len(self.outcomes))
+        asked, floors = (
+            HeldOutArguments(held_out, None, None, target, positive),
+            floors_of(self.held_out, len(self.outcomes)),
+        )
         return frozen_plan(self._setting, self._planner, shape, max_nodes, asked, floors, _level_of(self))
 
     def to_mermaid(self, *, max_nodes: int = 300) -> str:
@@ -228,7 +231,9 @@ class Plan(Result, Described, Served):
         records.write_plan(self._setting, self._goal, path)
 
 
-def plan_on_rows(setting: Setting, budget: Any, stop_at: Any, require: Any, exclude: Any, asked: Asked) -> Plan:
+def plan_on_rows(
+    setting: Setting, budget: Any, stop_at: Any, require: Any, exclude: Any, asked: HeldOutArguments
+) -> Plan:
     """The loosest plan that held-out rows bear out."""
     make = partial(make_plan, require=require, exclude=exclude)
     agreement, labels = asked.agreement, setting.outcomes

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.decider import STOP, UNDECIDED, Steps, TruthColumn
 from unswayed.core.diagrams import Frozen, Ladder
 from unswayed.core.documents import has_format, read_document
 from unswayed.core.errors import InputError, located, public
 from unswayed.core.files import checked_destination, checked_path, write_atomically
 from unswayed.core.percentages import by_outcome
-from unswayed.core.protocols import STOP, UNDECIDED, Steps, TruthColumn
 from unswayed.core.results import Bounded, plain
 from unswayed.engines.problem import Problem
 from unswayed.evaluation import shifts
 from unswayed.evaluation.checking import Check, check_in
 from unswayed.exports import protocols as saved
 from unswayed.policies.following import Follower, FollowerWithRule
-from unswayed.policies.losses import check_rule, warn_of_lost_outcomes
+from unswayed.policies.protocol_checks import check_rule, warn_of_lost_outcomes
 from unswayed.policies.runner import Runner
 from unswayed.policies.serving import Background, Served
 

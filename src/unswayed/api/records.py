@@ -9,11 +9,11 @@ import numpy as np
 
 from unswayed.core import documents
 from unswayed.core.costs import Costs
+from unswayed.core.decider import Sampling
 from unswayed.core.documents import BY_OUTCOME_PLAN_FORMAT, CHOICE_PLAN_FORMAT, KEPT_PLAN_FORMAT, PLAN_FORMAT
 from unswayed.core.errors import InputError, located
 from unswayed.core.files import checked_destination, write_atomically
 from unswayed.core.limits import check_limit
-from unswayed.core.protocols import Sampling
 from unswayed.core.spelling import as_typed
 from unswayed.engines.saved import SavedPlan
 from unswayed.engines.setting import Setting

@@ -9,10 +9,10 @@ import numpy as np
 
 from unswayed.api.score import Score
 from unswayed.core.bins import bin_names
+from unswayed.core.decider import Codes
 from unswayed.core.diagrams import UNFORCED, Term
 from unswayed.core.errors import InputError
 from unswayed.core.floors import allowed_loss, warn_of_outcomes_given_up
-from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
 from unswayed.core.values import state_name
 from unswayed.engines.problem import Problem
@@ -119,7 +119,7 @@ def _settling(problem: Problem, tests: list[int]) -> np.ndarray:
     reach = total.reach(problem.questions)
     for test in np.flatnonzero(np.isinf(reach).any(axis=1)).tolist():
         if span := problem.questions.nodes[test].facts.span:
-            reach[test] = np.sort(total.terms[test].scored(np.array(span))[0])
+            reach[test] = np.sort(total.terms[test].points_and_forces(np.array(span))[0])
     return np.array(total.cutoffs) - total.intercept - np.delete(reach, tests, axis=0).sum(axis=0)[::-1, None]
 
 
@@ -179,7 +179,7 @@ def _item(problem: Problem, test: int, values: np.ndarray, outcomes: Codes) -> _
     starts = np.array(question.codes)
     if question.states or question.is_scale:
         answers = bin_names(question.cutoffs) if question.cutoffs else question.states
-        own, forces = term.scored(starts)
+        own, forces = term.points_and_forces(starts)
         return _Item(question.name, starts, answers or tuple(map(state_name, starts)), forces, np.nan_to_num(own), 0.0)
     if not question.choices:
         starts = np.array([-math.inf, *(term.cuts if problem.points else cuts_of(values, outcomes, _CUTS))])

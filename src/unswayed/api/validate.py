@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from unswayed.api.score import Score, laid_over
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.errors import InputError, listed, warn
-from unswayed.core.protocols import UNDECIDED
 from unswayed.core.spelling import options_spelled
 from unswayed.evaluation import shifts
 from unswayed.evaluation.metrics import Metrics, Trial
@@ -61,7 +61,7 @@ def validate(
         raise InputError("The table has no rows to validate on.")
     column = None if by is None else column_called(by, frame, "by")
     groups = {} if column is None else _groups(frame, column)
-    trial, background, totals = _scored(policy, frame, missing) if is_score else _followed(policy, frame)
+    trial, background, totals = _totalled(policy, frame, missing) if is_score else _followed(policy, frame)
     outcomes = policy.labels if is_score else runner_of(policy).policy.problem.outcomes
     features = policy.features if is_score else runner_of(policy).features
     truths = truths_in(frame, outcomes, background.truth, target, positive)
@@ -106,7 +106,7 @@ def _followed(served: Served, frame: Any) -> tuple[Trial, Background, None]:
     return trial, background._replace(notes=notes + background.notes), None
 
 
-def _scored(score: Score, frame: Any, missing: Any) -> tuple[Trial, Background, np.ndarray]:
+def _totalled(score: Score, frame: Any, missing: Any) -> tuple[Trial, Background, np.ndarray]:
     """The trial of a score, with each row's total. It asks for every answer, and so has no agreement."""
     rule, values = laid_over(score, frame, missing)
     (totals, forced), is_blank = rule.running(values), np.isnan(values)

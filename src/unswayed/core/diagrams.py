@@ -134,7 +134,7 @@ class Term(NamedTuple):
     def reach(self, question: Question) -> tuple[float, float]:
         """The least and the most that an answer can add without forcing an outcome."""
         if question.states or question.is_scale:
-            points, forces = self.scored(np.array(question.codes))
+            points, forces = self.points_and_forces(np.array(question.codes))
             ends = points[forces == UNFORCED].tolist()
         else:
             edges = [-math.inf, *self.cuts, math.inf]
@@ -146,7 +146,7 @@ class Term(NamedTuple):
             ]
         return min(ends, default=0.0), max(ends, default=0.0)
 
-    def scored(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def points_and_forces(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points of finite values, and the outcomes that they force."""
         places = np.searchsorted(self.cuts, values, side="right")
         return np.take(self.points, places) + np.take(self.slopes, places) * values, np.take(self.forces, places)
@@ -180,7 +180,7 @@ class Total(NamedTuple):
         points = np.full(values.shape, self.blanks[2], order="F")
         for test in np.flatnonzero(is_had.any(axis=0)).tolist():
             rows = is_had[:, test]
-            points[rows, test], forces[rows, test] = self.terms[test].scored(values[rows, test])
+            points[rows, test], forces[rows, test] = self.terms[test].points_and_forces(values[rows, test])
         return points, forces
 
     def band(self, totals: np.ndarray) -> np.ndarray:
@@ -291,7 +291,7 @@ class Profile(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Frozen:
-    """All that a protocol holds.
+    """A protocol as data: its diagram, its costs and its figures.
 
     `truth` is the column of true outcomes, if any, and `right` has the outcome that is right in each of its states, or
     -1. A threshold on a network `as_booleans`: its tables give True and False for the outcomes. `held_out` holds the

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from unswayed.core.costs import Costs
+from unswayed.core.decider import Steps
 from unswayed.core.floors import allowed_loss
-from unswayed.core.protocols import Steps
 
 SLACK = 1e-12  # an SDP this near the goal meets it
 

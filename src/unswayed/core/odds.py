@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unswayed.core.protocols import IMPOSSIBLE
+from unswayed.core.decider import IMPOSSIBLE
 
 TIE = 1e-9  # log-odds this near a threshold count as on it, so the order of a sum never flips a decision
 _TIED_CHANCES = 1e-12  # the rounding of a sum of weights

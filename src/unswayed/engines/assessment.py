@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.decider import POSITIVE
 from unswayed.core.errors import public
-from unswayed.core.protocols import POSITIVE
 from unswayed.core.results import Bounded, Result
 from unswayed.engines.problem import Influence, Problem
 from unswayed.engines.set_engines import EngineCascade

@@ -31,7 +31,7 @@ class Searcher(Protocol):
 
     def best(self, budget: float, goal: float = ..., tolerance: float = ...) -> Found: ...
 
-    def scored(self, subset: Subset) -> Candidate: ...
+    def candidate_for(self, subset: Subset) -> Candidate: ...
 
 
 class FloorStatus(NamedTuple):
@@ -144,7 +144,7 @@ def frontier(searcher: Searcher, budget: float, tolerance: float) -> Iterator[Pi
     # A sampled score takes about as long as a search, so where none of those ended, only the whole set is scored.
     eighths = (1, 2, 4, 8) if searcher.has_proof or sweep.done > searcher.menu.least_cost else (8,)
     for index in sorted({len(steps) * eighth // 8 for eighth in eighths} - {0}):
-        if (candidate := searcher.scored(steps[index - 1])).score.lower >= sweep.goal:
+        if (candidate := searcher.candidate_for(steps[index - 1])).score.lower >= sweep.goal:
             yield Pick(candidate, searcher.upper_bound if searcher.has_proof else None)
             sweep.goal = candidate.score + TIED
 
@@ -164,7 +164,7 @@ def cheapest_reaching(
         searcher.clock.spend(_WORK_A_TRY)
         if goal == -math.inf:
             return verdict_on(subset)
-        score = searcher.scored(subset).score
+        score = searcher.candidate_for(subset).score
         if score.upper < goal and not searcher.has_proof:  # which spares a further sample
             return FloorStatus(goal - score.lower, False)
         floors = verdict_on(subset)
@@ -193,7 +193,7 @@ def cheapest_reaching(
         found = _cheaper_nearby(searcher, found, verdict)
     if found is None:
         return best_within(searcher, math.inf, tolerance)._replace(reached=False)
-    return Pick(searcher.scored(found), least_cost=least)
+    return Pick(searcher.candidate_for(found), least_cost=least)
 
 
 def first_on_frontier(
@@ -212,7 +212,7 @@ def first_on_frontier(
     if greedy is None:
         greedy = _first_reaching(sweep.greedy_sets_left() or [menu.with_required(menu.optional)], reaches)
     if greedy is not None:
-        return Pick(searcher.scored(greedy), least_cost=proven())
+        return Pick(searcher.candidate_for(greedy), least_cost=proven())
     return best_within(searcher, math.inf, tolerance)._replace(reached=False)
 
 
@@ -293,7 +293,7 @@ def _cheapened(searcher: Searcher, subset: Subset, goal: float, reaches: Callabl
         found = None if stopped() else searcher.best(budget, goal).best
         return found if found is not None and reaches(found.subset) else None
 
-    best = searcher.scored(_trimmed(searcher, subset, reaches))
+    best = searcher.candidate_for(_trimmed(searcher, subset, reaches))
     while best.cost > menu.least_cost and (cheaper := best_reaching(max(menu.costs.below(best.cost), menu.least_cost))):
         best = cheaper
     return min(best, best_reaching(best.cost) or best, key=lambda candidate: (candidate.cost, -candidate.score))

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, Self, cast
 import numpy as np
 
 from unswayed.core.clock import Clock
+from unswayed.core.decider import Codes, Decider, Sampling, Steps
 from unswayed.core.diagrams import Question, Questionnaire, Total
 from unswayed.core.errors import InputError, public
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic, weights_of
-from unswayed.core.protocols import Codes, Decider, Sampling, Steps
 from unswayed.core.results import Bounded, Result
 from unswayed.core.schema import Cases, Evidence, Subset
 from unswayed.core.words import joined
@@ -49,7 +49,7 @@ class Tags:
     is_sampled: bool = False
 
 
-class Coverage(NamedTuple):
+class TrainingCounts(NamedTuple):
     """How well training covered a test: the share of rows in which it was `blank`, and its number of results."""
 
     blank: float | None
@@ -143,7 +143,7 @@ class Problem(Decider):
         unseen = tuple(feature for feature in self.features if feature not in evidence)
         return replace(cast(Any, self), features=unseen, evidence={**self.evidence, **evidence})
 
-    def holding(self, evidence: Any) -> tuple[Self, Evidence]:
+    def encode_evidence(self, evidence: Any) -> tuple[Self, Evidence]:
         """A user's evidence as codes, with the problem that has a variable for each: as a rule, this one."""
         return self, self.schema.encode(evidence)
 
@@ -203,9 +203,9 @@ class Problem(Decider):
         """The number of rows that a learned population rests on."""
         return None
 
-    def coverage(self) -> list[Coverage]:
+    def training_counts(self) -> list[TrainingCounts]:
         """How well training covered each feature."""
-        return [Coverage(None, None)] * len(self.features)
+        return [TrainingCounts(None, None)] * len(self.features)
 
     def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
         """Whether a frame, whose features have these `values`, holds the rows that it was learned from."""

@@ -89,7 +89,7 @@ class SampledSearch:
         """The best set found, if the low end of its interval reaches the goal."""
         finalists = sorted(self._candidates(budget), key=self._own.of)[:_FINALISTS]
         is_judged = self._judge is not None and not self.clock.stopped()
-        candidate = self._winner(finalists) if is_judged else self.scored(self._without_idle(finalists[0]))
+        candidate = self._winner(finalists) if is_judged else self.candidate_for(self._without_idle(finalists[0]))
         return Found(candidate if candidate.score.lower >= goal else None, None)
 
     def _winner(self, finalists: list[Subset]) -> Candidate:
@@ -100,7 +100,9 @@ class SampledSearch:
         assert self._judge is not None
         close = [*dict.fromkeys(map(self._without_idle, _near_best(finalists, self._own.of, _CLOSE)))]
         close = _near_best(close, self._judge, _CLOSER) if len(close) > 1 else close
-        rivals = [self.scored(subset) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())]
+        rivals = [
+            self.candidate_for(subset) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())
+        ]
         return max(rivals, key=lambda candidate: (candidate.score, -candidate.cost))
 
     def _candidates(self, budget: float) -> list[Subset]:
@@ -140,5 +142,5 @@ class SampledSearch:
                 subset = fewer
         return subset
 
-    def scored(self, subset: Subset) -> Candidate:
+    def candidate_for(self, subset: Subset) -> Candidate:
         return Candidate(subset, self.menu.costs.total(subset), self._score(subset))

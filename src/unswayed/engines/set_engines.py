@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from unswayed.core.clock import Clock, Deadline, no_deadline
 from unswayed.core.costs import Menu
+from unswayed.core.decider import POSITIVE, Sampling, Steps
 from unswayed.core.errors import InputError, TooLarge
-from unswayed.core.protocols import POSITIVE, Sampling, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Subset
 from unswayed.engines.goals import Searcher

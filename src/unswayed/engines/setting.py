@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.costs import LEAST_COST, MOST_COST, Costs, Menu, allowance
+from unswayed.core.decider import Sampling
 from unswayed.core.errors import InputError, checked_number, checked_whole, listed, unknown
 from unswayed.core.names import matching
 from unswayed.core.parallel import worker_count
-from unswayed.core.protocols import Sampling
 from unswayed.core.schema import Subset
 from unswayed.engines.problem import Problem
 from unswayed.tables import read_costs
@@ -99,7 +99,7 @@ class Setting:
 
     def question(self, evidence: Any) -> Problem:
         """The problem of one case."""
-        problem, codes = self.problem.holding(evidence)
+        problem, codes = self.problem.encode_evidence(evidence)
         return problem.given(codes)
 
     def subset(self, problem: Problem, names: Any) -> Subset:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import NEGATIVE, POSITIVE, Codes
 from unswayed.core.errors import TooLarge
-from unswayed.core.protocols import NEGATIVE, POSITIVE, Codes
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases
 

@@ -5,7 +5,7 @@ That varies far less than whether each case's decision holds, and needs no full 
 
 import numpy as np
 
-from unswayed.core.protocols import Steps
+from unswayed.core.decider import Steps
 from unswayed.core.results import Bounded, certified, exact
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, NO_MASS, Agreement, sampled_mean, sampled_share
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import Codes
 from unswayed.core.odds import least_reaching
-from unswayed.core.protocols import Codes
 from unswayed.core.results import Bounded
 from unswayed.evaluation.truth import TrueOutcomes
 

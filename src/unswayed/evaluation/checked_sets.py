@@ -15,7 +15,7 @@ from unswayed.engines.set_engines import EngineCascade
 from unswayed.engines.setting import Setting
 from unswayed.evaluation.checking import Floors, losing
 from unswayed.evaluation.floors import MARGIN, USUAL_LEVEL
-from unswayed.evaluation.held_out import Asked, HeldOut
+from unswayed.evaluation.held_out import HeldOut, HeldOutArguments
 from unswayed.evaluation.metrics import Trial
 from unswayed.evaluation.past_cases import PastCases, rows_given
 from unswayed.evaluation.selection import Chooser, Selection
@@ -23,7 +23,7 @@ from unswayed.evaluation.selection import Chooser, Selection
 _FREE_FLOOR = 0.8  # with a sensitivity, for outcomes that have none; or calling every case positive would do
 
 
-def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) -> Selection:
+def select_on_rows(chooser: Chooser, budget: Any, asked: HeldOutArguments, tune_on: Any) -> Selection:
     """The set that `select` gives with held-out rows, rows to tune on, or both."""
     setting = chooser.setting
     if chooser.engines.problem.evidence:
@@ -75,7 +75,7 @@ def select_on_rows(chooser: Chooser, budget: Any, asked: Asked, tune_on: Any) ->
 def ladder(chooser: Chooser, floors: Floors) -> Iterator[Selection]:
     """The sets to try on held-out rows: all tests, then those of the frontier that promise the `floors`."""
     if not chooser.exclude:
-        yield chooser.scored(chooser.setting.features)
+        yield chooser.selection_of(chooser.setting.features)
     for turn, step in enumerate(reversed(chooser.frontier())):
         if chooser.promises(step, floors) or (chooser.exclude and not turn):
             yield step
@@ -119,6 +119,6 @@ def _tuned(chooser: Chooser, best: Selection, budget: float, training: PastCases
     stopped = clock.cut_short or best.stopped
     if losses.of(subset) >= losses.of(start):
         return replace(best, stopped=stopped)
-    found = chooser.scored([setting.features[index] for index in subset])
+    found = chooser.selection_of([setting.features[index] for index in subset])
     gap = None if best.gap is None else max(best.score.lower + best.gap - found.score.lower, 0.0)
     return replace(found, optimal=gap is not None and gap <= TIED, gap=gap, stopped=stopped)

@@ -58,7 +58,7 @@ class Check(Result):
 
 
 class Floors(NamedTuple):
-    """What must hold, or None: the agreement in all cases, that `among` each outcome's, and the sensitivity.
+    """What held-out rows must show: the agreement, that `among` each outcome, and the sensitivity, or None for each.
 
     One level for all also has a floor under each outcome, but not `by_paper`.
     """

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.decider import NEGATIVE, POSITIVE
 from unswayed.core.errors import InputError, checked_number, listed
-from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.schema import Cases
 from unswayed.core.values import outcome_code, state_key
 from unswayed.engines.problem import Problem

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import POSITIVE
 from unswayed.core.errors import InputError, InputWarning, checked_number, checked_whole, listed, warn
-from unswayed.core.protocols import POSITIVE
 from unswayed.core.schema import Subset
 from unswayed.core.spelling import as_typed, options_spelled
 from unswayed.engines.setting import Setting
@@ -26,7 +26,7 @@ _LEAST_CLEARED = 0.05  # of the model's cases; a rule that clears fewer is not w
 _MOST_JUDGED, _MOST_REPLAYED, _MOST_SAMPLED = 20_000, 5000, 300  # training rows; the last where each step draws cases
 
 
-class Asked(NamedTuple):
+class HeldOutArguments(NamedTuple):
     """The arguments of `select` and `plan` that are about held-out rows, as they were given."""
 
     held_out: Any
@@ -44,7 +44,7 @@ class Asked(NamedTuple):
 class HeldOut:
     """Held-out `rows`, their `truths` if they have the true outcome, and the floors that they are to show."""
 
-    def __init__(self, setting: Setting, asked: Asked, floors: Floors) -> None:
+    def __init__(self, setting: Setting, asked: HeldOutArguments, floors: Floors) -> None:
         self._setting, self._floors, self.rows = setting, floors, unseen_rows(setting, asked.held_out)
         self.truths = truths_in(self.rows.frame, setting.outcomes, setting.problem.truth, asked.target, asked.positive)
         if floors.sensitivity is not None and self.truths is None:

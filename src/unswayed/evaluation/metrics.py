@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.protocols import UNDECIDED, Codes
+from unswayed.core.decider import UNDECIDED, Codes
 from unswayed.core.results import Bounded
 from unswayed.evaluation.accuracy import TAIL, Accuracy, accuracy_of, observed_share
 from unswayed.evaluation.truth import TrueOutcomes

@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from unswayed.core.clock import Deadline, no_deadline
+from unswayed.core.decider import IMPOSSIBLE, UNDECIDED, Codes, Decider
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import IMPOSSIBLE, UNDECIDED, Codes, Decider
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.problem import Problem
 from unswayed.engines.setting import Setting
@@ -60,7 +60,7 @@ class PastCases:
 
     def blank_shares(self) -> tuple[float, float]:
         """The share of all results that are blank here, and that in training."""
-        usual = [coverage.blank or 0 for coverage in cast(Problem, self.problem).coverage()]
+        usual = [coverage.blank or 0 for coverage in cast(Problem, self.problem).training_counts()]
         return float(np.isnan(self.values).sum() / max(self.values.size, 1)), sum(usual) / max(len(usual), 1)
 
     def like_training(self) -> "PastCases":

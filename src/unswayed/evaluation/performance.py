@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from unswayed.core.decider import NEGATIVE, POSITIVE
 from unswayed.core.errors import public
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import NEGATIVE, POSITIVE
 from unswayed.core.results import Bounded, Result
 from unswayed.evaluation.accuracy import Curve, value_of
 from unswayed.evaluation.metrics import Metrics, Trial

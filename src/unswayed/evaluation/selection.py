@@ -163,7 +163,7 @@ class Chooser:
 
         return self._search(goal)[0]
 
-    def scored(self, features: Iterable[str]) -> Selection:
+    def selection_of(self, features: Iterable[str]) -> Selection:
         """The figures of just this set."""
         chosen = [*features]
         return replace(self, require=chosen, exclude=[*{*self.setting.features} - {*chosen}]).within(math.inf)

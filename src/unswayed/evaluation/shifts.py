@@ -44,7 +44,7 @@ def against_population(setting: Setting, values: np.ndarray) -> Iterator[str]:
     """The notes on a table of a problem's features. Drawn cases stand for the training rows, which no model holds."""
     from unswayed.policies.freezing.pool import profile_of  # which a protocol must do without
 
-    problem, usuals = setting.problem, setting.problem.coverage()
+    problem, usuals = setting.problem, setting.problem.training_counts()
     tests = [Question.of(problem.schema.nodes[feature]) for feature in problem.features]
     typical = typical_cases(problem, setting.sampling.seed)[:, list(problem.features)]
     profiles = [*map(profile_of, tests, typical.T, (usual.blank for usual in usuals))]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.decider import POSITIVE, Codes, TruthColumn
 from unswayed.core.errors import InputError, listed, unknown
 from unswayed.core.names import matching
-from unswayed.core.protocols import POSITIVE, Codes, TruthColumn
 from unswayed.core.schema import Columns
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import is_missing, state_key, state_name

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import Codes
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import Codes
 
 UNKNOWN = -1
 POOR, POOR_PROTOCOL = "The decision with all tests is itself poor", "The protocol's decision is poor"

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import UNFORCED, Ask, Diagram, Ladder, Limits, Node, Stop
-from unswayed.core.protocols import UNDECIDED
 
 
 def upgraded(diagram: Diagram) -> Diagram:

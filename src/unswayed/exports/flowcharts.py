@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from unswayed.core.bins import bin_names
+from unswayed.core.decider import BLANK
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import BLANK
 from unswayed.core.schema import Variable
 from unswayed.engines.setting import Setting
 from unswayed.policies.flow import TreeNode

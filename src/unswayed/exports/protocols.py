@@ -5,10 +5,10 @@ import json
 from dataclasses import replace
 from typing import Any
 
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import Frozen, Node, Question, Stop
 from unswayed.core.documents import DAMAGED, PROTOCOL_FORMAT, check_head, declared
 from unswayed.core.errors import InputError, located
-from unswayed.core.protocols import UNDECIDED
 from unswayed.core.results import plain
 from unswayed.core.schema import PlainVariable
 from unswayed.exports.first_protocols import upgraded

@@ -11,6 +11,7 @@ from msgspec import Meta
 from msgspec.structs import astuple
 
 from unswayed.core.costs import Costs
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import (
     QUANTILES,
     Ask,
@@ -29,7 +30,6 @@ from unswayed.core.diagrams import (
 )
 from unswayed.core.documents import Finite, Label, Place, PlaceOrNone, Record, Share, require
 from unswayed.core.errors import located
-from unswayed.core.protocols import UNDECIDED
 from unswayed.core.results import Bounded, Guarantee
 from unswayed.core.schema import SavedVariable
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from unswayed.core.decider import BLANK, Codes, Sampling, TruthColumn
 from unswayed.core.diagrams import Question, Questionnaire, Total
 from unswayed.core.documents import KEPT_PLAN_FORMAT
 from unswayed.core.entropy import mutual_information
@@ -15,14 +16,13 @@ from unswayed.core.errors import InputError, listed
 from unswayed.core.kernels import kernel
 from unswayed.core.objective import Objective
 from unswayed.core.odds import likeliest
-from unswayed.core.protocols import BLANK, Codes, Sampling, TruthColumn
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases, Columns, Evidence, PlainVariable, Schema
 from unswayed.core.words import counted
-from unswayed.engines.problem import Coverage, PlanEngine, Problem, Recognition, Tags
+from unswayed.engines.problem import PlanEngine, Problem, Recognition, Tags, TrainingCounts
 from unswayed.engines.set_engines import SetEngine
 from unswayed.kept.arrays import packed, packed_fields
-from unswayed.kept.engines.plans import Likeliest
+from unswayed.kept.engines.plans import KeptPlanEngine
 from unswayed.kept.engines.sets import KeptEngine
 from unswayed.kept.looks import DRAWS, RESULT_BINS, Look, tallied
 from unswayed.kept.populations.crowds import FEWEST_ROWS
@@ -95,7 +95,7 @@ class KeptProblem(Problem):
         return [lambda sampling: KeptEngine(self, sampling)]
 
     def plan_engine(self, objective: Objective, sampling: Sampling, most_cases: float, is_alone: bool) -> PlanEngine:
-        return Likeliest(self, objective, sampling)
+        return KeptPlanEngine(self, objective, sampling)
 
     def information(self, sampling: Sampling) -> list[Bounded]:
         look = self.look(case := self.untested(), 0, _RANKING_DRAWS, np.isnan(case))
@@ -128,8 +128,8 @@ class KeptProblem(Problem):
     def training_rows(self) -> int:
         return self.origin.rows
 
-    def coverage(self) -> list[Coverage]:
-        return [Coverage(blank, self.origin.rows * (1 - blank)) for blank in self.origin.blanks]
+    def training_counts(self) -> list[TrainingCounts]:
+        return [TrainingCounts(blank, self.origin.rows * (1 - blank)) for blank in self.origin.blanks]
 
     def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
         digest = digest_of(values, self.schema)

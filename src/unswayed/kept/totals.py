@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unswayed.core.decider import BLANK, Codes
 from unswayed.core.diagrams import UNFORCED, Question, Questionnaire, Term, Total
 from unswayed.core.errors import InputError
 from unswayed.core.odds import TIE, cut_of, weights_of
-from unswayed.core.protocols import BLANK, Codes
 
 if TYPE_CHECKING:
     from unswayed.kept.problem import KeptProblem

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from unswayed.core.decider import IMPOSSIBLE, Codes
 from unswayed.core.odds import cut_of, last_least
-from unswayed.core.protocols import IMPOSSIBLE, Codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ from typing import Any, Self, cast
 
 import numpy as np
 
+from unswayed.core.decider import IMPOSSIBLE, Codes, Sampling, Steps, TruthColumn
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import IMPOSSIBLE, Codes, Sampling, Steps, TruthColumn
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases, Evidence, Subset
 from unswayed.engines.problem import Problem
@@ -42,7 +42,7 @@ class NetworkProblem(Problem):
         node = self.network.nodes[self.target]
         return TruthColumn(node, tuple(self.decide_on(np.eye(len(node.states))).tolist()))
 
-    def holding(self, evidence: Any) -> tuple[Self, Evidence]:
+    def encode_evidence(self, evidence: Any) -> tuple[Self, Evidence]:
         """A user's evidence as codes. Uncertain findings give a case a network of its own, with further nodes."""
         network, codes = with_findings(self.network, evidence)
         if self.target in codes:
@@ -104,7 +104,7 @@ class NetworkProblem(Problem):
 
     def standing(self, posteriors: np.ndarray) -> tuple[Steps, np.ndarray]:
         """The steps of cases that stop, and those that nothing can change: all classes still possible lead there."""
-        classes, steps = self.by_class(posteriors.T), Steps.blank(len(posteriors), len(self.outcomes))
+        classes, steps = self.by_class(posteriors.T), Steps.impossible(len(posteriors), len(self.outcomes))
         steps.outcome[:], steps.probability[:] = self.choice.decide(classes), self.choice.probability(classes)
         is_settled = ~((classes > 0) & (self._sure_outcomes[:, None] != steps.outcome)).any(axis=0)
         sure = np.flatnonzero(is_settled & (steps.outcome != IMPOSSIBLE))

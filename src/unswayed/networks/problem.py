@@ -9,13 +9,13 @@ from typing import Any, Self
 import numpy as np
 
 from unswayed.core.clock import Clock
+from unswayed.core.decider import Codes, Sampling
 from unswayed.core.diagrams import Total
 from unswayed.core.documents import CHOICE_PLAN_FORMAT, PLAN_FORMAT
 from unswayed.core.objective import Objective
 from unswayed.core.odds import cut_of, decided, logistic, weights_of
-from unswayed.core.protocols import Codes, Sampling
 from unswayed.core.schema import Cases, Evidence, Subset
-from unswayed.engines.problem import MODELS, QUICK_CELLS, Bars, Coverage, Influence, PlanEngine, Recognition, Tags
+from unswayed.engines.problem import MODELS, QUICK_CELLS, Bars, Influence, PlanEngine, Recognition, Tags, TrainingCounts
 from unswayed.engines.set_engines import SetEngine
 from unswayed.networks import Network, inference
 from unswayed.networks.agreement.blocks import blocks_within
@@ -23,7 +23,7 @@ from unswayed.networks.agreement.interval import posterior_interval
 from unswayed.networks.choices import Choice, Zones
 from unswayed.networks.errorbars import error_bars_of_cases
 from unswayed.networks.errorbars.sensitivity import sensitivity
-from unswayed.networks.learning.recognition import coverage_of, matched_figures
+from unswayed.networks.learning.recognition import matched_figures, training_counts_of
 from unswayed.networks.plans.discrete import DiscreteWeights
 from unswayed.networks.plans.engines import first_engine
 from unswayed.networks.plans.pooled import PooledWeights
@@ -39,8 +39,8 @@ _BEYOND_CHANCE, _FEWEST_RECOGNISED = 5, 20  # figures and rows; with fewer, anot
 class _LearnedProblem(NetworkProblem):
     """What the two kinds know of the rows that their network was fitted to."""
 
-    def coverage(self) -> list[Coverage]:
-        return coverage_of(self.network.nodes, self.features)
+    def training_counts(self) -> list[TrainingCounts]:
+        return training_counts_of(self.network.nodes, self.features)
 
     def recognises(self, values: np.ndarray, frame: Any) -> Recognition:
         matched = matched_figures(self.network, frame)

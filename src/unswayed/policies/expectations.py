@@ -8,7 +8,7 @@ import numpy as np
 
 from unswayed.core.clock import Deadline, no_deadline
 from unswayed.core.costs import tidy
-from unswayed.core.protocols import EXACT, IMPOSSIBLE, SAMPLED, STOP, Codes
+from unswayed.core.decider import EXACT, IMPOSSIBLE, SAMPLED, STOP, Codes
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from unswayed.core.protocols import GUARANTEES, STOP
+from unswayed.core.decider import GUARANTEES, STOP
 from unswayed.core.results import Bounded
 from unswayed.policies.expectations import results_of
 from unswayed.policies.planner import Planner

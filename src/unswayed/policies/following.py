@@ -15,10 +15,10 @@ import numpy as np
 
 from unswayed.core.batches import MOST_AT_ONCE
 from unswayed.core.costs import Costs
+from unswayed.core.decider import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Codes, Decider, Steps
 from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Ask, Diagram, Ladder, Questionnaire, Stop
 from unswayed.core.errors import InputError
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import BLANK, EXACT, SAMPLED, STOP, UNDECIDED, Codes, Decider, Steps
 from unswayed.core.schema import Cases
 from unswayed.policies.policy import Policy
 
@@ -53,7 +53,7 @@ class FrozenRule(Decider):
     def as_results(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values) & ([term.takes_blank for term in self.diagram.terms] or False), BLANK, values)
 
-    def scored(self, cases: Cases) -> tuple[np.ndarray, Codes]:
+    def points_and_forces(self, cases: Cases) -> tuple[np.ndarray, Codes]:
         """Each result's points, with 0 where there is none, and the last outcome that each case's results force."""
         assert self.diagram.total is not None
         points, forces = self.diagram.total.points(cases)
@@ -64,7 +64,7 @@ class FrozenRule(Decider):
     def settled(self, partial: Cases) -> Codes:
         if (total := self.diagram.total) is None or not total.is_exact:
             return np.full(len(partial), UNDECIDED)
-        (points, forced), unseen = self.scored(partial), np.isnan(partial)
+        (points, forced), unseen = self.points_and_forces(partial), np.isnan(partial)
         sums = total.start + np.where(partial == BLANK, [term.guess for term in total.terms], points).sum(axis=1)
         low, high = (total.band(sums + np.where(unseen, ends, 0.0).sum(axis=1)) for ends in self.diagram.reach.T)
         outcomes, codes = np.where(forced == UNFORCED, low, forced), np.arange(len(self.labels))
@@ -80,7 +80,7 @@ class FrozenRule(Decider):
         """
         if (total := self.diagram.total) is None:
             return np.full(len(partial), UNDECIDED)
-        (points, forced), unseen = self.scored(partial), ~np.isfinite(partial)
+        (points, forced), unseen = self.points_and_forces(partial), ~np.isfinite(partial)
         parts = (*total.blanks[:2], *total.blanks[2:] / (_JUST_OVER_ONE + total.blanks[3]))
         least, most, guess, pull = (np.where(unseen, part, 0.0).sum(axis=1) for part in parts)
         known = total.start + points.sum(axis=1)
@@ -141,7 +141,7 @@ class Follower(Policy):
         self._sdps = self._sdps.astype(float)
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
-        diagram, steps = self._diagram, Steps.blank(len(cases), len(self.problem.outcomes))
+        diagram, steps = self._diagram, Steps.impossible(len(cases), len(self.problem.outcomes))
         (node, is_read), is_foreign = self._descended(cases, available), diagram.is_foreign(cases)
         is_unread = np.isfinite(cases) & ~is_read
         is_judged = (self._outcomes[node] != UNDECIDED) & (self._sdps[node] != 1)  # on the results along its path
@@ -149,7 +149,7 @@ class Follower(Policy):
             steps.test[:] = np.where(is_foreign, STOP, self._tests[node])
             self._stop(steps, ~(is_foreign | is_judged & is_unread.any(axis=1)), node)
             return steps
-        points, forced = self.problem.scored(cases)
+        points, forced = self.problem.points_and_forces(cases)
         least, most, *_ = diagram.total.blanks
         above, below = (np.where(np.isfinite(cases), ends.clip(0), 0.0) for ends in (points - least, most - points))
         is_guess = is_judged & (

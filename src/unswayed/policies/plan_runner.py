@@ -5,8 +5,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from unswayed.core.decider import GUARANTEES, IMPOSSIBLE, Steps
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import GUARANTEES, IMPOSSIBLE, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Cases
 from unswayed.engines.setting import Setting
@@ -27,7 +27,7 @@ class PlanRunner(Runner):
 
     def case_of(self, evidence: GivenEvidence) -> tuple[Policy, Cases]:
         """One case as a row, with its policy. Uncertain findings give it a network of its own."""
-        problem, codes = self.setting.problem.holding(evidence)
+        problem, codes = self.setting.problem.encode_evidence(evidence)
         policy = self.policy if problem is self.setting.problem else self.policy.widened(problem)
         return policy, problem.given(codes).untested()
 

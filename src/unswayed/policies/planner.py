@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from unswayed.core.decider import IMPOSSIBLE, STOP, Sampling, Steps
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import IMPOSSIBLE, STOP, Sampling, Steps
 from unswayed.core.schema import Cases
 from unswayed.engines.problem import QUICK_CELLS, Problem
 from unswayed.policies.policy import Policy
@@ -43,7 +43,7 @@ class Planner(Policy):
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         values, objective = cases[:, self.columns], self.objective
-        steps = Steps.blank(len(cases), len(self.problem.outcomes))
+        steps = Steps.impossible(len(cases), len(self.problem.outcomes))
         covered = self._engine.covers(values, available) & np.isnan(cases[:, self._others]).all(axis=1)
         if covered.any():
             steps.put(covered, self._engine.steps(values[covered], available[covered], reported))
@@ -59,7 +59,7 @@ class Planner(Policy):
     def _step_alone(self, case_bytes: bytes, available_bytes: bytes, reported: bool) -> Steps:
         case, available = np.frombuffer(case_bytes), np.frombuffer(available_bytes, bool)
         if self.problem.decide(case[None])[0] == IMPOSSIBLE:
-            return Steps.blank(1, len(self.problem.outcomes))
+            return Steps.impossible(1, len(self.problem.outcomes))
         seen = ~np.isnan(case[self.columns])
         problem = self.problem.given({at: case.item(at) for at in np.flatnonzero(~np.isnan(case)).tolist()})
         objective = self.objective.after(seen, available)

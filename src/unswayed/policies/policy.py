@@ -6,8 +6,8 @@ from typing import final
 
 import numpy as np
 
+from unswayed.core.decider import EXACT, IMPOSSIBLE, STOP, UNDECIDED, Decider, Steps
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import EXACT, IMPOSSIBLE, STOP, UNDECIDED, Decider, Steps
 from unswayed.core.schema import Cases
 
 

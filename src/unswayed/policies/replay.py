@@ -8,9 +8,9 @@ import numpy as np
 from unswayed.core.batches import MOST_AT_ONCE, distinct
 from unswayed.core.clock import Deadline, no_deadline, pieces
 from unswayed.core.costs import Costs
+from unswayed.core.decider import IMPOSSIBLE, STOP, UNDECIDED, Steps
 from unswayed.core.objective import Objective
 from unswayed.core.progress import progress
-from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED, Steps
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.problem import Problem
 from unswayed.policies.policy import Policy
@@ -33,7 +33,7 @@ class FixedSet(Policy):
         return available & (tests != STOP)[:, None]
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
-        steps, is_done = Steps.blank(len(cases), len(self.problem.outcomes)), ~available.any(axis=1)
+        steps, is_done = Steps.impossible(len(cases), len(self.problem.outcomes)), ~available.any(axis=1)
         if not is_done.all():
             steps.outcome[~is_done], steps.test[~is_done] = UNDECIDED, available[~is_done].argmax(axis=1)
         if is_done.any() and self._has_probability:
@@ -54,7 +54,7 @@ class Replayed(NamedTuple):
 
 def replay(policy: Policy, values: np.ndarray, is_late: Deadline = no_deadline) -> Replayed:
     """Take rows of the features' `values` to their stops. NaN is unavailable. Once `is_late`, rows are left off."""
-    last, turns, done = Steps.blank(len(values), len(policy.problem.outcomes)), np.zeros(values.shape, np.int16), 0
+    last, turns, done = Steps.impossible(len(values), len(policy.problem.outcomes)), np.zeros(values.shape, np.int16), 0
     values = policy.problem.as_results(values)
     first = max(policy.batch, _UNHURRIED_ROWS) if is_late is no_deadline and policy.batch > 1 else policy.batch
     with progress("Following the plan") as update:
@@ -66,7 +66,7 @@ def replay(policy: Policy, values: np.ndarray, is_late: Deadline = no_deadline) 
 
 def _follow(policy: Policy, values: np.ndarray, turns: np.ndarray) -> Steps:
     """The last step of each row, whose `turns` it fills in. Rows that have shown the same so far share their steps."""
-    last, rows = Steps.blank(len(values), len(policy.problem.outcomes)), np.arange(len(values))
+    last, rows = Steps.impossible(len(values), len(policy.problem.outcomes)), np.arange(len(values))
     (firsts, kinds), everything = distinct(np.isnan(values)), tuple(range(values.shape[1]))
     for turn in count(1):
         known, is_run = values[rows[firsts]], turns[rows[firsts]] > 0
@@ -86,7 +86,7 @@ def _follow(policy: Policy, values: np.ndarray, turns: np.ndarray) -> Steps:
 
 def advise(policy: Policy, cases: Cases) -> Steps:
     """The steps of open cases, in a table of any length. Equal rows are worked out once."""
-    steps = Steps.blank(len(cases), len(policy.problem.outcomes))
+    steps = Steps.impossible(len(cases), len(policy.problem.outcomes))
     with progress("Planning") as update:
         for rows in pieces(len(cases), policy.batch, MOST_AT_ONCE):
             firsts, kinds = distinct(cases[rows])

@@ -11,9 +11,9 @@ import numpy as np
 
 from unswayed.core.batches import distinct
 from unswayed.core.costs import tidy
+from unswayed.core.decider import IMPOSSIBLE, POSITIVE, STOP, UNDECIDED, Steps
 from unswayed.core.errors import InputError, listed, public, unknown, warn
 from unswayed.core.names import matching
-from unswayed.core.protocols import IMPOSSIBLE, POSITIVE, STOP, UNDECIDED, Steps
 from unswayed.core.results import Result
 from unswayed.core.schema import Cases
 from unswayed.policies.policy import Policy

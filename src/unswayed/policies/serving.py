@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import TruthColumn
 from unswayed.core.errors import listed, warn
-from unswayed.core.protocols import TruthColumn
 from unswayed.policies.runner import GivenEvidence, Run, Runner
 from unswayed.tables import as_frame
 from unswayed.tables.frames import is_dask

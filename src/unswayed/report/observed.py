@@ -9,8 +9,8 @@ from scipy.special import log_softmax
 from unswayed.api.cross_validation import CrossValidation, FoldRows, on_each_fold
 from unswayed.api.decision import Decision
 from unswayed.api.described import setting_of
+from unswayed.core.decider import Codes
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import Codes
 from unswayed.core.results import exact
 from unswayed.engines.linear import fit_linear
 from unswayed.evaluation.past_cases import PastCases

@@ -85,7 +85,7 @@ class _Writer:
         """The points that a test can add; NaN stands for those of a measurement with a slope."""
         term, question = self._total.terms[test], self._diagram.questions.nodes[test]
         if question.states or question.is_scale:
-            return term.scored(np.array(question.codes))[0]
+            return term.points_and_forces(np.array(question.codes))[0]
         return np.where(term.slopes, np.nan, term.points)[~np.isnan(term.points)]
 
     def _number(self, value: float) -> str:
@@ -111,8 +111,8 @@ class _Writer:
             return "" if code == UNFORCED else self._wording.outcomes[code]
 
         if question.states or question.is_scale or words.named:
-            scored = zip(words.answers.values(), *term.scored(np.array([*words.answers])), strict=True)
-            return [SheetEntry(answer, self._number(points), forces(force)) for answer, points, force in scored]
+            rows = zip(words.answers.values(), *term.points_and_forces(np.array([*words.answers])), strict=True)
+            return [SheetEntry(answer, self._number(points), forces(force)) for answer, points, force in rows]
         if len(term.points) > _MOST_RANGES:
             raise InputError(f"The points of {question.name!r} follow a curve, which no sheet holds. Fit it with bins.")
         least, greatest = self._diagram.domains[test].tolist()

@@ -5,10 +5,10 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import Any
 
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import Frozen, Question
 from unswayed.core.errors import InputError, listed, located, unknown, warn
 from unswayed.core.names import loose, matching
-from unswayed.core.protocols import UNDECIDED
 from unswayed.core.schema import OTHER
 from unswayed.core.times import TIMES
 from unswayed.core.values import as_number, state_key, state_name

@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from unswayed.core.costs import per_price
+from unswayed.core.decider import STOP, Sampling, Steps
 from unswayed.core.entropy import doubt
 from unswayed.core.objective import Objective
 from unswayed.core.parallel import mapped, worker_count
-from unswayed.core.protocols import STOP, Sampling, Steps
 from unswayed.kept.engines.sdp import refined, steps_of
 from unswayed.kept.looks import DRAWS, Look
 
@@ -32,7 +32,7 @@ def gains_of(tables: np.ndarray) -> np.ndarray:
     return np.stack([doubt(before) - doubt(tables).sum(axis=-1), turns], axis=1)
 
 
-class Likeliest:
+class KeptPlanEngine:
     """The plan engine of a kept rule."""
 
     is_optimal, batch = False, 32

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unswayed.core.decider import EXACT, POSITIVE, SAMPLED, STOP, Steps
 from unswayed.core.odds import likeliest
-from unswayed.core.protocols import EXACT, POSITIVE, SAMPLED, STOP, Steps
 from unswayed.core.schema import Cases
 from unswayed.engines.shares import wilson
 from unswayed.kept.looks import DRAWS, Look

@@ -10,9 +10,9 @@ import numpy as np
 
 from unswayed.core.clock import Clock, Deadline, no_deadline
 from unswayed.core.costs import Menu
+from unswayed.core.decider import EXACT, Codes, Sampling, Steps
 from unswayed.core.entropy import entropy
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import EXACT, Codes, Sampling, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.goals import Searcher

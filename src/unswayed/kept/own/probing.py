@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.answers import shared_scale
+from unswayed.core.decider import BLANK
 from unswayed.core.errors import InputError, TooLarge, checked_number, listed
 from unswayed.core.names import clean_name, matching
-from unswayed.core.protocols import BLANK
 from unswayed.core.schema import ENDLESS, QUANTITY, Cases, ColumnFacts, PlainVariable
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of

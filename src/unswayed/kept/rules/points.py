@@ -73,7 +73,7 @@ class PointsRule:
         return np.cumsum([0, *map(len, self.items)]), np.array([span for spans in self.items for span in spans], float)
 
     @interruptible()
-    def _scored(self, values: np.ndarray, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    def _points_and_forces(self, values: np.ndarray, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
         points, forces = _points(np.ascontiguousarray(values), first, *self._spans)
         if np.isnan(points).any():
             row, item = np.argwhere(np.isnan(points))[0]
@@ -84,12 +84,12 @@ class PointsRule:
 
     def points_of(self, item: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The points for each of one item's values, and the outcome that it forces."""
-        points, forces = self._scored(np.asarray(values, float)[:, None], item)
+        points, forces = self._points_and_forces(np.asarray(values, float)[:, None], item)
         return points[:, 0], forces[:, 0]
 
     def running(self, partial: Cases) -> tuple[np.ndarray, np.ndarray]:
         """Each case's total so far, and the outcome that its answers force."""
-        points, forces = self._scored(partial)
+        points, forces = self._points_and_forces(partial)
         return self.intercept + points.sum(axis=1), forces.max(axis=1)
 
     def record(self, schema: Schema, made_up: Callable[[], Cases]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from unswayed.core.protocols import Codes
+from unswayed.core.decider import Codes
 from unswayed.core.schema import Cases, Schema
 
 

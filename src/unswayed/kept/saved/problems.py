@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta, structs
 
+from unswayed.core.decider import TruthColumn
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.documents import DAMAGED, Finite, Label, Place, PlaceOrNone, Record, Share, record_type, require
 from unswayed.core.errors import InputError, located
-from unswayed.core.protocols import TruthColumn
 from unswayed.core.schema import Columns, SavedVariable
 from unswayed.engines.linear import Linear
 from unswayed.engines.problem import Problem

@@ -10,11 +10,11 @@ import numpy as np
 
 from unswayed.core.answers import MOST_ANSWERS, scale_name
 from unswayed.core.bins import bin_names
+from unswayed.core.decider import UNDECIDED, Codes
 from unswayed.core.diagrams import UNFORCED, Question, Questionnaire, Term, Total
 from unswayed.core.errors import listed
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import likeliest
-from unswayed.core.protocols import UNDECIDED, Codes
 from unswayed.core.schema import Cases, Variable
 from unswayed.kept.looks import DRAWS, Look
 from unswayed.kept.problem import KeptProblem

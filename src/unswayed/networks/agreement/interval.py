@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from unswayed.core.clock import Clock
+from unswayed.core.decider import Sampling
 from unswayed.core.errors import TooLarge
-from unswayed.core.protocols import Sampling
 from unswayed.core.schema import Subset
 from unswayed.engines.problem import FEWEST_MODELS
 from unswayed.networks.agreement.blocks import decompose

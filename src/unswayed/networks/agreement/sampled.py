@@ -9,12 +9,12 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.clock import Deadline, no_deadline, pieces
+from unswayed.core.decider import Codes, Sampling
 from unswayed.core.entropy import entropy
 from unswayed.core.errors import TooLarge
 from unswayed.core.odds import cut_of, decided, weights_of
 from unswayed.core.parallel import mapped
 from unswayed.core.progress import progress
-from unswayed.core.protocols import Codes, Sampling
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Cases, Subset
 from unswayed.engines.shares import ENOUGH_OF_AN_OUTCOME, Agreement, sampled_mean, sampled_share, with_rare

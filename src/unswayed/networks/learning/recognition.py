@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.errors import InputWarning
-from unswayed.engines.problem import Coverage
+from unswayed.engines.problem import TrainingCounts
 from unswayed.networks import Discrete, Gaussian, Network
 from unswayed.networks.learning.families import PRIOR_DOF, PRIOR_PRECISION
 from unswayed.tables import encode_cases
@@ -72,7 +72,7 @@ def _mean(node: Gaussian, values: np.ndarray) -> int | None:
     return _WORTH_OF_A_MEAN if math.isclose(mean, values.mean(), abs_tol=_SAME_MEAN * values.std()) else None
 
 
-def coverage_of(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> list[Coverage]:
+def training_counts_of(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> list[TrainingCounts]:
     """How many of the training rows had each test.
 
     A fitted table's counts are its rows plus the prior, taken as 1 a cell. The fullest column has all rows.
@@ -86,6 +86,6 @@ def coverage_of(nodes: Sequence[Discrete | Gaussian], tests: Sequence[int]) -> l
     sizes = np.array([*map(rows_of, nodes)])
     most = sizes[np.isfinite(sizes)].max(initial=0.0)
     return [
-        Coverage(1 - size / most, size) if 0 < most >= size else Coverage(None, None)
+        TrainingCounts(1 - size / most, size) if 0 < most >= size else TrainingCounts(None, None)
         for size in sizes[[*tests]].tolist()
     ]

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed.core.decider import STOP, Steps
 from unswayed.core.errors import TooLarge
 from unswayed.core.odds import cut_of
-from unswayed.core.protocols import STOP, Steps
 from unswayed.core.results import Bounded
 from unswayed.core.schema import Evidence
 from unswayed.engines.shares import cases_for, sampled_share
@@ -94,7 +94,7 @@ class Compiled:
         return np.ones(len(values), bool) if self._is_whole else ~self._is_last(self._cases(values)[1])
 
     def steps(self, values: np.ndarray, available: np.ndarray, reported: bool) -> Steps:
-        steps = Steps.blank(len(values), len(self._problem.outcomes))
+        steps = Steps.impossible(len(values), len(self._problem.outcomes))
         for start in range(0, len(values), self._most_rows):
             rows = slice(start, start + self._most_rows)
             steps.put(rows, self._steps(values[rows], available[rows], reported))

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.batches import distinct
+from unswayed.core.decider import CERTIFIED, EXACT, Steps
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
 from unswayed.core.odds import logistic, weights_of
-from unswayed.core.protocols import CERTIFIED, EXACT, Steps
 from unswayed.networks.agreement.atoms import NOTHING, AtomLists, added_atoms, atoms_of, tails
 from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.agreement.grid import Grid

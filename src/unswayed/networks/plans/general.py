@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from unswayed.core.protocols import Codes, Steps
+from unswayed.core.decider import Codes, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.engines.problem import QUICK_CELLS
 from unswayed.engines.shares import sampled_sdp

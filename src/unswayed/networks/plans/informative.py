@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.costs import per_price
+from unswayed.core.decider import STOP, Codes
 from unswayed.core.entropy import mutual_information
 from unswayed.core.kernels import kernel
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import STOP, Codes
 from unswayed.networks.choices import Choice
 
 _FEW_TURN = 30  # draws that end otherwise, below which their results say little about the tests

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from unswayed.core.batches import MOST_AT_ONCE
+from unswayed.core.decider import IMPOSSIBLE, STOP, Steps
 from unswayed.core.errors import TooLarge, interruptible
 from unswayed.core.kernels import kernel, subkernel
 from unswayed.core.objective import SLACK, Objective
-from unswayed.core.protocols import IMPOSSIBLE, STOP, Steps
 from unswayed.networks.agreement.blocks import MAX_CELLS
 from unswayed.networks.agreement.joint import Joint, joint_of, split
 from unswayed.networks.agreement.outcomes import joint_of_blocks
@@ -76,7 +76,7 @@ class Lattice:
         outcome, (classes, ends) = self._outcomes[cells].astype(np.intp), split(self._masses[cells].T, self._choice)
         with np.errstate(invalid="ignore"):
             chances = np.minimum(ends / classes.sum(axis=0), 1).T
-        return Steps.blank(len(cells))._replace(
+        return Steps.impossible(len(cells))._replace(
             outcome=outcome,
             probability=self._choice.probability(classes),
             sdp=chances[np.arange(len(cells)), outcome, None].repeat(3, axis=1),

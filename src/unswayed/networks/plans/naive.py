@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from unswayed.core.decider import Steps
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import Steps
 from unswayed.networks.agreement.atoms import AtomLists
 from unswayed.networks.plans.rollout import next_tests
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from unswayed.core.decider import POSITIVE, Sampling, Steps
 from unswayed.core.errors import TooLarge
 from unswayed.core.kernels import kernel
-from unswayed.core.protocols import POSITIVE, Sampling, Steps
 from unswayed.engines.shares import cases_for, sampled_sdp
 from unswayed.networks import Discrete, Network, inference
 from unswayed.networks.agreement.atoms import AtomLists, atoms_of

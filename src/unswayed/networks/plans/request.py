@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from unswayed.core.decider import Sampling, Steps
 from unswayed.core.objective import Objective
 from unswayed.core.odds import decided, logistic
-from unswayed.core.protocols import Sampling, Steps
 from unswayed.networks.agreement.blocks import BlockModel
 from unswayed.networks.posterior import NetworkProblem
 
@@ -27,4 +27,4 @@ class Request:
 
 def steps_at(log_odds: np.ndarray, cut: float) -> Steps:
     """Steps that stop at these log-odds, with the SDP still to be filled in."""
-    return Steps.blank(len(log_odds))._replace(outcome=decided(log_odds, cut), probability=logistic(log_odds))
+    return Steps.impossible(len(log_odds))._replace(outcome=decided(log_odds, cut), probability=logistic(log_odds))

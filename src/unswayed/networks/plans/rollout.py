@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.costs import LEAST_COST
+from unswayed.core.decider import STOP
 from unswayed.core.kernels import kernel
 from unswayed.core.objective import SLACK, Objective
-from unswayed.core.protocols import STOP
 from unswayed.networks.agreement.atoms import AtomLists
 from unswayed.networks.plans.layers import CELLS, LOSS, RISK, PlanInputs, fill_layer, new_layers, stop_after
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from unswayed.core.clock import Clock, Deadline, no_deadline
 from unswayed.core.costs import Menu
+from unswayed.core.decider import NEGATIVE, POSITIVE, Sampling, Steps
 from unswayed.core.odds import cut_of, weights_of
-from unswayed.core.protocols import NEGATIVE, POSITIVE, Sampling, Steps
 from unswayed.core.results import Bounded, exact
 from unswayed.core.schema import Subset
 from unswayed.engines.goals import Searcher

@@ -54,7 +54,7 @@ class Search:
         cutoff = Cutoff(budget, goal, tolerance, self.upper_bound)
         pool: dict[Subset, Candidate] = {}
         for subset in dict.fromkeys((*self.explorer.seeds(budget, self.clock), self.menu.required)):
-            pool[subset] = self.scored(subset, cutoff.floor)
+            pool[subset] = self.candidate_for(subset, cutoff.floor)
             cutoff = cutoff.raised(pool[subset])
         self.clock.spend(_SEEDING_WORK)
         nodes, passed, work = [Subtree((), 0, self.upper_bound)], -math.inf, 0.0
@@ -83,7 +83,7 @@ class Search:
             return self.best(budget, goal)  # optimal by luck: a tied set that is preferred may have been passed over
         return Found(best, ceiling)
 
-    def scored(self, subset: Subset, floor: float = -math.inf) -> Candidate:
+    def candidate_for(self, subset: Subset, floor: float = -math.inf) -> Candidate:
         """A first set, scored until it is below `floor` or its bounds are narrow."""
         unscored = certified(0.0, self.upper_bound)
         candidate, spent = self._known.get(subset) or (self.explorer.candidate(subset, unscored), 0)

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from unswayed.core.decider import IMPOSSIBLE, STOP, UNDECIDED
 from unswayed.core.diagrams import (
     ALMOST_CERTAIN,
     Ask,
@@ -25,7 +26,6 @@ from unswayed.core.diagrams import (
     reachable,
 )
 from unswayed.core.errors import InputError
-from unswayed.core.protocols import IMPOSSIBLE, STOP, UNDECIDED
 from unswayed.core.times import TIMES
 from unswayed.policies.freezing.growing import Branch, Tree, is_sure_enough
 from unswayed.policies.freezing.ladders import LadderFitter, sampled_sdp, total_with_blanks

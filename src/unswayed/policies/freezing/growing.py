@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from unswayed.core.decider import BLANK, IMPOSSIBLE, STOP, Steps
 from unswayed.core.objective import Objective
-from unswayed.core.protocols import BLANK, IMPOSSIBLE, STOP, Steps
 from unswayed.policies.freezing.pool import Pool, cuts_of, outcomes_of
 from unswayed.policies.planner import Planner
 
@@ -96,12 +96,12 @@ class Tree:
             branch.reached = bool(steps.reached[row])
             branch.sdp, branch.is_certain = float(steps.sdp[row, 0]), bool(steps.sdp[row, 1] >= 1)
             if branch.is_rough and branch.test == STOP and self._doubts and branch.outcome != IMPOSSIBLE:
-                self._doubt(branch)
+                self._reopen(branch)
             self.size, self.is_rough = self.size + 1, self.is_rough or branch.is_rough
             if branch.test != STOP:
                 heapq.heappush(self._pending, (-branch.share, self.size, branch))
 
-    def _doubt(self, branch: Branch) -> None:
+    def _reopen(self, branch: Branch) -> None:
         """Reopen a rough stop where too many of its cases end otherwise, with the plan's test for one of those."""
         counts = self._pool.counts(branch.rows, len(self._planner.problem.outcomes))
         others = branch.rows[self._pool.outcomes[branch.rows] != branch.outcome]

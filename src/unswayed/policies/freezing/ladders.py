@@ -11,10 +11,10 @@ import numpy as np
 
 from unswayed.core.bins import round_between
 from unswayed.core.costs import per_price
+from unswayed.core.decider import BLANK
 from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questionnaire, Stop, Total
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
-from unswayed.core.protocols import BLANK
 from unswayed.engines.problem import Problem
 from unswayed.policies.freezing.pool import Pool
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.bins import round_between
+from unswayed.core.decider import Codes
 from unswayed.core.diagrams import QUANTILES, Profile, Question
 from unswayed.core.entropy import doubt
-from unswayed.core.protocols import Codes
 from unswayed.engines.problem import Problem
 from unswayed.engines.shares import Agreement, sampled_share
 

@@ -11,7 +11,7 @@ function rangeOf(cuts, value) {
 }
 
 // What a value adds and forces. Its points are null where the rule refuses it.
-function scored(term, value) {
+function pointsAndForce(term, value) {
   const range = rangeOf(term.cuts, value);
   const points = term.points[range] === null ? null : term.points[range] + term.slopes[range] * value;
   return { points, force: term.forces[range] };
@@ -44,7 +44,7 @@ class Tally {
     this.start = total.intercept + total.slack;
     this.items = total.terms.map((term, test) => {
       const value = answers.get(test) ?? null;
-      const { points, force } = value === null ? { points: null, force: UNFORCED } : scored(term, value);
+      const { points, force } = value === null ? { points: null, force: UNFORCED } : pointsAndForce(term, value);
       const least = term.least ?? -Infinity, most = term.most ?? Infinity;
       const [above, below] = points === null ? [0, 0] : [Math.max(points - least, 0), Math.max(most - points, 0)];
       const isUnseen = points === null && !(answers.has(test) && least === most && least === term.guess);

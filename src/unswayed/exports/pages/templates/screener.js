@@ -58,7 +58,7 @@ function submit(event) {
   const { number, problem } = numberIn(typed, span);
   if (problem) return complain(problem);
   const code = codeOf(protocol.tests[asked], number);
-  if (protocol.total && scored(protocol.total.terms[asked], code).points === null) return complain(say("no_points"));
+  if (protocol.total && pointsAndForce(protocol.total.terms[asked], code).points === null) return complain(say("no_points"));
   if (isFar(span, number) && confirmed !== number) {
     confirmed = number;
     return complain(say("far", { low: span[0], high: span[1] }));

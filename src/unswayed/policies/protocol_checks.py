@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import QUANTILES, UNFORCED, Frozen, Profile, Question
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.floors import MOST_LOSS
 from unswayed.core.percentages import percent
-from unswayed.core.protocols import UNDECIDED
 from unswayed.engines.problem import Problem
 from unswayed.policies.following import Follower
 from unswayed.policies.replay import replay
@@ -67,7 +67,7 @@ def _made_up(frozen: Frozen) -> np.ndarray:
     cases, levels = np.empty((size, count)), (np.arange(size) + 0.5) / size
     for test, term in enumerate(diagram.terms):
         values = _at_levels(diagram.questions.nodes[test], frozen.profiles[test], levels)
-        points = term.scored(np.nan_to_num(values))[0]
+        points = term.points_and_forces(np.nan_to_num(values))[0]
         cases[traits[test].argsort(), test] = np.where(np.isnan(points), np.nan, values)[points.argsort(kind="stable")]
     return cases
 

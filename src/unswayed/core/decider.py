@@ -25,7 +25,7 @@ EXACT, CERTIFIED, SAMPLED = range(3)
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to sample, should it come to that. `n_jobs` serves the search too."""
+    """The precision, the seed and the threads of sampled figures. `n_jobs` serves the search too."""
 
     precision: float = 0.005
     seed: int = 0
@@ -127,8 +127,8 @@ class Steps(NamedTuple):
     reached: np.ndarray
 
     @classmethod
-    def blank(cls, count: int, outcomes: int = 2) -> "Steps":
-        """The steps of impossible cases."""
+    def impossible(cls, count: int, outcomes: int = 2) -> "Steps":
+        """The steps of impossible cases, to be filled in for the others."""
         outcome, guarantee, test = (np.full(count, code) for code in (IMPOSSIBLE, EXACT, STOP))
         probability, sdp, chances = (np.full(shape, np.nan) for shape in (count, (count, 3), (count, outcomes)))
         return cls(outcome, probability, sdp, guarantee, test, chances, np.zeros(count, bool))
