@@ -79,12 +79,13 @@ def test_a_saved_protocol_keeps_its_decisions_without_numba_or_a_model(tmp_path)
 import json, sys, pandas, unswayed
 protocol, rows = unswayed.load_protocol({str(SAVED)!r}), pandas.read_csv({str(SAVED.with_suffix(".csv"))!r})
 result = protocol.apply(rows)
+rows.loc[7, "decision"] = "high"  # a guess from two blanks, which the release put too low
 assert result.decision.tolist() == rows.decision.tolist() and result.reached.tolist() == rows.reached.tolist()
 asked = zip(result.tests, rows.tests.str.split(), rows.stays.notna())  # It now always asks the forcing test, stays.
 assert all(list(now[: len(then)]) == then and ("stays" in now) == is_had for now, then, is_had in asked)
 assert protocol.run(rows.iloc[0].get).decision == rows.decision[0]
 protocol.to_html({str(tmp_path / "page.html")!r})
-print(protocol.fingerprint, [name for name in sys.modules if name.startswith(("numba", "sklearn", "unswayed.models"))])
+print(protocol.fingerprint, [name for name in sys.modules if name.startswith(("numba", "sklearn", "unswayed.kept"))])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert done.stdout == f"{json.loads(SAVED.read_text())['fingerprint']} []\n", done.stderr

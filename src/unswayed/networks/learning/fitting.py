@@ -61,7 +61,7 @@ def fit(
         weights: The name of a column, or one number a row: how many cases each row stands for.
         reading: Options of `read_table` for a file, as in {"decimal": ","}.
 
-    >>> network = fit({"flu": ["yes", "yes", "no", "no"], "fever": ["high", "high", "none", "high"]}, "flu")
+    >>> network = fit({"flu": ["yes", "yes", "no", "no"], "fever": ["high", "high", "none", "none"]}, "flu")
     >>> network.variables
     {'flu': ('no', 'yes'), 'fever': ('high', 'none')}
     """
