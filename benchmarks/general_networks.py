@@ -1,15 +1,10 @@
 """Decisions and plans where tests depend on each other.
 
-    python benchmarks/general_networks.py [decisions] [trees] [faults] [--against SOURCE_FOLDER]
-
-`--against` names the `src` folder of an earlier release, which then runs the tree-augmented rows too.
+python benchmarks/general_networks.py [decisions] [trees] [faults]
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 import warnings
 from functools import partial
@@ -72,7 +67,7 @@ def weak_columns(rows, seed=0):
 
 
 def tree_figures():
-    """CPU milliseconds a row, mean tests and mean SDP of `apply` on held-out rows. It uses only released names."""
+    """CPU milliseconds a row, mean tests and mean SDP of `apply` on held-out rows."""
     credit = pd.read_csv(TABLES / "credit.csv")
     credit = credit.iloc[np.random.default_rng(0).permutation(len(credit))]
     splits = {
@@ -86,18 +81,8 @@ def tree_figures():
         yield name, 1000 * (time.process_time() - start) / len(rows), rows.cost.mean(), rows.sdp.mean()
 
 
-def trees(against):
-    header = ("`apply`, tree-augmented", "ms a row", "tests", "SDP")
-    if against is None:
-        print_table(header, tree_figures())
-    else:
-        code = "import json, general_networks as own; print(json.dumps(list(own.tree_figures())))"
-        paths = os.pathsep.join([against, os.path.dirname(os.path.abspath(__file__))])
-        before = json.loads(
-            subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"PYTHONPATH": paths})
-        )
-        rows = ((*new, *old[1:], old[1] / new[1]) for new, old in zip(tree_figures(), before, strict=True))
-        print_table((*header, "before: ms", "tests", "SDP", "times faster"), rows)
+def trees():
+    print_table(("`apply`, tree-augmented", "ms a row", "tests", "SDP"), tree_figures())
     with warnings.catch_warnings(action="ignore"):
         result = us.evaluate(weak_columns(500), "y", positive=1, structure="tan", stop_at=0.95, time_limit=0.2)
     print(f"`evaluate` with time_limit=0.2 scored the plan on {result.plan.rows} of 500 rows of the weak columns.\n")
@@ -157,12 +142,11 @@ def decisions():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["decisions", "trees", "faults"])
-    parser.add_argument("--against", metavar="SOURCE_FOLDER")
     arguments = parser.parse_args()
     if "decisions" in arguments.parts:
         decisions()
     if "trees" in arguments.parts:
-        trees(arguments.against)
+        trees()
     if "faults" in arguments.parts:
         header = ("`pathfinder`, likeliest fault", "tests", "agreement on fresh cases", "seconds a step")
         print_table((*header, "slowest step"), faults())

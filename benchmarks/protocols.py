@@ -67,7 +67,7 @@ def diagrams(rows):
 
 
 def ladders(names):
-    """Each split's curve of mean tests and changed decisions, and then the curves of all splits together."""
+    """Curves of mean tests and changed decisions, averaged over the splits."""
     for name in names:
         both = []
         for seed in range(SPLITS):
@@ -77,10 +77,9 @@ def ladders(names):
             models = [*top_models(split)]
             rival = [cascade(split, models, level) for level in LEVELS]
             both.append([[one.mean(axis=0) for one in own], [(n.mean(), (made != full).mean()) for n, made in rival]])
-        for rows, curves in (("first split", np.array(both[0])), (f"{SPLITS} splits", np.mean(both, axis=0))):
-            along = [tests_at(curve.tolist(), 0.01, len(models)) for curve in curves]
-            at_goal = (f"{tests:.2f}, {changed:.2%}" for tests, changed in curves[:, LEVELS.index(STOP_AT)])
-            yield f"{name}, {rows}", *along, *at_goal
+        curves = np.mean(both, axis=0)
+        along = [tests_at(curve.tolist(), 0.01, len(models)) for curve in curves]
+        yield name, *along, *(f"{tests:.2f}, {changed:.2%}" for tests, changed in curves[:, LEVELS.index(STOP_AT)])
 
 
 def short_forms(names):
@@ -96,7 +95,7 @@ def short_forms(names):
                     (made == full).mean() for made in (form.predict(split.test), models[count - 1][0])
                 ]
         for place, count in enumerate(ITEMS):
-            yield name, count, *(f"{share:.1%}" for share in (*shares[0, place], *shares[:, place].mean(axis=0)))
+            yield name, count, *(f"{share:.1%}" for share in shares[:, place].mean(axis=0))
 
 
 if __name__ == "__main__":
@@ -116,7 +115,4 @@ if __name__ == "__main__":
         ]
         print_table(header, ladders(scores))
     if "short-forms" in parts:
-        print_table(
-            ["table", "items", "short form agrees", "top items summed", *[f"in {SPLITS} splits"] * 2],
-            short_forms(scores),
-        )
+        print_table(["table", "items", "short form agrees", "top items summed"], short_forms(scores))
