@@ -23,8 +23,8 @@ from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import FEW_ROWS
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.problem import KeptProblem, Origin, digest_of
-from unswayed.kept.rules.external import Layout
 from unswayed.kept.rules.fitted import FITTERS, FittedRule, fit_model
+from unswayed.kept.rules.layout import Layout
 from unswayed.kept.scores.binding import bound
 from unswayed.kept.scores.problem import ScoreProblem, convolution_size
 from unswayed.tables import read_cases

@@ -127,6 +127,11 @@ class Term(NamedTuple):
         return cls(tuple(codes[1:]), tuple(points.tolist()), (0.0,) * len(points), tuple(forces))
 
     @property
+    def can_force(self) -> bool:
+        """Whether some answer forces an outcome."""
+        return max(self.forces) != UNFORCED
+
+    @property
     def takes_blank(self) -> bool:
         """Whether the rule has points for a blank, which are then the `guess`."""
         return self.least == self.most == self.guess

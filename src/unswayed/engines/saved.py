@@ -1,5 +1,6 @@
 """What the saved forms of all plans share. docs/plans.md describes the files."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -45,9 +46,9 @@ class SavedPlan(Record, kw_only=True):
         """Whether its rule is the user's own, which no file holds."""
         return False
 
+    @abstractmethod
     def problem(self, given: Mapping[str, Any]) -> Problem:
         """The problem whose record this holds."""
-        raise NotImplementedError
 
     def check_rule(self, problem: Problem, model: Any) -> None:
         """Refuse a user's `model` that is not the one that the plan was saved with."""

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from unswayed.core.decider import UNDECIDED
-from unswayed.core.diagrams import UNFORCED, Ask, Diagram, Ladder, Limits, Node, Stop
+from unswayed.core.diagrams import Ask, Diagram, Ladder, Limits, Node, Stop
 
 
 def upgraded(diagram: Diagram) -> Diagram:
@@ -32,7 +32,7 @@ def _limits(diagram: Diagram) -> Limits:
     left_out = tuple(test for test in tests if test not in ladder.tests)
     if ladder is root and left_out and not any(_is_guess(diagram.nodes[band.stop]) for band in ladder.bands[-1]):
         return Limits(has_budget=True)
-    return Limits(excluded=tuple(test for test in left_out if max(diagram.terms[test].forces) == UNFORCED))
+    return Limits(excluded=tuple(test for test in left_out if not diagram.terms[test].can_force))
 
 
 def _with_open_ends(diagram: Diagram) -> Diagram:
@@ -78,6 +78,6 @@ def _careful(node: Node, diagram: Diagram) -> Node:
     if isinstance(node, Stop) and diagram.limits.has_budget:
         return node._replace(reached=node.sdp == 1)
     if isinstance(node, Ladder) and node is diagram.nodes[-1]:
-        forcing = [rung + 1 for rung, test in enumerate(node.tests) if max(diagram.terms[test].forces) != UNFORCED]
+        forcing = [rung + 1 for rung, test in enumerate(node.tests) if diagram.terms[test].can_force]
         return node._replace(least=max([node.least, *forcing]))
     return node

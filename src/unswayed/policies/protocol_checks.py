@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from unswayed.core.decider import UNDECIDED
-from unswayed.core.diagrams import QUANTILES, UNFORCED, Frozen, Profile, Question
+from unswayed.core.diagrams import QUANTILES, Frozen, Profile, Question
 from unswayed.core.errors import InputError, listed, warn
 from unswayed.core.floors import MOST_LOSS
 from unswayed.core.percentages import percent
@@ -24,7 +24,7 @@ def warn_of_lost_outcomes(frozen: Frozen) -> None:
     if any(share is not None for share in frozen.among):
         return
     questions, terms = frozen.diagram.questions.nodes, frozen.diagram.terms
-    if forcing := [questions[test].name for test, term in enumerate(terms) if max(term.forces) != UNFORCED]:
+    if forcing := [questions[test].name for test, term in enumerate(terms) if term.can_force]:
         warn(
             f"This protocol always asks for {listed(forcing)}, since an answer there can force an outcome. Its figures "
             "and its budget, from an earlier release, may not count that. Freeze its plan again."

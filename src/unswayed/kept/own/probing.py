@@ -17,16 +17,8 @@ from unswayed.core.schema import ENDLESS, QUANTITY, Cases, ColumnFacts, PlainVar
 from unswayed.core.spelling import as_typed
 from unswayed.core.times import TIMES, seconds_of
 from unswayed.core.values import as_number, outcome_code, plain_value, state_key
-from unswayed.kept.rules.external import (
-    OBJECT_NUMBERS,
-    OBJECT_TIMES,
-    SPARSE_KINDS,
-    ColumnType,
-    Layout,
-    UserRule,
-    codes_of,
-    labels_from,
-)
+from unswayed.kept.rules.external import UserRule, codes_of, labels_from
+from unswayed.kept.rules.layout import OBJECT_NUMBERS, OBJECT_TIMES, SPARSE_KINDS, ColumnType, Layout
 from unswayed.tables import as_frame
 from unswayed.tables.columns import clean_names, split_column
 from unswayed.tables.frames import is_bare

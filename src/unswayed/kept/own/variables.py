@@ -13,7 +13,8 @@ from unswayed.core.names import matching
 from unswayed.core.schema import ENDLESS, TEXT, Columns, PlainVariable
 from unswayed.core.values import as_number, state_name
 from unswayed.kept.problem import KeptProblem
-from unswayed.kept.rules.external import ColumnType, UserRule
+from unswayed.kept.rules.external import UserRule
+from unswayed.kept.rules.layout import ColumnType
 from unswayed.tables.plain import check_exact
 
 

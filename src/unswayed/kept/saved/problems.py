@@ -24,8 +24,9 @@ from unswayed.kept.populations.mixture import Mixture
 from unswayed.kept.populations.support import Support
 from unswayed.kept.problem import KeptProblem, Origin
 from unswayed.kept.rules.boosted import LEAVES, Boosted
-from unswayed.kept.rules.external import ColumnType, Layout, UserRule, sklearn_settings
+from unswayed.kept.rules.external import UserRule, sklearn_settings
 from unswayed.kept.rules.fitted import FittedRule
+from unswayed.kept.rules.layout import ColumnType, Layout
 from unswayed.kept.rules.points import PointsRule, Span
 from unswayed.kept.rules.rule import Rule
 from unswayed.kept.saved.released_scores import with_items

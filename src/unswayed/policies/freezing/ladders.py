@@ -77,7 +77,7 @@ class LadderFitter:
         """The ladder for the pool's `rows`, which have had the `known` tests. None if it would have no test."""
         objective, order = self._objective, list(known)
         seen = np.isin(range(len(self._total.terms)), order)
-        is_forcing = [max(term.forces) != UNFORCED for term in self._total.terms]  # so on paper none is passed over
+        is_forcing = [term.can_force for term in self._total.terms]  # so on paper none is passed over
         for test in np.flatnonzero((objective.required | is_forcing) & ~seen).tolist():
             order.append(test)
             seen[test] = True
