@@ -13,7 +13,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from uncalibrated import uncalibrated
 
 import unswayed as us
-from unswayed.kept.populations.crowds import FEWEST_ROWS, crowded
+from unswayed.core.copies import FEWEST_ROWS
+from unswayed.kept.populations.crowds import crowded
 
 pytestmark = [pytest.mark.filterwarnings("ignore::unswayed.InputWarning"), pytest.mark.usefixtures("frozen_once")]
 

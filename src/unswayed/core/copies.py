@@ -5,13 +5,15 @@ Copies are one case. Counted as several, they would check themselves, and pass f
 
 import numpy as np
 
+from unswayed.core.answers import MOST_ANSWERS
 from unswayed.core.batches import distinct
+
+FEWEST_ROWS = 5  # behind a text, a leaf or any other part of a file; what fewer share may identify them
 
 # The rows that would equal a row if the columns were independent. With fewer, a twin is suspect.
 _BY_CHANCE, _BY_CHANCE_IF_MARKED = 1e-4, 0.02
 _MANY = 0.15  # of the rows; fewer suspects may be people who give one answer throughout
 _COMMON = 0.05  # of the rows; answers that so many share are a usual case, such as none to every symptom
-_MOST_ANSWERS = 12  # a column with more values can tell one person
 _FEWEST_KINDS, _FEW_SINGLES = 20, 0.05  # of the kinds of row in a table that was repeated as a whole
 
 
@@ -32,7 +34,7 @@ def originals(values: np.ndarray) -> np.ndarray:
     sizes, chances, is_marked = np.bincount(kinds), np.ones(len(firsts)), np.zeros(len(firsts), bool)
     for column in values[firsts].T:
         _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-        is_own = (counts[places] == 1) & np.isfinite(column) & (len(counts) > _MOST_ANSWERS)
+        is_own = (counts[places] == 1) & np.isfinite(column) & (len(counts) > MOST_ANSWERS)
         chances, is_marked = chances * counts[places] / len(firsts), is_marked | is_own
     is_rich = chances * len(firsts) < np.where(is_marked, _BY_CHANCE_IF_MARKED, _BY_CHANCE)
     is_rich &= is_marked | (sizes <= _COMMON * len(values))

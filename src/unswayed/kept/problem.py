@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
+from unswayed.core.answers import MOST_ANSWERS
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.decider import BLANK, Codes, Sampling, TruthColumn
 from unswayed.core.diagrams import Question, Questionnaire, Total
 from unswayed.core.documents import KEPT_PLAN_FORMAT
@@ -26,7 +28,6 @@ from unswayed.kept.arrays import packed, packed_fields
 from unswayed.kept.engines.plans import KeptPlanEngine
 from unswayed.kept.engines.sets import KeptEngine
 from unswayed.kept.looks import DRAWS, Look, results_and_tables
-from unswayed.kept.populations.crowds import FEWEST_ROWS
 from unswayed.kept.populations.mixture import Mixture
 from unswayed.kept.rules.rule import Rule
 from unswayed.kept.totals import probed_total
@@ -36,7 +37,6 @@ _CALL_CELLS = 2**20  # in one table for a rule that is called, at a fixed price 
 _KERNEL_CELLS = 2**18  # in one for a rule whose columns our own kernels read, so that it stays in the cache
 _ONLY = 1e9  # a favour that leaves hardly a draw to the other outcomes
 _MOST_BRANCHES = 12
-_MOST_CHOICES = 12  # a number with more different values is a measurement
 _RANKING_DRAWS = 32 * DRAWS
 _FEWEST_RECOGNISED = 20  # rows; with fewer, another sample could match by chance
 _SHARE_DRAWS = 16 * DRAWS
@@ -203,7 +203,7 @@ class KeptProblem(LearnedProblem):
         def question(feature: int) -> Question:
             variable, values = self.schema.nodes[feature], np.unique(self.population.support.tables[feature])
             values = values[np.isfinite(values)]
-            has_few = not variable.states and len(values) <= _MOST_CHOICES and not (values % 1).any()
+            has_few = not variable.states and len(values) <= MOST_ANSWERS and not (values % 1).any()
             asked = Question.of(variable, tuple(values.tolist()) if has_few else ())
             return replace(asked, facts=replace(asked.facts, takes_blank=bool(self.takes_blank[feature])))
 

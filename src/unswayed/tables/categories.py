@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from unswayed.core.answers import binary_number
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.schema import OTHER
 from unswayed.core.values import as_number, state_key, state_name
@@ -17,7 +18,6 @@ from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED
 MANY_CLASSES = 20
 _ONE_CASE = 1.001  # with room for the rounding of weights
 _FEW_WORDS = 0.05  # of the cases; so few words among numbers are probably slips
-_FEWEST_SHARING = 5  # cases; a text that fewer have may identify them
 _TINY_TABLE = 25  # rows, as in a textbook, among which even a usual word has few cases
 _FEW_CATEGORIES, _LONGEST_CODE, _MOST_DIGITS = 12, 16, 4
 _WORD = re.compile(r"[^\W\d_]+(?:[-_/][^\W\d_]+)*")
@@ -37,7 +37,7 @@ def personal_texts(cases: Mapping[str, float], rows: float, declared: Collection
     sharing = dict.fromkeys(words.values(), 0.0)
     for text, count in cases.items():
         sharing[words[text]] += count
-    enough = _FEWEST_SHARING if rows > _TINY_TABLE else 2
+    enough = FEWEST_ROWS if rows > _TINY_TABLE else 2
 
     def is_code(text: str) -> bool:
         if (number := as_number(text)) is not None:
@@ -47,7 +47,7 @@ def personal_texts(cases: Mapping[str, float], rows: float, declared: Collection
         is_plain = (len(word) <= 1 and word.isascii()) or binary_number(word) is not None
         return len(cases) <= _FEW_CATEGORIES and is_short and (is_plain or round(sharing[word], 6) >= enough)
 
-    rare = {text for text, count in cases.items() if round(count, 6) < _FEWEST_SHARING and not is_code(text)}
+    rare = {text for text, count in cases.items() if round(count, 6) < FEWEST_ROWS and not is_code(text)}
     return rare - {BLANK_STATE, NOT_TICKED, *(declared if len(cases) <= _FEW_CATEGORIES else ())}
 
 
@@ -92,7 +92,7 @@ def categories(
             states = tuple(dict.fromkeys([*(state for state in states if state not in personal), OTHER]))
     kind = ("classes" if is_target else "categories") if len(states) > 1 else "category, which tells nothing"
     asides = [f"{other!r} counts as {usual!r}" for other, usual in merged.items() if usual in states][:3]
-    asides += [f"{OTHER!r} stands for the texts of fewer than {_FEWEST_SHARING} cases"] * (OTHER in states)
+    asides += [f"{OTHER!r} stands for the texts of fewer than {FEWEST_ROWS} cases"] * (OTHER in states)
     return states, f"{len(states)} {kind}: {listed(states)}" + (f" ({', '.join(asides)})" if asides else "")
 
 

@@ -17,6 +17,7 @@ from unswayed.core.outputs import marks, starts_of
 from unswayed.core.schema import Cases
 from unswayed.engines.shares import wilson
 from unswayed.kept.looks import DRAWS
+from unswayed.kept.scores.problem import SUREST_OPEN
 
 if TYPE_CHECKING:
     from unswayed.kept.batteries.problem import BatteryProblem
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 AT_ONCE = 256  # cases, each of which has a chance for every class and outcome
 _DRAWS = 8 * DRAWS  # for a scale that is too fine for a convolution
 _REMEMBERED_CELLS = 2**22
-_ALMOST_CERTAIN = 1 - 1e-11  # the most that is said of a decision that is not settled
 _ROUNDING = 1e-13
 
 
@@ -181,7 +181,7 @@ class Outlooks:
             ends, sides = np.where(is_decided, 1 - ends[1::-1], ends[2:]), np.where(is_decided, decisive, 1 - decisive)
             steps.chances[rows, sides], steps.chances[rows, 1 - sides] = ends[0], 1 - ends[0]
             steps.outcome[:] = decision_from(np.where(is_open, sides[:, None], settled), {}, problem.combine)
-        steps.sdp[:] = ends[[0, 0, 1]].T.clip(0, _ALMOST_CERTAIN)
+        steps.sdp[:] = ends[[0, 0, 1]].T.clip(0, SUREST_OPEN)
         steps.guarantee[:] = np.where(ends[1] - ends[0] > _ROUNDING, CERTIFIED, EXACT)
         if (is_drawn := is_open @ self._is_sampled).any():
             lower, upper = wilson(steps.sdp[is_drawn, 1:].T * _DRAWS, _DRAWS)

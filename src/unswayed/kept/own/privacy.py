@@ -15,10 +15,10 @@ from typing import Any
 
 import numpy as np
 
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.errors import InputError
 from unswayed.core.schema import CATEGORY, ENDLESS, OTHER, QUANTITY, TEXT, Cases, PlainVariable, leading_to
 from unswayed.core.values import as_number, state_key
-from unswayed.kept.populations.crowds import FEWEST_ROWS
 from unswayed.kept.rules.external import NO_OUTCOME, UserRule, called
 from unswayed.kept.rules.layout import ColumnType, Layout
 from unswayed.tables.ticks import BLANK_STATE, NOT_TICKED, TICKED

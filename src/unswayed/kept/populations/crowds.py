@@ -2,7 +2,8 @@
 
 import numpy as np
 
-FEWEST_ROWS = 5
+from unswayed.core.copies import FEWEST_ROWS
+
 MERGING_STEPS = 3  # the last steps of EM, in which the rows of small components go to others
 
 

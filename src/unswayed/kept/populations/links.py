@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.kernels import kernel
-from unswayed.kept.populations.crowds import FEWEST_ROWS
 
 _BEYOND_CHANCE = 6.0  # in log-likelihood, on top of what it takes to have tried every pair of columns
 _SURE_OVERLAP = 8.0  # rows that two unrelated indicators would share

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from unswayed.core.answers import MOST_ANSWERS
 from unswayed.core.errors import InputError
 from unswayed.core.schema import ENDLESS, Cases, Variable
 from unswayed.core.times import TIMES
 from unswayed.kept.rules.rule import Rule
 
-MOST_CHOICES = 12  # a number with more different values is a measurement
 _REACHES = np.array([1.0, 4.0])  # past an end, in means of the excess of the outermost rows
 ROWS_AN_ATOM = 1.0  # two for an end, since the components of a common outcome pass on about half of that
 _OUTERMOST = 10  # rows
@@ -41,7 +41,7 @@ def beyond(column: np.ndarray) -> np.ndarray:
     [25.0, 41.0]
     """
     ordered = np.sort(column[np.abs(column) < ENDLESS])
-    if len(np.unique(ordered)) <= MOST_CHOICES:
+    if len(np.unique(ordered)) <= MOST_ANSWERS:
         return np.empty(0)
     values = np.concatenate([0.0 - _above(-ordered[::-1]), _above(ordered)])
     return np.unique(values[np.abs(values) < ENDLESS])

@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from unswayed.core.bins import bin_names, round_between
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError
 from unswayed.core.schema import Cases, PlainVariable
 from unswayed.kept.own.privacy import pooled
-from unswayed.kept.populations.crowds import FEWEST_ROWS
 from unswayed.kept.rules.points import PointsRule, Span
 from unswayed.kept.scores.keys import ANY
 

@@ -29,7 +29,7 @@ from unswayed.kept.scores.classes import classes_of, drawn_count
 from unswayed.kept.scores.convolution import Levels, convolve, levels_of
 
 _MOST_SCALES = 4  # that a summary spells out
-_ALMOST_CERTAIN = 1 - 1e-11  # the most that is said of a decision that some answers would still change
+SUREST_OPEN = 1 - 1e-11  # the highest SDP of a decision that some answers would still change
 _BEYOND_THE_ROWS = 1e-6  # the least chance that an open-ended item shows more than any past case did, and turns a case
 _SHARES_TURNED = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.33, 0.26, 0.2, 0.15, 0.1, 0.06, 0.03, 0.01)  # by a moved cut-off
 
@@ -279,4 +279,4 @@ class ScoreProblem(KeptProblem):
     def _most(self, partial: Cases) -> np.ndarray:
         """The most that is said of cases that some answers would turn, though the population may hold none such."""
         is_unbounded = np.isnan(partial[:, [known is None for known in self.rule.answers]]).any(axis=1, keepdims=True)
-        return np.where(is_unbounded, 1 - _BEYOND_THE_ROWS, _ALMOST_CERTAIN)
+        return np.where(is_unbounded, 1 - _BEYOND_THE_ROWS, SUREST_OPEN)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.bins import round_between
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.decider import Codes
 from unswayed.policies.freezing.pool import cuts_of
 
-FEWEST_ROWS = 5  # in a leaf, so that it gives no row away
 BLANK_BIN = 63  # the others come before it
 _TAILS = 0.8  # how far the edges of bins move from the quantiles toward the ends
 _STEPS = 4  # edges that are put where they part the outcomes best, which finds a rule's own cut-offs

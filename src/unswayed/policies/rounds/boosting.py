@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.kernels import kernel
 from unswayed.core.stages import DEPTH, LEAVES
-from unswayed.policies.rounds.binning import BLANK_BIN, FEWEST_ROWS, Binned
+from unswayed.policies.rounds.binning import BLANK_BIN, Binned
 
 _PENALTY = 1.0  # on a leaf's square, in rows
 _CURVATURE = 0.05  # A row with less is learned from only now and then, and counts for the more.

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import ALMOST_CERTAIN
 from unswayed.core.objective import Objective
@@ -14,7 +15,6 @@ from unswayed.core.progress import progress
 from unswayed.core.schema import Subset
 from unswayed.core.stages import SKIPPED, Route, Stage, chances_of
 from unswayed.engines.setting import Setting
-from unswayed.policies.rounds.binning import FEWEST_ROWS
 from unswayed.policies.rounds.candidates import bought, candidates
 from unswayed.policies.rounds.examples import examples_of, softened
 from unswayed.policies.rounds.learning import FINE, ROUGH, Effort, Learner
