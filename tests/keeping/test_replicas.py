@@ -24,7 +24,7 @@ from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 import unswayed as us
 from unswayed.api.described import setting_of
-from unswayed.api.keepers import Keeper
+from unswayed.api.keepers.kinds import keeper_of
 from unswayed.core.decider import BLANK
 from unswayed.core.trees import LEAF, Trees
 from unswayed.kept.replicas import dumps
@@ -60,7 +60,7 @@ def rows_of(seed, classes=2, blanks=0.1, count=300):
 def rule_of(model, rows, features=None, threshold=None):
     """The rule that `keep` makes of a model, and its coded rows, with no population."""
     read = {"ignore": (), "categorical": (), "missing": None, "reading": None}
-    keeper = Keeper.of(model, rows, features, threshold, None, None, "auto", **read)
+    keeper = keeper_of(model, rows, features, threshold, None, None, "auto", **read)
     values = keeper.table.values
     rule, takes_blank, _ = keeper.decided(slice(None), np.nan_to_num(values), 0)
     cases = np.where(np.isnan(values), BLANK, values)

@@ -6,7 +6,9 @@ from typing import Any
 
 from unswayed.api import records
 from unswayed.api.described import Described
-from unswayed.api.plan import Plan, make_plan, plan_on_rows, warned
+from unswayed.api.held_out_plans import plan_on_rows
+from unswayed.api.plan import Plan, make_plan, warned
+from unswayed.api.records import GOAL
 from unswayed.api.score import Score
 from unswayed.api.short_form import short_form_of
 from unswayed.core.errors import InputError, checked_number, checked_whole, public, warn
@@ -279,12 +281,12 @@ class Decision(Described):
         given. Under a `budget` the rows only measure the plan. An `agreement` by outcome, `sensitivity`, `target` and
         `positive` are as in `select`; the plan has the threshold that a sensitivity led to.
         """
-        goal = budget, stop_at, several(require), several(exclude), rounds, within
+        goal = dict(zip(GOAL, (budget, stop_at, several(require), several(exclude), rounds, within), strict=True))
         asked = HeldOutArguments(held_out, agreement, sensitivity, target, positive)
         asked.refuse_without_rows()
         if held_out is None and agreement is None:
-            return warned(make_plan(self._setting, *goal))
-        return warned(plan_on_rows(self._setting, *goal, asked))
+            return warned(make_plan(self._setting, **goal))
+        return warned(plan_on_rows(self._setting, goal, asked))
 
 
 def decision_of(setting: Setting) -> Decision:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,30 +34,38 @@ _MANY_HANDED_OVER = 0.05
 _EFFORT = 0.2  # in freezing the plan of a fold, of which there are up to five
 
 
-@progress("Freezing the plan")
-def frozen_plan(
-    setting: Setting,
-    planner_under: Callable[[Setting], Planner],
-    shape: Any,
-    max_nodes: Any,
-    asked: HeldOutArguments,
-    floors: Floors,
-    level: float | None,
-    promise: Promise | None,
-    inherited: Observed | None,
-) -> Protocol:
-    """The protocol of a plan, whose policy `planner_under` gives for its own setting or a fold's.
+class Source(NamedTuple):
+    """What a protocol takes from its plan.
 
-    The `floors` are what held-out rows are to show, if there are any. Without a `promise`, it makes its own. Where
-    the past rows are gone, it shows what its plan observed on them, which is `inherited`.
+    Attributes:
+        planner_under: Gives the plan's policy, for its own `setting` or a fold's.
+        is_calibrated: That policy's stops depend on the calibration.
+        level: The level that sets its floors, if any.
+        floors: What held-out rows are to show.
+        promise: What audits hold it to. Without one, the protocol makes its own.
+        observed: What the plan changed on past rows, if those are gone.
     """
+
+    setting: Setting
+    planner_under: Callable[[Setting], Planner]
+    is_calibrated: bool
+    level: float | None
+    floors: Floors
+    promise: Promise | None
+    observed: Observed | None
+
+
+@progress("Freezing the plan")
+def frozen_plan(plan: Source, shape: Any, max_nodes: Any, asked: HeldOutArguments) -> Protocol:
+    """The protocol of a plan. The other arguments are those of `Plan.protocol`."""
+    setting = plan.setting
     setting.problem.check_private()
     shape, max_nodes = checked_choice("shape", shape, SHAPES), checked_whole("max_nodes", max_nodes, 1)
     if not all(isinstance(label, str | int | float) for label in setting.outcomes):
         raise InputError("A protocol holds plain data only, so each outcome must be a text or a number.")
     asked.refuse_without_rows()
-    held_out = None if asked.held_out is None else HeldOut(setting, asked, floors)
-    diagram, truth = staged_diagram(setting, planner_under(setting), shape, max_nodes), setting.problem.truth
+    held_out = None if asked.held_out is None else HeldOut(setting, asked, plan.floors)
+    diagram, truth = staged_diagram(setting, plan.planner_under(setting), shape, max_nodes), setting.problem.truth
     blanks = [usual.blank and round(usual.blank, 3) for usual in setting.problem.training_counts()]
     pool = pool_of(setting.problem, _CASES, (setting.sampling.seed, 8))
     follower = follower_of(diagram, tuple(setting.outcomes), setting.costs)
@@ -65,14 +73,14 @@ def frozen_plan(
     agreement, count = _agreement(follower, setting, pool, ends.outcome), len(pool.values)
 
     def without_fold(fold: Setting) -> Policy:
-        own = staged_diagram(fold, planner_under(fold), shape, max_nodes, _EFFORT)
+        own = staged_diagram(fold, plan.planner_under(fold), shape, max_nodes, _EFFORT)
         return follower_of(own, tuple(fold.outcomes), fold.costs)
 
-    observed = observed_of(setting, tried(setting, without_fold, is_calibrated=level is not None and level < 1))
+    observed = observed_of(setting, tried(setting, without_fold, plan.is_calibrated))
     frozen = Frozen(
-        observed=observed or (inherited and replace(inherited, is_of_plan=True)),
+        observed=observed or (plan.observed and replace(plan.observed, is_of_plan=True)),
         diagram=diagram,
-        promise=promise,
+        promise=plan.promise,
         outcomes=tuple(setting.outcomes),
         costs=setting.costs,
         truth=truth and Question.of(truth.variable),
@@ -91,7 +99,7 @@ def frozen_plan(
             "does not hold the rule. To have them decided, give load_protocol the rule, or keep one that is a sum, "
             "such as a logistic model."
         )
-    warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol", level)
+    warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol", plan.level)
     if held_out is not None:
         check = held_out.last_passing([(setting, follower)], lambda policy, rows: rows.trial(policy))[1]
         frozen = replace(frozen, held_out=record_of(check))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from unswayed.api.decision import Decision, decision_of
-from unswayed.api.keepers import Keeper
+from unswayed.api.keepers.kinds import keeper_of
 from unswayed.core.progress import progress
 from unswayed.core.spelling import options_spelled
 from unswayed.engines.setting import checked_sampling
@@ -54,5 +54,5 @@ def keep(
     sampling = checked_sampling(precision, seed, n_jobs)
     read = {"ignore": ignore, "categorical": categorical, "missing": missing, "reading": reading}
     with progress("Learning from the cases"):
-        keeper = Keeper.of(rule, cases, features, threshold, labels, positive, model, **read)
+        keeper = keeper_of(rule, cases, features, threshold, labels, positive, model, **read)
         return decision_of(keeper.kept(slice(None), keeper.table.priced(costs), sampling))

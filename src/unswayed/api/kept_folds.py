@@ -8,7 +8,7 @@ import numpy as np
 from unswayed.api.cross_validation import Folding
 from unswayed.api.decision import Decision, decision_of
 from unswayed.api.described import setting_of
-from unswayed.api.keepers import Keeper, gives_probabilities, is_column_name, is_own_rule
+from unswayed.api.keepers.kinds import gives_probabilities, is_column_name, is_own_rule, keeper_of
 from unswayed.core.errors import InputError, unknown
 from unswayed.core.names import loose
 from unswayed.engines.setting import checked_sampling
@@ -44,7 +44,7 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     positive = deciding["positive"] if has_sides else None  # Otherwise it is about the target alone.
     options |= {"ignore": ignore, "reading": reading}
     bands = deciding["threshold"], deciding["labels"]
-    keeper = Keeper.of(rule, table, deciding["features"], *bands, positive, deciding["model"], **options)
+    keeper = keeper_of(rule, table, deciding["features"], *bands, positive, deciding["model"], **options)
     sampling = checked_sampling(deciding["precision"], deciding["seed"], None)
     costs = keeper.table.priced(deciding["costs"])
 

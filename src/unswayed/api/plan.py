@@ -4,14 +4,13 @@ import math
 import os
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from unswayed.api import records
 from unswayed.api.described import Described, setting_of
-from unswayed.api.freezing import frozen_plan
+from unswayed.api.freezing import Source, frozen_plan
 from unswayed.api.protocol import Protocol
 from unswayed.core.costs import allowance
 from unswayed.core.documents import read_document
@@ -31,14 +30,13 @@ from unswayed.engines.setting import Setting, checked_budget
 from unswayed.evaluation import shifts
 from unswayed.evaluation.audits import promise_of
 from unswayed.evaluation.calibrating import calibration_of
-from unswayed.evaluation.checked_plans import STOPS, Levels, ladder
+from unswayed.evaluation.checked_plans import Levels
 from unswayed.evaluation.checking import Check, floors_of, losing
 from unswayed.evaluation.closeness import calibrated_within
-from unswayed.evaluation.floors import USUAL_LEVEL, checked_floors, checked_stop_at
-from unswayed.evaluation.held_out import HeldOut, HeldOutArguments
-from unswayed.evaluation.metrics import Metrics, Trial
+from unswayed.evaluation.floors import checked_stop_at
+from unswayed.evaluation.held_out import HeldOutArguments
+from unswayed.evaluation.metrics import Metrics
 from unswayed.evaluation.observing import observed_of, tried
-from unswayed.evaluation.past_cases import PastCases
 from unswayed.exports import flowcharts
 from unswayed.policies.expectations import Expectations, expectations, rough_among
 from unswayed.policies.flow import tree_of
@@ -133,13 +131,10 @@ class Plan(Result, Described, Served):
 
     def _objective(self) -> Objective:
         """The plan's goal. One level for all brings the floors with it, and a budget pays for what is always asked."""
-        setting, stop_at, count = self._setting, self.stop_at, len(self.outcomes)
+        setting, stop_at, levels = self._setting, self.stop_at, stop_levels(self) or None
         required, excluded = (np.isin(self.features, names) for names in (self.require, self.exclude))
         required[[*setting.problem.forcing, *setting.problem.gating]] |= self.budget is not None
         budget = math.inf if self.budget is None else allowance(self.budget)
-        levels = (
-            tuple(stop_at.values()) if isinstance(stop_at, dict) else None if stop_at is None else (stop_at,) * count
-        )
         objective = Objective(setting.costs, required, ~excluded, budget, levels, setting.problem.tags.is_learned)
         objective = replace(objective, within=self._within)
         if isinstance(stop_at, float) and stop_at < 1:
@@ -156,7 +151,7 @@ class Plan(Result, Described, Served):
     def _expectations(self) -> Expectations:
         found = expectations(self._planner)
         if _may_give_up(self) and self._planner.batch == 1:  # too slow to be looked into when it was made
-            warn_of_outcomes_given_up(self._setting.by_outcome(found.agreement.among), "plan", _level_of(self))
+            warn_of_outcomes_given_up(self._setting.by_outcome(found.agreement.among), "plan", _floor_level(self))
         return found
 
     @property
@@ -179,7 +174,7 @@ class Plan(Result, Described, Served):
         return Background(description, problem.truth, notes)
 
     def __getstate__(self) -> dict[str, Any]:
-        held_out, observed, stages = findings_of(self)
+        held_out, observed, stages = _findings(self)
         found = {"held_out": held_out, "observed": observed, "stages": [*map(stage_record, stages)]}
         return records.pickled(self._setting) | self._goal | found
 
@@ -282,23 +277,16 @@ class Plan(Result, Described, Served):
         ladder, and any other hands the case over. A "ladder" is one fixed order, with a running total. `held_out` rows
         check the protocol itself, for the floors of the plan's own check. `target` and `positive` are as in `validate`.
         """
-        asked, floors = (
-            HeldOutArguments(held_out, None, None, target, positive),
-            floors_of(self.held_out, len(self.outcomes)),
+        source = Source(
+            setting=self._setting,
+            planner_under=partial(planner_under, self),
+            is_calibrated=_is_calibrated(self),
+            level=_floor_level(self),
+            floors=floors_of(self.held_out, len(self.outcomes)),
+            promise=None if self.stop_at is None or self.exclude else self._promise,
+            observed=self.observed if self._setting.past is None else None,
         )
-        promise = None if self.stop_at is None or self.exclude else self._promise
-        inherited = self.observed if self._setting.past is None else None
-        return frozen_plan(
-            self._setting,
-            partial(planner_under, self),
-            shape,
-            max_nodes,
-            asked,
-            floors,
-            _level_of(self),
-            promise,
-            inherited,
-        )
+        return frozen_plan(source, shape, max_nodes, HeldOutArguments(held_out, None, None, target, positive))
 
     def to_mermaid(self, *, max_nodes: int = 300) -> str:
         """The flowchart as Mermaid text. Past `max_nodes`, the rarest branches end in a dashed "Go on with" box."""
@@ -310,68 +298,10 @@ class Plan(Result, Described, Served):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the plan with its model as one .json file, for `load_plan`. It is replaced whole or not at all."""
-        records.write_plan(self._setting, self._goal, path, partial(findings_of, self))
+        records.write_plan(self._setting, self._goal, path, partial(_findings, self))
 
 
-def plan_on_rows(
-    setting: Setting,
-    budget: Any,
-    stop_at: Any,
-    require: Any,
-    exclude: Any,
-    rounds: Any,
-    within: Any,
-    asked: HeldOutArguments,
-) -> Plan:
-    """The loosest plan that held-out rows bear out."""
-    make = partial(make_plan, require=require, exclude=exclude, rounds=rounds, within=within)
-    agreement, labels = asked.agreement, setting.outcomes
-    if asked.held_out is None and agreement is not None:
-        raise InputError("A plan takes an agreement only with held-out rows to show it on. Without them, give stop_at.")
-    if budget is not None and agreement is not None:
-        raise InputError("Give a budget or an agreement to plan by, not both.")
-    usual = STOPS[-1] if agreement is not None else USUAL_LEVEL if asked.sensitivity is not None else None
-    loosest = make(setting, budget, usual if stop_at is None and budget is None else stop_at)
-    if agreement is None and asked.sensitivity is None and isinstance(loosest.stop_at, float):
-        agreement = stop_at
-    floors = checked_floors(agreement, asked.sensitivity, labels)
-    held_out = HeldOut(setting, asked, floors)
-
-    def plan_at(setting: Setting, levels: Levels | None) -> Plan:
-        if levels is None:
-            return make(setting, budget, None)
-        is_one = len({*levels}) == 1 and not floors.by_outcome and not isinstance(loosest.stop_at, dict)
-        return make(setting, None, levels[0] if is_one else setting.by_outcome(levels))
-
-    def trial_of(plan: Plan, rows: PastCases) -> Trial:
-        """The plan's trial. Under a kept rule, one that stops only when certain decides as all tests do."""
-        is_certain = setting.problem.tags.is_learned and {*_levels_of(plan)} == {1} and not plan.exclude
-        if is_certain and rows.has_usual_blanks:  # Otherwise only a replay tells which rows are unchecked.
-            return Trial.of_decisions(rows.rows, rows.reference, rows.reference, ~np.isnan(rows.values))
-        return rows.trial(planner_of(plan))
-
-    def is_promised(plan: Plan) -> bool:
-        """Whether the plan's own stops keep the agreement's floor under each outcome. A looser level's do not."""
-        return min(_levels_of(plan), default=1) >= (floors.overall or 0 if isinstance(plan.stop_at, float) else 1)
-
-    def rungs(setting: Setting) -> list[Levels] | list[None]:
-        if budget is not None:
-            return [None]
-        if agreement is None:
-            return [_levels_of(loosest)]
-        from_margin, count = floors.sensitivity is not None, len(held_out.rows.rows)
-        levels = ladder(setting, floors, _levels_of(loosest), stop_at is None, from_margin, count)
-        return list(dict.fromkeys(levels))
-
-    plans = chain(  # made one by one, since a plan can be large
-        (plan_at(moved, rungs(moved)[0]) for moved in held_out.moved_settings()),
-        (plan_at(setting, levels) for levels in rungs(setting)),
-    )
-    plan, check = held_out.last_passing(((setting_of(plan), plan) for plan in plans), trial_of, is_promised)
-    return replace(plan, held_out=check)
-
-
-def _levels_of(plan: Plan) -> Levels:
+def stop_levels(plan: Plan) -> Levels:
     """A plan's stopping level for each outcome, or none under a budget."""
     if isinstance(plan.stop_at, dict):
         return tuple(plan.stop_at.values())
@@ -383,15 +313,21 @@ def load_plan(path: str | os.PathLike[str], *, rule: Any = None) -> Plan:
     source = checked_path(path, "plan")
     setting, goal, findings = records.read_plan(read_document(source, "plan"), source, rule)
     with located(source):
-        return with_findings(make_plan(setting, **_with_forcing_tests(setting, goal)), findings)
+        return _restored(make_plan(setting, **_with_forcing_tests(setting, goal)), findings)
 
 
-def findings_of(plan: Plan) -> records.Findings:
+def _findings(plan: Plan) -> records.Findings:
     """What a plan cannot work out again without its rows."""
     return plan.held_out, plan.observed, () if plan.rounds is None else planner_of(plan).stages
 
 
-def with_findings(plan: Plan, findings: records.Findings) -> Plan:
+def computed_with(plan: Plan, options: dict[str, Any]) -> Plan:
+    """A saved plan with another precision, number of threads or memory limit."""
+    setting = records.unpickled(records.pickled(setting_of(plan)) | options)
+    return _restored(replace(plan, _setting=setting), _findings(plan))
+
+
+def _restored(plan: Plan, findings: records.Findings) -> Plan:
     """A plan with the findings that it was saved with."""
     held_out, observed, stages = findings
     vars(plan := replace(plan, held_out=held_out, _stages=stages)).update(observed=observed)
@@ -423,12 +359,16 @@ def planner_under(plan: Plan, setting: Setting) -> Planner:
 
 
 def tried_plan(plan: Plan) -> Metrics | None:
-    """The metrics behind `Plan.observed`. One in rounds, or one that stops only when certain, needs no calibration."""
-    is_calibrated = plan.rounds is None and min(_levels_of(plan), default=1) < 1
-    return tried(setting_of(plan), partial(planner_under, plan), is_calibrated)
+    """The metrics behind `Plan.observed`."""
+    return tried(setting_of(plan), partial(planner_under, plan), _is_calibrated(plan))
 
 
-def _level_of(plan: Plan) -> float | None:
+def _is_calibrated(plan: Plan) -> bool:
+    """Whether the calibration moves the plan's stops. It does not in rounds, under a budget, or at a level of 1."""
+    return plan.rounds is None and min(stop_levels(plan), default=1) < 1
+
+
+def _floor_level(plan: Plan) -> float | None:
     """The level that sets the plan's floors. It is 0 for levels by outcome, which set none, and None for a budget."""
     return 0.0 if isinstance(plan.stop_at, dict) else plan.stop_at
 
@@ -441,7 +381,9 @@ def _may_give_up(plan: Plan) -> bool:
 def warned(plan: Plan) -> Plan:
     """The plan, after a warning for each outcome that it gives up."""
     if _may_give_up(plan) and planner_of(plan).batch > 1:
-        warn_of_outcomes_given_up(setting_of(plan).by_outcome(rough_among(planner_of(plan))), "plan", _level_of(plan))
+        warn_of_outcomes_given_up(
+            setting_of(plan).by_outcome(rough_among(planner_of(plan))), "plan", _floor_level(plan)
+        )
     return plan
 
 

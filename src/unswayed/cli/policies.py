@@ -1,7 +1,7 @@
 """The options that lead to a plan or a protocol, and the words that the commands share for both."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import unswayed as us
@@ -114,16 +114,14 @@ def saved_protocol(path: str, flags: list[str], keeping: Keeping) -> "us.Protoco
 
 def _saved_plan(deciding: Deciding) -> "us.Plan":
     """A saved plan, as this run is to compute it."""
-    from unswayed.api import records
-    from unswayed.api.plan import findings_of, with_findings
+    from unswayed.api.plan import computed_with
 
     path = deciding.model.source
     refuse(given(deciding, but=("rule", "precision", "computing")), path, "a saved plan that has its own")
     announce_compiling()
     plan, computing = us.load_plan(path, rule=deciding.keeping.own_rule()), deciding.computing.options()
     computing |= {} if deciding.precision == Deciding.precision else {"precision": deciding.precision}
-    state = records.pickled(setting_of(plan)) | {name: value for name, value in computing.items() if value}
-    return with_findings(replace(plan, _setting=records.unpickled(state)), findings_of(plan))
+    return computed_with(plan, {name: value for name, value in computing.items() if value})
 
 
 def goal_of(plan: "us.Plan") -> str:

@@ -75,8 +75,8 @@ def priced(
 class Setting:
     """A decision as every engine takes it: a `problem` with no evidence, its features' `costs`, and how to sample.
 
-    `past` has the rows that the problem was learned from, for as long as they are at hand. `calibration` is what they
-    showed of its SDPs, once they no longer are; see `evaluation.calibrating`.
+    `past` has the rows that the problem was learned from, for as long as they are at hand. `calibration` is set only
+    where it cannot be fitted to those: in a saved decision, and in a fold's. To get it, call `calibration_of`.
     """
 
     problem: Problem

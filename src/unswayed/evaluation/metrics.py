@@ -99,16 +99,25 @@ class Metrics:
         """Whether the rule is at hand, and most rows could have shown a change."""
         return bool((self.judged.reference >= 0).any()) and self.unchecked <= _MOST_UNCHECKED * self.rows
 
+    def _agreeing(self, outcome: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """Masks of the rows that the rule gives the outcome, or of all, and of those that are shown to keep it."""
+        judged = self.judged
+        among = np.ones(self.rows, bool) if outcome is None else self.has(judged.reference, outcome)
+        is_same = judged.decided == judged.reference if outcome is None else self.has(judged.decided, outcome)
+        return among, is_same & ~judged.is_unchecked
+
+    def changed(self, outcome: int | None = None) -> tuple[int, int]:
+        """The number of rows that count against `agreement`, and the number that it is taken among."""
+        among, is_shown = self._agreeing(outcome)
+        return int((among & ~is_shown).sum()), int(among.sum())
+
     def agreement(self, outcome: int | None = None, tail: float = TAIL) -> Bounded | None:
         """The share of rows that are shown to get the rule's decision: of all, or of those that it gives an `outcome`.
 
         At the upper end of the interval the unchecked rows agree too. At the lower end, each of them has that outcome.
         Of several outputs, only the outcome's own counts.
         """
-        judged, is_unchecked = self.judged, self.judged.is_unchecked
-        among = np.ones(self.rows, bool) if outcome is None else self.has(judged.reference, outcome)
-        is_same = judged.decided == judged.reference if outcome is None else self.has(judged.decided, outcome)
-        is_shown = is_same & ~is_unchecked
+        (among, is_shown), is_unchecked = self._agreeing(outcome), self.judged.is_unchecked
         share, least, most = (
             observed_share(hits[rows], self.weights[rows], tail)
             for hits, rows in ((is_shown, among), (is_shown, among | is_unchecked), (is_shown | is_unchecked, among))

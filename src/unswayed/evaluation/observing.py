@@ -54,31 +54,25 @@ def tried(setting: Setting, policy_of: Callable[[Setting], Policy], is_calibrate
 
 def tried_set(setting: Setting, tests: Subset) -> Metrics | None:
     """The metrics of a fixed set. Each fold decides from these tests in its own way."""
-    metrics = tried(setting, lambda fold: FixedSet(fold.problem, tests, has_probability=False), is_calibrated=False)
-    if metrics is None or setting.past is None:
-        return None
-    priced = metrics.trial._replace(cost=setting.costs.spent(metrics.trial.ran))
-    return Metrics(priced, setting.outcomes, weights=setting.past.weights)
+    return tried(
+        setting,
+        lambda fold: FixedSet(fold.problem, tests, has_probability=False, costs=fold.costs),
+        is_calibrated=False,
+    )
 
 
 def observed_of(setting: Setting, metrics: Metrics | None) -> Observed | None:
     """What a trial changed; None without one, or if its rows hold too few results to show a change."""
     if metrics is None or setting.past is None or not metrics.has_agreement:
         return None
-    judged = metrics.judged
 
     def part(outcome: int | None) -> Observed | None:
         if (same := metrics.agreement(outcome)) is None:
             return None
-        if outcome is None:
-            is_changed = judged.is_unchecked | (judged.decided != judged.reference)
-        else:
-            is_changed = judged.is_unchecked | ~metrics.has(judged.decided, outcome)
-            is_changed = is_changed[metrics.has(judged.reference, outcome)]
-        changed = (1 - same.value) * len(is_changed)
-        least = lower_bound(max(changed / 2, changed - _MOST_DISCOUNTED), len(is_changed), TAIL)
-        share = Bounded(1 - same.value, min(least, 1 - same.upper), 1 - same.lower, "sampled")
-        return Observed(int(is_changed.sum()), len(is_changed), share)
+        count, cases = metrics.changed(outcome)
+        weighted = (1 - same.value) * cases
+        least = lower_bound(max(weighted / 2, weighted - _MOST_DISCOUNTED), cases, TAIL)
+        return Observed(count, cases, Bounded(1 - same.value, min(least, 1 - same.upper), 1 - same.lower, "sampled"))
 
     whole, among = part(None), {label: part(outcome) for outcome, label in enumerate(metrics.outcomes)}
     full_cost = metrics.mean(setting.costs.spent(held_by(setting.problem, setting.past.values[metrics.trial.rows])))
@@ -88,6 +82,6 @@ def observed_of(setting: Setting, metrics: Metrics | None) -> Observed | None:
         full_cost=full_cost,
         cost=metrics.mean(metrics.trial.cost),
         handed_over=metrics.handed_over,
-        unsettled=int(judged.is_unsettled.sum()),
+        unsettled=int(metrics.judged.is_unsettled.sum()),
         far=metrics.far,
     )

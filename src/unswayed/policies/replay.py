@@ -1,5 +1,6 @@
 """Following any policy through rows whose results are all known, and the simplest policy: a fixed set."""
 
+import math
 from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
@@ -22,16 +23,21 @@ Watch = Callable[[np.ndarray, Steps], None]  # takes some rows' places, and thei
 
 
 class FixedSet(Policy):
-    """The policy that gives every case the same tests at once. It can be far quicker without the probability."""
+    """The policy that gives every case the same tests at once. It can be far quicker without the probability.
+
+    The tests are free, unless they have `costs`.
+    """
 
     problem: Problem
     batch = MOST_AT_ONCE
 
-    def __init__(self, problem: Problem, tests: Subset, has_probability: bool = True) -> None:
+    def __init__(
+        self, problem: Problem, tests: Subset, has_probability: bool = True, costs: Costs | None = None
+    ) -> None:
         self.problem, self._has_probability, size = problem, has_probability, len(problem.features)
-        free, allowed = Costs(np.zeros(size), np.zeros(size, int), np.zeros(1)), np.isin(range(size), tests)
-        allowed[list(problem.gating)] = True
-        self.objective = Objective(free, np.zeros(size, bool), allowed | problem.forces.any(axis=1), 0.0, None)
+        costs = Costs(np.zeros(size), np.zeros(size, int), np.zeros(1)) if costs is None else costs
+        allowed = np.isin(range(size), [*tests, *problem.gating]) | problem.forces.any(axis=1)
+        self.objective = Objective(costs, np.zeros(size, bool), allowed, math.inf, None)
 
     def orders(self, steps: Steps, available: np.ndarray) -> np.ndarray:
         return available & (steps.test != STOP)[:, None]
