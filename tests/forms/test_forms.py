@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from commands import run
+from missing_files import applicants, plan_and_protocol
 from uncalibrated import uncalibrated
 
 import unswayed as us
@@ -169,6 +170,13 @@ def test_a_battery_with_shared_items_and_random_options_is_followed(fill, seed, 
     battery = batteries.battery_of(batteries.manuals(rng, layout, combine), combine)
     protocol = frozen(battery, batteries.past_cases(rng), stop_at=0.8, require=["d"] * (layout == "shared"))
     assert_follows(protocol, ROWS[:100], fill(protocol, cases_of(ROWS[:100])))
+
+
+@pytest.mark.parametrize("system", ["fhir"])
+def test_a_sum_with_points_for_a_blank_is_followed(fill):
+    protocol, rows = plan_and_protocol(is_sum=True)[1], applicants()[:24]
+    rows = rows.assign(debt=rows.debt / 5, file=rows.file.mask(rows.index % 3 == 0))
+    assert_follows(protocol, rows, fill(protocol, cases_of(rows)))
 
 
 def test_the_trunk_ends_in_several_ladders():

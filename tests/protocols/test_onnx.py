@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from frozen import KINDS, answers, decision_and_rows, measured, protocol_of, with_blanks
 from manuals import GATES, Manual
+from missing_files import applicants, plan_and_protocol
 from uncalibrated import uncalibrated
 
 import unswayed as us
@@ -198,8 +199,17 @@ def test_the_graph_follows_a_battery(seed, combine, tmp_path, small_pools):
 
 @pytest.mark.parametrize("kind", STAGED)
 def test_the_page_follows_stages(opened, kind, tmp_path):
-    protocol = staged(kind)
-    graph, rows = Runtime(protocol, tmp_path / "protocol.onnx"), on_split_points(protocol, applications(400, 1))[:200]
+    check_page(staged(kind), applications(400, 1), opened, tmp_path)
+
+
+@pytest.mark.parametrize("is_sum", [True, False])
+def test_the_graph_and_the_page_count_a_blank_that_was_not_asked_for(opened, is_sum, tmp_path):
+    check_graph(protocol := plan_and_protocol(is_sum)[1], rows := with_blanks(applicants(), 0.2), tmp_path)
+    check_page(protocol, rows, opened, tmp_path)
+
+
+def check_page(protocol, rows, opened, path):
+    graph, rows = Runtime(protocol, path / "protocol.onnx"), on_split_points(protocol, rows)[:200]
     values, is_asked, page = graph.coded(rows), np.zeros(rows.shape, bool), opened(protocol.to_html)
     is_asked[100:] = np.any(open_cases(rows[100:]), axis=0)
     for _ in range(rows.shape[1] + 1):

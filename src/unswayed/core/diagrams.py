@@ -281,6 +281,15 @@ class Diagram:
         """For each test, the least and the most that it can add to the total."""
         return np.empty((0, 2)) if self.total is None else self.total.reach(self.questions)
 
+    @cached_property
+    def usual_ends(self) -> np.ndarray:
+        """The least and the most that a stop has allowed for in each test that it has not read, as two rows.
+
+        A term with points for a blank does not say what is usual, so its whole reach stands for that.
+        """
+        assert self.total is not None
+        return np.where([term.takes_blank for term in self.terms], self.reach.T, self.total.blanks[:2])
+
     @property
     def holds_rule(self) -> bool:
         """Whether its total is the rule itself, for any number. Those of a battery's scales are."""

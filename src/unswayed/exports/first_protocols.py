@@ -3,21 +3,37 @@
 import math
 from dataclasses import replace
 
-from unswayed.core.decider import UNDECIDED
-from unswayed.core.diagrams import Ask, Diagram, Ladder, Limits, Node, Stop
+from unswayed.core.diagrams import HAND_OVER, Ask, Diagram, Ladder, Limits, Node, Stop
 
 
 def upgraded(diagram: Diagram) -> Diagram:
     """The diagram with its limits, which version 1 did not save, and without the stops that were guesses."""
     if diagram.total is None:
-        nodes = (Stop(UNDECIDED, None, False) if _is_guess(node) else node for node in diagram.nodes)
-        return replace(diagram, nodes=tuple(nodes))
+        nodes = (HAND_OVER if _is_guess(node) else node for node in diagram.nodes)
+        return _without_last_ranges(replace(diagram, nodes=tuple(nodes)))
     diagram = _with_open_ends(replace(diagram, limits=_limits(diagram)))
     return replace(diagram, nodes=tuple(_careful(node, diagram) for node in diagram.nodes))
 
 
 def _is_guess(node: Node) -> bool:
     return isinstance(node, Stop) and not node.reached
+
+
+def _without_last_ranges(diagram: Diagram) -> Diagram:
+    """The diagram without the stops that judged a case with every test by ranges, which the rule need not follow."""
+    asked = [0] * len(diagram.nodes)  # the most tests that come before each node
+    for place, node in reversed([*enumerate(diagram.nodes)]):
+        for child in (*node.then, node.blank) if isinstance(node, Ask) else ():
+            asked[child] = max(asked[child], asked[place] + 1)
+    is_judged = [isinstance(node, Stop) and node.sdp != 1 for node in diagram.nodes]
+    nodes: list[Node] = [HAND_OVER]
+    for before, node in zip(asked, diagram.nodes, strict=True):
+        if isinstance(node, Ask):
+            is_last = before + 1 == len(diagram.questions.nodes)
+            *then, blank = (0 if is_last and is_judged[place] else place + 1 for place in (*node.then, node.blank))
+            node = node._replace(then=tuple(then), blank=blank)
+        nodes.append(node)
+    return replace(diagram, nodes=tuple(nodes))
 
 
 def _limits(diagram: Diagram) -> Limits:

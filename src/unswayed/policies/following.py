@@ -23,7 +23,7 @@ from unswayed.core.estimates import Estimator, Estimators
 from unswayed.core.gates import Gate
 from unswayed.core.objective import Objective
 from unswayed.core.schema import Cases
-from unswayed.policies.policy import Policy
+from unswayed.policies.policy import Policy, settle
 
 if TYPE_CHECKING:
     from unswayed.policies.walking import Walker
@@ -209,17 +209,17 @@ class Follower(Policy):
         diagram, steps = self._diagram, Steps.impossible(len(cases), len(self.problem.outcomes))
         (node, is_read), is_foreign = self._descended(cases, available), diagram.is_foreign(cases)
         is_answered = np.isfinite(cases) & ~(skipped := self.problem.skipped(cases))
-        is_unread = is_answered & ~is_read
-        is_judged = (self._nodes.outcomes[node] != UNDECIDED) & (
-            self._nodes.sdps[node] != 1
-        )  # on the results along its path
+        is_unread = ~(np.isnan(cases) | skipped | is_read)
+        is_judged = (self._nodes.outcomes[node] != UNDECIDED) & (self._nodes.sdps[node] != 1)  # on its path's results
         if diagram.total is None:
             steps.test[:] = np.where(is_foreign, STOP, self._nodes.tests[node])
             self._stop(steps, ~(is_foreign | is_judged & is_unread.any(axis=1)), node)
             return steps
         points, forces = self.problem.points_and_forces(cases)
-        least, most, *_ = diagram.total.blanks
-        above, below = (np.where(is_answered, ends.clip(0), 0.0) for ends in (points - least, most - points))
+        (least, most, guess, _), (lowest, highest) = diagram.total.blanks, diagram.usual_ends
+        is_scored = (cases == BLANK) & ~skipped & [term.takes_blank for term in diagram.terms]
+        own = np.where(is_scored, guess, points)
+        above, below = (np.where(is_answered | is_scored, gap.clip(0), 0.0) for gap in (own - lowest, highest - own))
         is_guess = is_judged & (
             ((is_unread & (above > 0)).any(axis=1) & (self._nodes.outcomes[node] < len(diagram.total.cutoffs)))
             | ((is_unread & (below > 0)).any(axis=1) & (self._nodes.outcomes[node] > 0))
@@ -295,7 +295,8 @@ class Follower(Policy):
 class FollowerWithRule(Policy):
     """Takes cases through a diagram, and leaves those that it hands over to the rule of a `problem`.
 
-    So it does with a case that the stages leave unsettled, for which the diagram's sum has only a rough guess.
+    So it does with a case that the stages leave unsettled, for which the diagram's sum has only a rough guess, and
+    with any that has had every test: a sum that was read off a classifier may differ from it where no probe fell.
     """
 
     def __init__(self, follower: Policy, problem: Decider, has_stages: bool) -> None:
@@ -307,6 +308,7 @@ class FollowerWithRule(Policy):
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         steps = self._follower.steps(cases[:, self.columns], ~available)
+        settle(steps, self.problem, cases, np.flatnonzero(~np.isnan(cases[:, self.columns]).any(axis=1)))
         is_guess = np.isnan(steps.sdp[:, 0]) & self._has_stages
         if (is_handed_over := ((steps.outcome == UNDECIDED) | is_guess) & (steps.test == STOP)).any():
             steps.outcome[is_handed_over] = self.problem.decide(cases[is_handed_over])

@@ -79,7 +79,7 @@ class Policy(ABC):
         steps = self.moves(cases, available, reported)
         is_possible = steps.outcome != IMPOSSIBLE
         available &= is_possible[:, None]
-        _settle(steps, self.problem, cases, np.flatnonzero(is_possible & ~(steps.sdp[:, 1] >= 1)))
+        settle(steps, self.problem, cases, np.flatnonzero(is_possible & ~(steps.sdp[:, 1] >= 1)))
         if self.problem.forcing:
             forces = self.problem.forces
             lacking = ~np.isfinite(values) & ~self.problem.skipped(cases)
@@ -138,7 +138,7 @@ class Policy(ABC):
         )
 
 
-def _settle(steps: Steps, problem: Decider, cases: Cases, rows: np.ndarray) -> None:
+def settle(steps: Steps, problem: Decider, cases: Cases, rows: np.ndarray) -> None:
     """Stop those of the `rows` whose decision no further result can change."""
     outcomes = problem.settled(cases[rows])
     if (is_settled := outcomes != UNDECIDED).any():

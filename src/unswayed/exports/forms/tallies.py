@@ -67,7 +67,7 @@ class Item:
 
     def __init__(self, diagram: Diagram, test: int, answers: Mapping[int, Answer]) -> None:
         self.term, self._reach, answer = diagram.terms[test], diagram.reach[test], answers[test]
-        self.is_known, self.code = answer.is_known, answer.code
+        self.is_known, self.code, self._usual_ends = answer.is_known, answer.code, diagram.usual_ends[:, test]
         self.points = _points(self.term, diagram.questions.nodes[test], answer.code)
         self.is_skipped = is_skipped(test, diagram.scoring.gates, answers)
         self._has_guess = all_of(answer.was_asked, self.term.takes_blank)
@@ -91,15 +91,14 @@ class Item:
 
     def on_rung(self, side: int) -> Expression:
         """The least or the most that it counts for on a ladder, from its own rung on."""
-        return choose(self.is_known, self.points, choose(self.is_skipped, 0, self._usual(side)))
+        lacking = _finite((self.term.least, self.term.most)[side])
+        return choose(self.is_known, self.points, choose(self.is_skipped, 0, lacking))
 
     def beyond(self, side: int) -> Expression:
-        """How far its answer goes to one side of the usual answer that is furthest on the other."""
-        gap = total_of([self.points, -self._usual(HIGH - side)])
-        return choose(self.is_known, _or_nothing(gap, True, side), 0)
-
-    def _usual(self, side: int) -> float:
-        return _finite((self.term.least, self.term.most)[side])
+        """How far its answer, or a blank that has points, goes to one side of the usual end on the other."""
+        start = _finite(self._usual_ends[HIGH - side])
+        answered, blank = (_or_nothing(total_of([own, -start]), True, side) for own in (self.points, self.term.guess))
+        return choose(self.is_known, answered, choose(all_of(self._has_guess, negated(self.is_skipped)), blank, 0))
 
 
 def _or_nothing(amount: Expression, may_vanish: Expression, side: int) -> Expression:

@@ -51,13 +51,13 @@ def _by_nodes(diagram: Diagram, cases: Tensor, available: Tensor, tally: Tally |
     outcome, test = node.looked_up(table.outcomes), node.looked_up(table.tests)
     is_judged = (outcome >= 0) & ~(node.looked_up(table.sdps) >= 1)
     if tally is None:
-        is_off = foreign | is_judged & ((cases < BLANK) & ~is_read).any()
+        is_off = foreign | is_judged & (~cases.is_nan & ~is_read).any()
         return _stopped(move, ~is_off, node, table)._replace(test=foreign.where(STOP, test))
-    least, most, *_ = tally.total.blanks
-    above, below = (
-        tally.is_answered.where(ends.at_least(0), 0.0) for ends in (tally.points - least, most - tally.points)
-    )
-    may_rise, may_fall = ((tally.is_answered & ~is_read & (room > 0)).any() for room in (above, below))
+    (least, most, guess, _), (lowest, highest) = tally.total.blanks, diagram.usual_ends
+    is_scored = (cases >= BLANK) & ~tally.skipped & [term.takes_blank for term in diagram.terms]
+    own, has_points = is_scored.where(guess, tally.points), tally.is_answered | is_scored
+    above, below = (has_points.where(gap.at_least(0), 0.0) for gap in (own - lowest, highest - own))
+    may_rise, may_fall = ((~is_read & (room > 0)).any() for room in (above, below))
     is_guess = is_judged & (may_rise & (outcome < len(tally.total.cutoffs)) | may_fall & (outcome > 0))
     is_astray = (is_unlisted(cases, diagram) & is_read).any()
     if diagram.common_ladder is not None:

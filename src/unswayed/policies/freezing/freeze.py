@@ -156,9 +156,12 @@ class _Builder:
             shares = (counts + _PRIOR_CASES * prior) / (len(branch.rows) + _PRIOR_CASES)
             sdp = shares[branch.outcome] = min(shares[branch.outcome], ALMOST_CERTAIN)
             reached &= is_sure_enough(self._objective, shares, branch.outcome)
+        elif branch.is_probed:  # The rule may yet turn and turn back between two probes.
+            sdp = ALMOST_CERTAIN
+            reached &= bool(sdp >= self._objective.goal_for(np.array(branch.outcome)))
         if not (reached or is_cut_short or self._objective.stop_at is None) or is_left:
             return HAND_OVER
-        is_certain = branch.is_certain and not branch.is_rough
+        is_certain = branch.is_certain and not (branch.is_rough or branch.is_probed)
         return Stop(branch.outcome, 1.0 if is_certain else None if math.isnan(sdp) else sampled_sdp(sdp), reached)
 
     def diagram(self, root: int) -> Diagram:

@@ -1,8 +1,10 @@
 """A plan's tree, grown by asking the plan at each node, the likeliest nodes first.
 
-Under a sum, or where no stage could take the case on, a measurement is split into ranges, for each of which the plan
-is asked about one value. From there on a node is rough, and the made-up cases that come to it say whether that answer
-holds for the whole range.
+Under a sum, a measurement is split into ranges, for each of which the plan is asked about one value. From there on a
+node is rough, and the made-up cases that come to it say whether that answer holds for the whole range.
+
+Under any other rule a measurement is left to the stages, unless it is the only test that a case lacks. Then it is
+split just where the rule's own decision turns.
 """
 
 import heapq
@@ -13,6 +15,7 @@ import numpy as np
 from unswayed.core.decider import BLANK, IMPOSSIBLE, STOP, UNSCORED, Steps
 from unswayed.core.objective import Objective
 from unswayed.policies.freezing.pool import Pool, cuts_of, outcomes_of
+from unswayed.policies.freezing.turns import turns_of
 from unswayed.policies.planner import Planner
 
 _CUTS = 5  # of a measurement, at one node
@@ -27,6 +30,7 @@ class Branch:
     """A node of the tree. Once grown, it has a child for each range of its `cuts`, and then one for a blank.
 
     `values` are those of one case that comes here, and `rows` the pool's. `closed` marks the unavailable tests.
+    One that `is_probed` is a range in which the rule itself gave one decision wherever it was asked.
     """
 
     values: np.ndarray
@@ -34,6 +38,7 @@ class Branch:
     rows: np.ndarray
     share: float
     is_rough: bool = False
+    is_probed: bool = False
     outcome: int = IMPOSSIBLE
     sdp: float = np.nan
     is_certain: bool = False
@@ -54,7 +59,7 @@ def is_sure_enough(objective: Objective, shares: np.ndarray, outcome: int) -> bo
 
 
 class Tree:
-    """The tree as it grows. Unless it `takes_ranges`, it leaves to the stages each measurement that they can take."""
+    """The tree as it grows. Unless it `takes_ranges`, it splits no measurement but a case's last test."""
 
     def __init__(self, planner: Planner, pool: Pool, takes_ranges: bool) -> None:
         self._planner, self._pool, self._takes_ranges = planner, pool, takes_ranges
@@ -105,10 +110,8 @@ class Tree:
                 heapq.heappush(self._pending, (-branch.share, self.size, branch))
 
     def _may_split(self, branch: Branch) -> bool:
-        """Whether a node is grown. No stage reads every test, so a case that must have them all stays in the tree."""
-        is_spared = ~(branch.asked | self._planner.objective.required)
-        is_spared[branch.test] = False
-        return self._takes_ranges or bool(self._questions[branch.test].codes) or not is_spared.any()
+        is_last = np.count_nonzero(np.isnan(branch.values)) == 1
+        return self._takes_ranges or bool(self._questions[branch.test].codes) or is_last
 
     def _split(self, branch: Branch) -> tuple[tuple[float, ...], list[Branch]]:
         problem, test, question = self._planner.problem, branch.test, self._questions[branch.test]
@@ -116,6 +119,10 @@ class Tree:
         if codes.size:
             drawn, weights = self._results(branch)
             cuts = codes[1:] if question.states else codes[:-1] / 2 + codes[1:] / 2
+        elif not self._takes_ranges:
+            if (turns := turns_of(problem, branch.values, test, self._pool.values[:, test])) is None:
+                return (), []
+            (cuts, codes), drawn, weights = turns, own, np.full(len(own), 1 / max(len(own), 1))
         else:
             cases = self._cases(branch)
             outcomes = self._pool.outcomes[branch.rows] if len(own) >= _ENOUGH_CASES else outcomes_of(problem, cases)
@@ -135,8 +142,10 @@ class Tree:
             values[test], closed[test] = code, is_blank
             if is_blank and problem.as_results(values[None])[0, test] == BLANK:
                 values[test] = BLANK
-            is_rough = branch.is_rough or not (question.codes or is_blank)
-            children.append(Branch(values, closed, branch.rows[own == place], branch.share * shares[place], is_rough))
+            child = Branch(values, closed, branch.rows[own == place], branch.share * shares[place], branch.is_rough)
+            if not (question.codes or is_blank):
+                child.is_rough, child.is_probed = self._takes_ranges, not self._takes_ranges
+            children.append(child)
         return tuple(cuts.tolist()), children
 
     def _cases(self, branch: Branch) -> np.ndarray:

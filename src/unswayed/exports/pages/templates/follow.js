@@ -55,11 +55,12 @@ class Tally {
       const value = isSkipped ? null : (answers.get(test) ?? null);
       const { points, force } = value === null ? { points: isSkipped ? 0 : null, force: UNFORCED } : pointsAndForce(term, value);
       const least = term.least ?? -Infinity, most = term.most ?? Infinity;
-      const [above, below] = value === null ? [0, 0] : [Math.max(points - least, 0), Math.max(most - points, 0)];
-      const isUnseen = points === null && !(answers.has(test) && least === most && least === term.guess);
+      const ends = [reach[test][0] ?? -Infinity, reach[test][1] ?? Infinity], takesBlank = least === most && least === term.guess;
+      const isUnseen = points === null && !(answers.has(test) && takesBlank);
+      const [lowest, highest] = takesBlank ? ends : [least, most], own = points ?? term.guess;
+      const [above, below] = isUnseen || isSkipped ? [0, 0] : [Math.max(own - lowest, 0), Math.max(highest - own, 0)];
       const isBlank = isUnseen && answers.has(test) && isProrated !== null;
       const isBlankGate = value === null && answers.has(test) && gates.some((gate) => gate.item === test);
-      const ends = [reach[test][0] ?? -Infinity, reach[test][1] ?? Infinity];
       return { ...term, test, value, points, force, least, most, above, below, ends, isSkipped, isUnseen, isBlank, isBlankGate, isOpen: isUnseen && !isBlank };
     });
     for (const item of this.items) item.isAwaited = item.isOpen && !item.isBlankGate;
@@ -148,7 +149,7 @@ function move(protocol, answers, tally) {
   }
 
   function stop(end) {
-    const unread = [...answers.keys()].filter((test) => answers.get(test) !== null && !read.has(test));
+    const unread = [...answers.keys()].filter((test) => !read.has(test) && (tally || answers.get(test) !== null || protocol.tests[test].column.takes_blank));
     if ([...read].some((test) => isUnlisted(protocol.tests[test], answers.get(test) ?? null))) return tally.guess;
     if (end.sdp === 1 || unread.length === 0) return end;
     if (tally === null) return HANDED_OVER;
