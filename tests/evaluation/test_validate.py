@@ -41,7 +41,8 @@ def ends(figure):
     return figure.value, figure.lower, figure.upper
 
 
-def test_counts_and_intervals_are_those_of_the_rows(decision, plan, rows):
+def test_counts_and_intervals_are_those_of_the_rows(decision, plan):
+    rows = patients(300, seed=1, gaps=0.1).assign(site=np.arange(300) % 2)  # more blanks than are usual
     whole = us.validate(plan, rows, by="site")
     assert [*whole.groups] == [0, 1]
     for result, part in [(whole, rows), *((group, rows[rows.site == site]) for site, group in whole.groups.items())]:

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from commands import run
 from lending import NO_RESULT
+from uncalibrated import uncalibrated
 
 import unswayed as us
 from unswayed.core.decider import UNDECIDED
@@ -143,6 +144,7 @@ def test_no_hits_count_in_an_audit_and_a_broken_off_one_is_unchecked():
         sum(lending.lender(rows) == "decline"),
     )
     assert (found.agreement.value, found.agreement.upper) == (12 / 13, 1)
+    assert "The audit of 1 case broke off with tests pending" in found.reason
 
 
 def test_a_mapping_of_levels_promises_each_given_outcome():
@@ -217,6 +219,46 @@ def test_an_outage_leaves_the_promise_open():
     log = flat_log(rows, 0).assign(audited=True).fillna(rows).assign(q4=NO_RESULT, q5=NO_RESULT)
     found, known = us.validate(protocol(), log), rows.sum(axis=1)
     assert (found.verdict, found.unchecked) == ("open", known.between(3, 8).sum())
+    assert "no result of 'q4', 'q5' more often than the past cases" in found.reason
+
+
+def test_blanks_like_those_of_the_past_cases_leave_no_row_unchecked():
+    def sparse(count, seed):
+        return people(count, seed).mask(np.random.default_rng(seed).random((count, len(ITEMS))) < 0.22)
+
+    plan, rows = uncalibrated(us.keep(SCORE, sparse(600, 0))).plan(stop_at=0.9), sparse(300, 1)
+    stops, full = (
+        one.apply(rows).decision for one in (plan, uncalibrated(us.keep(SCORE, sparse(600, 0))).plan(stop_at=1))
+    )
+    log = rows.astype(object).fillna(NO_RESULT).assign(decision=full, decision_at_stop=stops, audited=True)
+    for found in (us.validate(plan, log), us.validate(plan, rows)):
+        assert found.unchecked == 0 and found.agreement.value == (stops == full).mean() < 1
+    assert us.validate(plan, log).verdict == "holds"
+
+
+def test_a_log_that_lacks_few_results_is_no_sample_with_usual_blanks():
+    plan, rows = us.keep(SCORE, people(200, 0)).plan(stop_at=0.99), people(400, 1)
+    asked = np.array([[item in tests for item in ITEMS] for tests in plan.apply(rows).tests])
+    log = pd.concat([rows[asked.all(axis=1)]] * 20 + [rows.where(asked)[:5]])
+    assert log.isna().mean(axis=None) < 0.05 and us.validate(plan, log).unchecked > 0
+
+
+@pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+def test_the_verdict_names_an_excluded_test_whose_results_would_close_it():
+    plan, rows = uncalibrated(us.keep(SCORE, people(600, 0))).plan(stop_at=0.9, exclude="q5"), people(60, 1)
+    log = [plan.run(row.get, audit=1).to_dict() for row in rows.to_dict("records")]
+    found = us.validate(plan, log)
+    assert found.verdict == "open" and "excluded, and the full decision needs 'q5'. Add such results" in found.reason
+    for line, result in zip(log, rows.q5, strict=True):
+        line["evidence"]["q5"] = result
+    assert us.validate(plan, log).unchecked == 0
+
+
+@pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+def test_an_audit_passes_a_budget_after_a_no_hit():
+    plan = uncalibrated(us.keep(SCORE, people(200, 0))).plan(budget=2)
+    run = plan.run(lambda item: NO_RESULT if item == plan.first_test else 1, audit=1)
+    assert run.evidence.keys() == {*ITEMS} and (run.cost, run.audit_cost) == (2, 4)
 
 
 def test_the_log_of_another_plan_is_named(tmp_path):

@@ -159,6 +159,10 @@ class Plan(Result, Described, Served):
         stop_at = None if self.exclude else self.stop_at  # Without some tests, it may be out of reach.
         return promise_of(stop_at, self.held_out, len(self.outcomes), lambda: self.expected_sdp)
 
+    @property
+    def _usual_blanks(self) -> list[float | None]:
+        return [counts.blank for counts in self._setting.problem.training_counts()]
+
     def _background(self, frame: Any, values: np.ndarray) -> Background:
         problem, stop_at = self._setting.problem, self.stop_at
         if stop_at is None:

@@ -100,6 +100,10 @@ class Protocol(Served):
         return Background(f"The protocol {self.fingerprint}, over {len(self.features)} tests. {rule}.", truth, notes)
 
     @property
+    def _usual_blanks(self) -> list[float | None]:
+        return [profile.blanks for profile in self._frozen.profiles]
+
+    @property
     def _promise(self) -> Promise:
         return self._frozen.promise or promise_of(None, self.held_out, len(self.outcomes), lambda: self.expected_sdp)
 

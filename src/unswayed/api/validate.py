@@ -24,7 +24,7 @@ from unswayed.evaluation.truth import POOR, POOR_PROTOCOL, weaknesses
 from unswayed.evaluation.validation import Held, Validation, validation_of
 from unswayed.exports.forms.records import as_log
 from unswayed.policies.runner import Runner
-from unswayed.policies.serving import Background, Served, background_of, runner_of, terms_of
+from unswayed.policies.serving import Background, Served, background_of, runner_of, terms_of, usual_blanks_of
 from unswayed.tables.logs import flattened, is_nested, records_in
 from unswayed.tables.plain import frame_for
 from unswayed.tables.rows import Rows
@@ -74,9 +74,10 @@ def validate(
     promise, fingerprint = terms_of(policy) if is_logged else (Promise(), None)
     frame, notes = logs.own_rows(frame, runner_of(policy).features, fingerprint) if is_logged else (frame, [])
     column, groups = groups_in(frame, by)
-    everyone = is_whole = np.ones(len(frame), bool)
+    everyone = np.ones(len(frame), bool)
     if is_logged:
-        trial, background, held, is_whole = _logged(policy, frame)
+        log = logs.read_log(runner_of(policy), frame, usual_blanks_of(policy))
+        trial, background, held = _logged(policy, frame, log)
     else:
         trial, background, held = _totalled(policy, frame, missing) if is_score else _followed(policy, frame)
     outcomes = _outcomes_of(policy) if is_score else runner_of(policy).policy.problem.outcomes
@@ -87,11 +88,11 @@ def validate(
         return Metrics(trial.take(is_among[trial.rows]), outcomes, truths)
 
     def validation(is_among: np.ndarray) -> Validation:
-        rows, audited = int(is_among.sum()), metrics_of(is_among & is_whole) if is_logged else None
+        rows, audited = int(is_among.sum()), metrics_of(is_among & log.is_audited) if is_logged else None
         found = validation_of(metrics_of(is_among), background.description, features, rows, held, audited)
         if audited is None:
             return found
-        verdict, reason = verdict_on(audited, promise, rows)
+        verdict, reason = verdict_on(audited, promise, rows, logs.remedies(log, runner_of(policy), is_among))
         changes = changes_in(audited, runner_of(policy).policy.problem.starts) if audited.has_agreement else None
         return replace(found, audited=len(audited.trial.rows), changes=changes, verdict=verdict, reason=reason)
 
@@ -127,8 +128,11 @@ def _followed(served: Served, frame: Any) -> tuple[Trial, Background, Held]:
     runner = runner_of(served)
     past = PastCases.read(runner.policy.problem, frame)
     notes = _left_out(past.values, len(past.rows), runner.features, frame, "the model holds them to be impossible")
-    trial, values = past.trial(runner.policy), past.values
-    if logs.holds_only_what_was_asked(trial, values):
+    usual = usual_blanks_of(served)
+    sample = past.as_sample(usual.sum() / max(len(usual), 1))
+    trial, values = sample.trial(runner.policy), past.values
+    if logs.holds_only_what_was_asked(trial, values, usual):
+        trial = past.trial(runner.policy) if sample.has_usual_blanks else trial
         values = shifts.comparable(values, ~np.isnan(values) | trial.ran, np.zeros(len(values), bool))
     background = background_of(served, past.frame, values)
     trial = trial._replace(reference=np.where(trial.decided == UNDECIDED, UNDECIDED, trial.reference))
@@ -138,14 +142,14 @@ def _followed(served: Served, frame: Any) -> tuple[Trial, Background, Held]:
     return trial, background._replace(notes=notes + background.notes), held
 
 
-def _logged(served: Served, frame: Any) -> tuple[Trial, Background, Held, np.ndarray]:
-    """The trial that a log tells of, and a mask of its audited rows."""
+def _logged(served: Served, frame: Any, log: logs.Log) -> tuple[Trial, Background, Held]:
+    """The trial that a log tells of."""
     runner = runner_of(served)
-    trial, values, asked, is_audited = logs.read_log(runner, frame)
+    trial, values, asked, is_audited, _ = log
     _left_out(np.where(asked, 0.0, np.nan), len(frame), runner.features, frame, "")
     background = background_of(served, frame, shifts.comparable(values, asked, is_audited & ~trial.is_unchecked))
     is_held = asked | held_by(runner.policy.problem, values)
-    return trial, background, Held(is_held.sum(axis=1), runner.policy.objective.costs.spent(is_held)), is_audited
+    return trial, background, Held(is_held.sum(axis=1), runner.policy.objective.costs.spent(is_held))
 
 
 def _outcomes_of(score: Score | Battery) -> tuple[Any, ...]:

@@ -1,6 +1,6 @@
 """Whether a policy still keeps its promise, as the audited rows of its log show."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -88,11 +88,12 @@ def _claims(audited: Metrics, promise: Promise) -> Iterator[_Claim]:
                 yield _Claim(cases, level, *counts(among, audited.has(other, code), in_doubt), unplaced)
 
 
-def verdict_on(audited: Metrics, promise: Promise, rows: int) -> tuple[str, str]:
+def verdict_on(audited: Metrics, promise: Promise, rows: int, remedies: Iterable[str] = ()) -> tuple[str, str]:
     """Whether the promise HOLDS, is BROKEN or is OPEN in a log of so many `rows`, and why in a sentence or two.
 
     It holds once each of its claims is shown at the usual risk. It is broken once any is refuted, for which they share
-    that risk, so a policy that keeps its promise is called broken in at most one check of twenty.
+    that risk, so a policy that keeps its promise is called broken in at most one check of twenty. The `remedies` are
+    for the rows that are unchecked.
     """
     lead = "The promise cannot be checked:"
     if not len(audited.trial.rows):
@@ -118,9 +119,9 @@ def verdict_on(audited: Metrics, promise: Promise, rows: int) -> tuple[str, str]
         return HOLDS, f"The promise holds: {claims[0]}{', and each outcome keeps its own level' * (len(claims) > 1)}."
     first = unshown[0]
     needed = first.tried and rows_needed(first.stayed / first.tried, first.level)
-    advice = "Audit cases that can have every test." if first.unchecked else "Audit more cases."
-    outlook = f"At this rate, {needed:,} would show that it holds." if needed else advice
-    return OPEN, f"The promise is neither broken nor shown to hold: {first}. {outlook}"
+    advice = [f"At this rate, {needed:,} would show that it holds."] if needed else []
+    advice += remedies if first.unchecked else ()
+    return OPEN, f"The promise is neither broken nor shown to hold: {first}. {' '.join(advice) or 'Audit more cases.'}"
 
 
 def changes_in(audited: Metrics, starts: np.ndarray) -> dict[Any, dict[Any, int]]:

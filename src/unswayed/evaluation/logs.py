@@ -11,8 +11,9 @@ from unswayed.core.decider import UNDECIDED, Codes, Decider
 from unswayed.core.errors import InputError, listed, located
 from unswayed.core.outputs import code_of
 from unswayed.core.values import TRUTH_VALUES, as_number, is_missing, outcome_code, state_key
+from unswayed.core.words import counted
 from unswayed.evaluation.metrics import Trial
-from unswayed.evaluation.past_cases import PastCases
+from unswayed.evaluation.past_cases import PastCases, extra_blanks
 from unswayed.policies.policy import Policy
 from unswayed.policies.runner import PLAN_MARK, Runner
 from unswayed.tables import encode_cases
@@ -24,12 +25,16 @@ _NO_TESTS = ("", "[]", "()")
 
 
 class Log(NamedTuple):
-    """The `trial` of a log, and for each row its `values`, the tests that it `asked` for, and if it `is_audited`."""
+    """The `trial` of a log, and for each row its `values`, the tests that it `asked` for, and if it `is_audited`.
+
+    An unchecked row `lacks` some results that could matter, or else has tests that are pending.
+    """
 
     trial: Trial
     values: np.ndarray
     asked: np.ndarray
     is_audited: np.ndarray
+    lacks: np.ndarray
 
 
 def is_log(frame: Any, tests: Sequence[str]) -> bool:
@@ -38,10 +43,14 @@ def is_log(frame: Any, tests: Sequence[str]) -> bool:
     return bool(own_column(frame, "audited", tests) and (is_spread or own_column(frame, "decision", tests)))
 
 
-def holds_only_what_was_asked(trial: Trial, values: np.ndarray) -> bool:
-    """Whether a table that does not say so is a log: the policy finds what it wants there, and little else."""
+def holds_only_what_was_asked(trial: Trial, values: np.ndarray, usual: np.ndarray) -> bool:
+    """Whether a table that does not say so is a log: the policy finds what it wants there, and little else.
+
+    That is, little of what the tests' `usual` shares of blanks would leave.
+    """
     is_spare = ~trial.ran
-    return bool(np.isnan(values[is_spare]).sum() > _MOSTLY * is_spare.sum() and (~trial.is_unsettled).mean() > _MOSTLY)
+    is_bare = np.sum(~np.isnan(values[is_spare])) < (1 - _MOSTLY) * (is_spare @ (1 - usual)).sum()
+    return bool(is_bare and (~trial.is_unsettled).mean() > _MOSTLY)
 
 
 def own_rows(frame: Any, tests: Sequence[str], fingerprint: str | None) -> tuple[Any, list[str]]:
@@ -72,11 +81,12 @@ def _kind_of(fingerprint: Any) -> str:
     return "plan" if str(fingerprint).startswith(PLAN_MARK) else "protocol"
 
 
-def read_log(runner: Runner, frame: Any) -> Log:
-    """The log in a flat table.
+def read_log(runner: Runner, frame: Any, usual: np.ndarray) -> Log:
+    """The log in a flat table, of a policy whose past cases had these `usual` shares of blanks.
 
     An audited row's `decision` rests on all of its tests. So the decision at its stop comes from `decision_at_stop`,
-    or else from a replay. It is unchecked if tests are `pending`, or if the rule lacks a result that could matter.
+    or else from a replay. It is unchecked if tests are `pending`, or if the rule lacks a result that could matter, of a
+    test that is excluded or finds nothing more often than usual. All tests would be without the usual blanks too.
 
     A row that was handed over gets the rule's decision, if that is at hand. Though it has every test, it is audited
     only if it was drawn, since the others would tilt the sample.
@@ -94,7 +104,8 @@ def read_log(runner: Runner, frame: Any) -> Log:
     trial = trial._replace(cost=policy.objective.costs.spent(asked), is_unchecked=np.zeros(len(frame), bool))
     is_pending = np.zeros(len(frame), bool) if column("pending") is None else column("pending").map(_names_tests)
     is_handed_over = (given == UNDECIDED) & ~policy.available(cases, marked).any(axis=1)
-    is_handed_over[is_handed_over] = ~_is_guessed(policy, values[is_handed_over])  # The others have no result.
+    is_handed_over[is_handed_over] = ~_lacking(policy, values[is_handed_over]).any(axis=1)  # Others have no result.
+    lacks = np.zeros(values.shape, bool)
     if len(rows := np.flatnonzero(is_audited | is_handed_over)):
         past = PastCases.of(policy.problem, frame.iloc[rows], rows, values[rows])
         again, rows = replace(past, has_usual_blanks=True).trial(policy), past.rows
@@ -103,23 +114,54 @@ def read_log(runner: Runner, frame: Any) -> Log:
             at_stop = _decisions(runner, frame, "decision_at_stop")[rows]
         reference = np.where((at_stop == UNDECIDED) & (again.decided == UNDECIDED), UNDECIDED, again.reference)
         trial.decided[rows] = np.where(is_audited[rows] & (at_stop != UNDECIDED), at_stop, reference)
-        is_unchecked = _is_guessed(policy, past.values) | np.asarray(is_pending, bool)[rows]
         drawn, own = rows[is_audited[rows]], is_audited[rows]
         trial.ran[drawn], trial.cost[drawn], trial.reference[drawn] = again.ran[own], again.cost[own], reference[own]
-        trial.is_unchecked[drawn] = (is_unchecked & ~(again.sdp >= 1))[own]
+        is_open, is_broken_off = ~(again.sdp[own] >= 1), np.asarray(is_pending, bool)[drawn]
+        ended = drawn[~is_broken_off]
+        lacks[ended] = _lacking(policy, values[ended]) & _is_unusual(policy, values[ended], usual)
+        lacks[drawn] &= is_open[:, None]
+        trial.is_unchecked[drawn] = is_open & is_broken_off | lacks[drawn].any(axis=1)
     if column("audit_cost") is not None and (costs := column("cost")) is not None:  # as a run wrote them
         logged = np.array([*map(as_number, costs)], float)
         trial = trial._replace(cost=np.where(np.isnan(logged), trial.cost, logged))
-    return Log(trial, values, asked, is_audited)
+    return Log(trial, values, asked, is_audited, lacks)
 
 
-def _is_guessed(policy: Policy, values: np.ndarray) -> np.ndarray:
-    """Whether the full decision of each row is only the likeliest, for want of a result."""
+def remedies(log: Log, runner: Runner, among: np.ndarray) -> Iterator[str]:
+    """Why rows `among` those of a log are unchecked, and what to do about it, in sentences."""
+    lacks, names, is_allowed = log.lacks[among], np.array(runner.features), runner.policy.objective.allowed
+    if excluded := names[lacks.any(axis=0) & ~is_allowed].tolist():
+        yield (
+            f"No audit buys a test that is excluded, and the full decision needs {listed(excluded)}. Add such results "
+            "to the audited rows of the log, or keep a rule that does without them."
+        )
+    if lost := names[lacks.any(axis=0) & is_allowed].tolist():
+        yield (
+            f"The audited rows have no result of {listed(lost)} more often than the past cases. Get those results and "
+            "add them to the log or, if that is how cases now come, keep the rule again with recent ones."
+        )
+    if broken_off := np.count_nonzero(log.trial.is_unchecked[among] & ~lacks.any(axis=1)):
+        yield (
+            f"The audit of {counted(broken_off, 'case')} broke off with tests pending. Give each such run back to "
+            "run, and log it again under its case_id."
+        )
+
+
+def _is_unusual(policy: Policy, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Whether each test is excluded, or lacks a result in more of these rows than its `usual` share."""
+    most = len(values) * (usual + extra_blanks(usual, len(values)))
+    is_skipped = policy.problem.skipped(policy.problem.cases(tuple(range(values.shape[1])), values))
+    return (np.sum(np.isnan(values) & ~is_skipped, axis=0) > most) | ~policy.objective.allowed
+
+
+def _lacking(policy: Policy, values: np.ndarray) -> np.ndarray:
+    """A mask of the results for want of which a row's full decision is only the likeliest."""
     problem = policy.problem
     cases = problem.cases(tuple(range(values.shape[1])), problem.as_results(values))
-    is_guessed = (np.isnan(cases[:, policy.columns]) & ~problem.skipped(cases)).any(axis=1)
-    is_guessed[is_guessed] = problem.settled(cases[is_guessed]) == UNDECIDED
-    return is_guessed
+    lacking = np.isnan(cases[:, policy.columns]) & ~problem.skipped(cases)
+    rows = lacking.any(axis=1)
+    lacking[rows] &= (problem.settled(cases[rows]) == UNDECIDED)[:, None]
+    return lacking
 
 
 def _names_tests(cell: Any) -> bool:

@@ -1,6 +1,5 @@
 """A user's table of past cases, and the trial of a policy on it."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -31,6 +30,11 @@ _ERRORS = 3  # standard errors of such a share
 
 def _cases(problem: Decider, values: np.ndarray) -> Cases:
     return problem.cases(tuple(range(values.shape[1])), problem.as_results(values))
+
+
+def extra_blanks(usual: Any, count: int) -> Any:
+    """By how much the share of blanks among so many results may pass the `usual` one, and still be like it."""
+    return _FEW_EXTRA_BLANKS + _ERRORS * np.sqrt(usual / max(count, 1))
 
 
 def held_by(problem: Decider, values: np.ndarray) -> np.ndarray:
@@ -93,9 +97,12 @@ class PastCases:
 
     def like_training(self) -> "PastCases":
         """The rows as a sample of the cases to come, whose blanks are usual if training had as many."""
-        blanks, usual = self.blank_shares()
-        by_chance = _ERRORS * math.sqrt(usual / max(self.values.size, 1))
-        return replace(self, has_usual_blanks=blanks <= min(usual, _MOST_USUAL_BLANKS) + _FEW_EXTRA_BLANKS + by_chance)
+        return self.as_sample(self.blank_shares()[1])
+
+    def as_sample(self, usual: float) -> "PastCases":
+        """The rows as a sample of cases in which the share `usual` of all results is blank."""
+        most = min(usual, _MOST_USUAL_BLANKS) + extra_blanks(usual, self.values.size)
+        return replace(self, has_usual_blanks=bool(np.isnan(self.values).sum() <= most * self.values.size))
 
     def under(self, problem: Decider) -> "PastCases":
         """The same rows under another threshold."""

@@ -117,8 +117,9 @@ class Running:
         return is_drawn(self._audit, f"{next(self._runner.draws)} {self._run.evidence}")
 
     def _rest(self, position: Position) -> list[int]:
-        """All tests that the case can still have."""
-        return np.flatnonzero(position.policy.available(position.case, position.closed)[0]).tolist()
+        """All tests that the case can still have, whatever is left of a budget."""
+        closed = self._is_paid | self._runner.marking(self._unavailable)
+        return np.flatnonzero(position.policy.available(position.case, closed)[0]).tolist()
 
     def _take(self, test: int, reply: Any) -> None:
         """Note what came back for a test: its value, or a mapping with any results. A bad one spoils no other."""

@@ -38,6 +38,11 @@ class Served(ABC):
         return Background(self._runner.policy.description(), self._runner.policy.problem.truth, [])
 
     @property
+    def _usual_blanks(self) -> list[float | None]:
+        """Each test's share of blanks in the past cases, where that is known."""
+        return [None] * len(self._runner.features)
+
+    @property
     def _promise(self) -> Promise:
         return Promise()
 
@@ -113,6 +118,11 @@ def runner_of(served: Served) -> Runner:
 def background_of(served: Served, frame: Any, values: np.ndarray) -> Background:
     """A policy's background for a table, for the package's own use."""
     return served._background(frame, values)  # noqa: SLF001 (its own module)
+
+
+def usual_blanks_of(served: Served) -> np.ndarray:
+    """Each test's share of blanks in a policy's past cases, or else 0, for the package's own use."""
+    return np.array([share or 0.0 for share in served._usual_blanks])  # noqa: SLF001 (its own module)
 
 
 def terms_of(served: Served) -> tuple[Promise, str | None]:
