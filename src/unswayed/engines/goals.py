@@ -31,7 +31,7 @@ class Searcher(Protocol):
 
     def best(self, budget: float, goal: float = ..., tolerance: float = ...) -> Found: ...
 
-    def candidate_for(self, subset: Subset) -> Candidate: ...
+    def candidate_for(self, subset: Subset, floor: float = ...) -> Candidate: ...
 
 
 class FloorStatus(NamedTuple):
@@ -164,7 +164,7 @@ def cheapest_reaching(
         searcher.clock.spend(_WORK_A_TRY)
         if goal == -math.inf:
             return verdict_on(subset)
-        score = searcher.candidate_for(subset).score
+        score = searcher.candidate_for(subset, -math.inf if searcher.has_proof else goal).score
         if score.upper < goal and not searcher.has_proof:  # which spares a further sample
             return FloorStatus(goal - score.lower, False)
         floors = verdict_on(subset)

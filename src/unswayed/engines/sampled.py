@@ -63,8 +63,8 @@ class SampledSearch:
     A bundle is chosen as a whole. Greedy choice goes by `information`, and exchanges by the criterion's `own` losses.
     No `score` is above `top`.
 
-    Where those losses come from a simpler model, a `judge` gives a rough real loss of each of the few finalists. A
-    further test then never does harm, so a set that has room for one is no finalist.
+    Where those losses come from a simpler model, a `judge` gives the real score of a set roughly, from a few
+    cases. A further test then never does harm, so a set that has room for one is no finalist.
     """
 
     has_proof = False
@@ -77,7 +77,7 @@ class SampledSearch:
         top: float,
         menu: Menu,
         clock: Clock,
-        judge: Callable[[Subset], float] | None = None,
+        judge: Callable[[Subset], Bounded] | None = None,
     ) -> None:
         self._information, self._own, self._score, self._judge = information, own, score, judge
         self.menu, self.clock, self.upper_bound = menu.in_bundles(), clock, top
@@ -90,19 +90,20 @@ class SampledSearch:
         """The best set found, if the low end of its interval reaches the goal."""
         finalists = sorted(self._candidates(budget), key=self._own.of)[:_FINALISTS]
         is_judged = self._judge is not None and not self.clock.stopped()
-        candidate = self._winner(finalists) if is_judged else self.candidate_for(self._without_idle(finalists[0]))
+        candidate = self._winner(finalists, goal) if is_judged else self.candidate_for(self._without_idle(finalists[0]))
         return Found(candidate if candidate.score.lower >= goal else None, None)
 
-    def _winner(self, finalists: list[Subset]) -> Candidate:
+    def _winner(self, finalists: list[Subset], goal: float) -> Candidate:
         """The best of the finalists.
 
         Each comparison leaves the sets that it cannot tell from its best to the next, and the score is the last.
         """
-        assert self._judge is not None
+        judge = self._judge
+        assert judge is not None
         close = [*dict.fromkeys(map(self._without_idle, _near_best(finalists, self._own.of, _CLOSE)))]
-        close = _near_best(close, self._judge, _CLOSER) if len(close) > 1 else close
+        close = _near_best(close, lambda subset: -judge(subset), _CLOSER) if len(close) > 1 else close
         rivals = [
-            self.candidate_for(subset) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())
+            self.candidate_for(subset, goal) for turn, subset in enumerate(close) if not (turn and self.clock.stopped())
         ]
         return max(rivals, key=lambda candidate: (candidate.score, -candidate.cost))
 
@@ -148,5 +149,9 @@ class SampledSearch:
                 subset = fewer
         return subset
 
-    def candidate_for(self, subset: Subset) -> Candidate:
-        return Candidate(subset, self.menu.costs.total(subset), self._score(subset))
+    def candidate_for(self, subset: Subset, floor: float = -math.inf) -> Candidate:
+        """The set with its score. That stays rough where the judge already shows it to be below the `floor`."""
+        cost = self.menu.costs.total(subset)
+        if self._judge is not None and floor > -math.inf and (rough := self._judge(subset)).upper < floor:
+            return Candidate(subset, cost, rough)
+        return Candidate(subset, cost, self._score(subset))

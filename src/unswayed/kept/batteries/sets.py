@@ -121,5 +121,5 @@ class BatterySetEngine(SetEngine):
         sizes = [*map(len, self._problem.outputs.values())] or [2]
         top = 1.0 if criterion == "robustness" else sum(map(math.log2, sizes))
         yield SampledSearch(
-            losses, losses, score, top, menu, clock, lambda own: -self.score(criterion, own, lambda: True)
+            losses, losses, score, top, menu, clock, lambda own: self.score(criterion, own, lambda: True)
         )

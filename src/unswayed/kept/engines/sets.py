@@ -145,16 +145,16 @@ class KeptEngine(SetEngine):
         score = cache(lambda subset: self.score(criterion, subset, clock.stopped))
         top = 1.0 if criterion == "robustness" else math.log2(len(self._problem.outcomes))
         if criterion == "robustness":
-            yield SampledSearch(information, own, score, top, menu, clock, self._rough_loss)
+            yield SampledSearch(information, own, score, top, menu, clock, self._rough_agreement)
         else:
             yield SampledSearch(information, information, score, top, menu, clock)
 
-    def _rough_loss(self, subset: Subset) -> float:
-        """The disagreement under the rule itself, on the first round of cases, which is the same for all sets."""
+    def _rough_agreement(self, subset: Subset) -> Bounded:
+        """The agreement under the rule itself, on the first round of cases, which is the same for all sets."""
         stops, masses = self._stops(subset, lambda: True)
-        return 1 - float(
-            np.average((stops if masses is not None else self._rounds[subset][0]).sdp[:, 0], weights=masses)
-        )
+        if masses is None:
+            return sampled_mean(self._rounds[subset][0].sdp[:, 0])
+        return exact(np.average(stops.sdp[:, 0], weights=masses))
 
 
 def _doubt(chances: np.ndarray) -> np.ndarray:

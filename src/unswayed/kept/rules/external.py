@@ -209,5 +209,8 @@ def codes_of(answers: np.ndarray, labels: Sequence[Any]) -> np.ndarray:
     """Each answer's place among the labels. One that is none of them gets the code after the last."""
     import pandas as pd
 
+    if answers.dtype.kind == "U":  # pandas would first make an object of each text
+        is_each = [answers == label if isinstance(label, str) else np.zeros(len(answers), bool) for label in labels]
+        return np.select(is_each, range(len(labels)), len(labels))
     places, distinct = pd.factorize(answers)
     return np.array([labels.index(answer) if answer in labels else len(labels) for answer in distinct.tolist()])[places]
