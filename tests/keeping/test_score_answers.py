@@ -408,7 +408,8 @@ def test_a_command_begins_with_the_columns_and_the_scale(capsys, tmp_path):
     answers().assign(age=40)[["q1", "q3", "age", "q2", "q4"]].to_csv(path := tmp_path / "a.csv", index=False)
     flags = path, "--sum", "q1..q3", "--score-cutoffs", 5, "--budget", 1
     first = "The score adds up 3 items: 'q1', 'q2', 'q3' (answered with 0 to 3).\n"
-    assert run(capsys, "select", *flags).err.startswith(first)
+    done = run(capsys, "select", *flags)
+    assert done.err.startswith(first) and "adds up" not in done.out and "at a total below 5" in done.out
     err = run(capsys, "select", *flags, "--answers", "0..4", "--reverse", "q2").err
     assert "'q1', 'q3' (answered with 0 to 4); 'q2' (answered with 0 to 4, reversed)." in err
     answers().rename(columns={"q2": "q2_r"}).to_csv(path, index=False)

@@ -66,7 +66,7 @@ def said(capsys, *arguments):
 @pytest.mark.parametrize("numeric", ["bins", "gaussian"])
 def test_a_model_that_is_far_surer_than_right_is_named(numeric):
     network = pickle.loads(pickle.dumps(us.fit(table := repeated(1500), "ill", numeric=numeric)))
-    with pytest.warns(us.InputWarning, match=r"poor model.* use keep\('ill', cases\)") as caught:
+    with pytest.warns(us.InputWarning, match=r"poor model.* may not hold.* use keep\('ill', cases\)") as caught:
         decision = us.Decision(network, "ill", positive=True)
     assert us.Decision(network, "ill", positive=True, features=["t0"]).features == ("t0",)
     expected, made = (float(share) / 100 for share in re.findall(r"([\d.]+)%", str(caught[0].message)))
@@ -85,8 +85,9 @@ def test_a_model_that_is_far_less_sure_than_right_is_named():
 
 def test_the_advice_fits_the_command_and_the_estimator(tmp_path, capsys):
     (table := repeated(1500)).to_csv(path := tmp_path / "cases.csv", index=False)
-    assert "use --keep ill." in said(capsys, "assess", path, "--target", "ill=True")
-    with pytest.warns(us.InputWarning, match="use the parameter estimator"):
+    words = said(capsys, "assess", path, "--target", "ill=True")
+    assert "use --keep ill." in words and "Calibration on the rows" in words and "may not hold" not in words
+    with pytest.warns(us.InputWarning, match="Calibration on the rows.* use the parameter estimator"):
         RobustSelector(3).fit(table.drop(columns="ill"), table.ill)
 
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import unswayed as us
 from unswayed.api.described import setting_of
 from unswayed.api.short_form import observed_agreement, short_form_of
+from unswayed.cli.short_forms import made
 from unswayed.policies.freezing.short_forms import _Tally
 
 
@@ -80,3 +81,13 @@ def test_points_come_near_the_best_table_of_answers():
     found = np.mean((us.keep(score, rows).short_form(items).predict(fresh) == ">=7") == full)
     best = np.mean((fresh.assign(full=full).groupby(items).full.transform("mean") >= 0.5) == full)
     assert found >= best - 0.007
+
+
+@pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+def test_a_prorated_score_has_a_prorated_form(tmp_path):
+    rows, items = answers(300), ["q1", "q2", "q3"]
+    decision = us.keep(us.Score([*rows], cutoffs=[8], labels=["low", "high"], min_answered=4), rows)
+    form = made(setting_of(decision), items, path := str(tmp_path / "key.csv"), None, None)
+    cases = {"q1": [3, 3, 0], "q2": [3, None, 0], "q3": [None] * 3}
+    for score in (decision.short_form(items), us.Score(path, cutoffs=form["cutoffs"], labels=["low", "high"])):
+        assert score.to_dict()["min_answered"] == 2 and score.predict(cases).tolist() == ["high", None, "low"]

@@ -87,8 +87,7 @@ class Decision(Described):
         problem = network_problem(network, target, positive, threshold, stakes, utilities, features, memory_limit)
         prices = costs_of(network, [network.nodes[feature].name for feature in problem.features], costs)
         self._setting = Setting(problem, prices, checked_sampling(precision, seed, n_jobs))
-        if len(problem.features) == len(network.nodes) - 1:  # the errors are those with every test
-            warn_of_errors(network.nodes[problem.target])
+        warn_of_errors(network, network.nodes[problem.target].name, len(problem.features))
 
     def __repr__(self) -> str:
         if not self._setting.problem.tags.has_log_odds:

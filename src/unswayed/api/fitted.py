@@ -14,10 +14,20 @@ from unswayed.core.errors import InputWarning
 from unswayed.engines.past import PastRows
 from unswayed.engines.problem import Problem
 from unswayed.networks.learning.folds import LabelledCases, labelled_cases, recounted
+from unswayed.networks.learning.misfit import POOR_MODEL, warn_of_errors
 from unswayed.tables import encode_cases
 from unswayed.tables.rows import Rows
 
 _MOST_CASES = 20_000  # that are held; more would hardly change a fold's network
+
+
+def fitted_decision(network: Any, target: str, table: Any, fitting: Mapping[str, Any], **options: Any) -> Decision:
+    """The `Decision` with these options, and with the rows of the `table` that its network was fitted to."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", POOR_MODEL)
+        decision = Decision(network, target, **options)
+    warn_of_errors(network, target, len(decision.features), is_calibrated=True)
+    return with_table(decision, table, fitting)
 
 
 def with_table(decision: Decision, table: Any, fitting: Mapping[str, Any]) -> Decision:

@@ -93,8 +93,16 @@ def short_form_of(setting: Setting, features: Any, level: float | None = None) -
     agrees = pool.outcomes == np.where(forced == UNFORCED, np.searchsorted(form.cutoffs, totals, side="right"), forced)
     agreement = counted_agreement(agrees, pool.outcomes, len(labels))
     warn_of_outcomes_given_up(among := setting.by_outcome(agreement.among), "short form", level or 0.0)
-    score = Score(rows, cutoffs=form.cutoffs, labels=labels, gates=_gates(problem, tests))
-    return ShortForm(score, agreement.overall, among)
+    scoring: dict[str, Any] = {"gates": _gates(problem, tests), "min_answered": _min_answered(problem, rows)}
+    return ShortForm(Score(rows, cutoffs=form.cutoffs, labels=labels, **scoring), agreement.overall, among)
+
+
+def _min_answered(problem: Problem, rows: list[dict[str, Any]]) -> int | None:
+    """Where the score is prorated: the same share of the items that have points in these rows of a key, rounded."""
+    scoring, count = problem.points and problem.points.scoring, len({row["feature"] for row in rows if row["points"]})
+    if not (scoring and scoring.min_answered and count):
+        return None
+    return max(math.floor(count * scoring.min_answered / len(scoring.counted) + 0.5), 1)
 
 
 def _gates(problem: Problem, tests: list[int]) -> dict[str, dict[str, list[str]]]:

@@ -8,7 +8,7 @@ import unswayed as us
 from unswayed.api.described import setting_of
 from unswayed.cli.groups import option
 from unswayed.cli.options import Deciding, Evidence, Json, evidence_of
-from unswayed.cli.terminal import say, say_json, say_table
+from unswayed.cli.terminal import say, say_json, say_table, untold
 from unswayed.cli.totals import said_totals
 from unswayed.core.percentages import percent
 from unswayed.core.words import counted
@@ -37,7 +37,7 @@ def run(
         say_json(found)
         return
     setting = setting_of(decision)
-    say(setting.problem.description())
+    say(untold(setting.problem.description()))
     if found.probability is not None:
         about = "about " if found.probability_guarantee == "sampled" else ""
         probability = wording.probability(found.probability, found.interval, found.threshold)

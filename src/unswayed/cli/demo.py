@@ -114,3 +114,10 @@ def describe(study: "Study") -> None:
     rows = [(name, mean(way.cost), way.changed, right) for name, (way, right) in named.items()]
     say("", f"On {observed.rows} biopsies, each decided by a classifier and a plan that had not seen it:", "")
     say_table([("", "measurements", "diagnoses changed", "diagnoses right"), *rows], "<>>>")
+    say(
+        "",
+        "The top ones are those that tell most, each taken alone. A fixed set is chosen for what its measurements tell "
+        "together. Both are the same for every biopsy.",
+        f"Step by step, each biopsy gets the measurement that its results so far call for, until the diagnosis is "
+        f"{STOP_AT:.0%} sure to stay.",
+    )

@@ -8,7 +8,7 @@ from unswayed.cli.groups import option
 from unswayed.cli.observed import changes
 from unswayed.cli.options import Deciding, Json, Searching
 from unswayed.cli.past_cases import Checking, closing
-from unswayed.cli.terminal import say, say_json, say_table
+from unswayed.cli.terminal import say, say_json, say_table, untold
 from unswayed.core.percentages import span
 from unswayed.core.words import amount, joined
 from unswayed.report import wording
@@ -49,7 +49,7 @@ def run(
         else "how often each gives the same decision as all tests (cost {})"
     )
     say(
-        setting_of(decision).problem.description(),
+        untold(setting_of(decision).problem.description()),
         f"The best sets by {wording.CRITERIA[searching.criterion]}, and {measure.format(total)}: in all cases, and in "
         f"those that all tests decide {joined(names)}.",
         "",

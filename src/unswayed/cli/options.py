@@ -92,7 +92,7 @@ class Deciding:
 
     def decision(self, cases: Any = None) -> "us.Decision":
         """Load or fit the model, and set up the decision on it. `cases` are some of the table's rows, to learn from."""
-        from unswayed.api.fitted import with_table
+        from unswayed.api.fitted import fitted_decision
 
         if self.keeping.flag is not None:
             if self.target is not None:
@@ -106,13 +106,13 @@ class Deciding:
             raise InputError(f"Give --target NAME=STATE. The variables are {listed(network.variables)}.")
         name = target_of(self.target or str(network.target), network.variables)[0]
         states = network.nodes[network.index(name)].states
-        decision = us.Decision(network, name, **self.options(network.variables, {name: states}))
+        options = self.options(network.variables, {name: states})
         if not self.model.has_cases:
-            return decision
+            return us.Decision(network, name, **options)
         fitting = self.model.fitting_options(positive)
-        if cases is not None:
-            return with_table(decision, cases, fitting)
-        return with_table(decision, self.model.source, fitting | {"reading": self.model.reading.options()})
+        if cases is None:
+            cases, fitting = self.model.source, fitting | {"reading": self.model.reading.options()}
+        return fitted_decision(network, name, cases, fitting, **options)
 
     def kept_options(self) -> dict[str, Any]:
         """The keyword arguments of `keep`, but for the cases."""

@@ -11,7 +11,7 @@ from unswayed.cli.options import Json
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, closing
 from unswayed.cli.policies import Planning, goal_of, say_figures
-from unswayed.cli.terminal import say, say_json, say_table, tell
+from unswayed.cli.terminal import say, say_json, say_table, tell, untold
 from unswayed.core.errors import InputError, listed
 from unswayed.core.files import write_atomically
 from unswayed.report import wording
@@ -72,7 +72,7 @@ def _describe(plan: "us.Plan") -> None:
     from unswayed.api.plan import flowchart_of
 
     say_figures("plan", plan)
-    say(f"{setting_of(plan).problem.description()} {goal_of(plan)}")
+    say(f"{untold(setting_of(plan).problem.description())} {goal_of(plan)}")
     if plan.share_reached not in (None, 1):
         say(f"Without the excluded tests, only {wording.share(plan.share_reached)} of cases get that far.")
     say("")

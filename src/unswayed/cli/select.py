@@ -13,7 +13,7 @@ from unswayed.cli.options import Budget, Deciding, Json, Searching
 from unswayed.cli.parsing import check_output
 from unswayed.cli.past_cases import Checking, closing, shown
 from unswayed.cli.policies import say_agreements
-from unswayed.cli.terminal import say, say_json, say_table
+from unswayed.cli.terminal import say, say_json, say_table, untold
 from unswayed.core.errors import InputError, InputWarning
 from unswayed.core.words import amount, chance, joined
 from unswayed.report import wording
@@ -108,7 +108,7 @@ def _describe(decision: "us.Decision", best: "us.Selection", evidence: Any, agre
         rows = [(name, amount(cost), "") for name, cost in wording.bill(decision, best.features, evidence)]
         say_table([("test", "cost", ""), *rows, ("together", amount(best.cost), total)], "<><")
         say("")
-    say(setting.problem.description())
+    say(untold(setting.problem.description()))
     if best.observed is None:
         say_agreements(best.expected_sdp, best.among or {})
     if best.criterion != "robustness":

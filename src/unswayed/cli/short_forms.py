@@ -41,8 +41,8 @@ def made(setting: "Setting", features: Sequence[str], path: str | None, held_out
     form["observed_among"] = plain(seen)
     if path is not None:
         skips = [{"feature": gate, "answer": answer, "skips": "; ".join(names)} for gate, answer, names in _skips(form)]
-        lines = [*form["points"], *skips]
-        columns = ["feature", "answer", "points", "forces", "skips"]
+        lines = [line | {"min_answered": form.get("min_answered")} for line in (*form["points"], *skips)]
+        columns = ["feature", "answer", "points", "forces", "skips", "min_answered"]
         write_table(
             as_frame([{name: line.get(name) for name in columns} for line in lines]).dropna(axis=1, how="all"), path
         )
@@ -76,6 +76,8 @@ def describe(form: dict[str, Any], asked: Any) -> None:
     say_table([(name, ", ".join(map(words, rows))) for name, rows in by_test], "<<")
     for gate, answer, names in _skips(form):
         say(f"Where {gate} is {answer}, skip {joined(names)}, for 0 points.")
+    if fewest := form.get("min_answered"):
+        say(f"The total is prorated over the items answered, and fewer than {fewest} give no result.")
     overall = measured(form["agreement"]["value"], form["observed"], asked, "cases")
     say(f"A total below {form['cutoffs'][0]:g} is {lowest}{bands}. That is the same as with all tests in {overall}")
     levels, seen = asked if isinstance(asked, dict) else {}, form["observed_among"] or {}

@@ -16,6 +16,7 @@ from unswayed.core.errors import InputWarning
 from unswayed.report.wording import printable
 
 _WIDEST = 100
+_notes_told: set[str] = set()
 
 
 def say(*paragraphs: str) -> None:
@@ -26,6 +27,13 @@ def say(*paragraphs: str) -> None:
 def tell(*paragraphs: str) -> None:
     """Print on standard error what is no part of the answer."""
     _write(paragraphs, sys.stderr)
+
+
+def untold(text: str) -> str:
+    """The text without any note that this command has told already."""
+    for note in _notes_told:
+        text = text.replace(f" {note}", "")
+    return text
 
 
 def _write(paragraphs: Iterable[str], stream: TextIO) -> None:
@@ -58,12 +66,14 @@ def say_json(answer: Any) -> None:
 class _Notes(logging.Handler):
     """Tells each warning once, and each note that the library logs, such as which columns a score adds up."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.tell_once = cache(tell)
-
     def emit(self, record: logging.LogRecord) -> None:
-        self.tell_once(record.getMessage())
+        _tell_once(record.getMessage())
+
+
+def _tell_once(note: str) -> None:
+    if note not in _notes_told:
+        _notes_told.add(note)
+        tell(note)
 
 
 @contextmanager
@@ -76,10 +86,11 @@ def plain_streams() -> Iterator[None]:
     with warnings.catch_warnings(), ExitStack() as undo:
         undo.callback(log.setLevel, log.level)
         undo.callback(log.removeHandler, notes)
+        undo.callback(_notes_told.clear)
         log.setLevel(logging.INFO)
         log.addHandler(notes)
         warnings.simplefilter("always", InputWarning)
-        warnings.showwarning = lambda message, *_, **__: notes.tell_once(f"Warning: {message}")
+        warnings.showwarning = lambda message, *_, **__: _tell_once(f"Warning: {message}")
         yield
 
 

@@ -140,7 +140,7 @@ def remedies(log: Log, runner: Runner, among: np.ndarray) -> Iterator[str]:
             f"The audited rows have no result of {listed(lost)} more often than the past cases. Get those results and "
             "add them to the log or, if that is how cases now come, keep the rule again with recent ones."
         )
-    if broken_off := np.count_nonzero(log.trial.is_unchecked[among] & ~lacks.any(axis=1)):
+    if broken_off := int(np.sum(log.trial.is_unchecked[among] & ~lacks.any(axis=1))):
         yield (
             f"The audit of {counted(broken_off, 'case')} broke off with tests pending. Give each such run back to "
             "run, and log it again under its case_id."

@@ -3,14 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from unswayed.core.bins import bin_names
-from unswayed.core.decider import BLANK
+from unswayed.core.decider import BLANK, UNSCORED
 from unswayed.core.outputs import words_of
 from unswayed.core.percentages import percent
 from unswayed.core.schema import Variable
+from unswayed.core.words import joined
 from unswayed.engines.setting import Setting
 from unswayed.policies.flow import TreeNode
 
@@ -44,9 +45,14 @@ class Box:
     branches: tuple[tuple[str, "Box"], ...]
 
 
-def boxes_of(node: TreeNode, setting: Setting, asked: tuple[int, ...] = ()) -> Box:
-    """The tree below a node that follows the tests `asked`, in words. The first field of a bundle says so."""
+def boxes_of(node: TreeNode, setting: Setting, asked: tuple[int, ...] = (), rounds: int = 0) -> Box:
+    """The tree below a node that follows the tests `asked` or so many `rounds`, in words.
+
+    The first field of a bundle says so.
+    """
     problem, share = setting.problem, f"{percent(node.share)} of cases"
+    if node.outcome == UNSCORED:
+        return Box(replace(node, reached=True), ("Stop: no result", "too few answers", share), ())
     if node.test is None:
         assert node.sdp is not None and node.outcome is not None
         about = "about " if node.sdp.guarantee == "sampled" else ""
@@ -54,6 +60,12 @@ def boxes_of(node: TreeNode, setting: Setting, asked: tuple[int, ...] = ()) -> B
         sdp = f"SDP {about}{percent(node.sdp)}{'' if node.reached else ', short of the goal'}"
         decision = problem.words_for(words_of(node.outcome, problem.outcomes))
         return Box(node, (f"Stop: {decision}", *probability, sdp, share), ())
+    if node.order:
+        is_free = bool(setting.costs.is_free[list(node.order)].all())
+        when = "known at the start" if is_free else f"round {rounds + 1}"
+        name = f"{joined(setting.features[test] for test in node.order)} ({when})"
+        ways = [(_way_to(own), boxes_of(own, setting, rounds=rounds + (not is_free))) for _, own in node.branches]
+        return Box(node, (name,) if ways else (f"Go on with {name}", "(not shown)", share), tuple(ways))
     test = problem.schema.nodes[problem.features[node.test]]
     bundle = next((fields for fields in setting.costs.bundles if node.test in fields), ())
     name = f"{test.name}, in a bundle of {len(bundle)}" if bundle and not {*bundle} & {*asked} else test.name
@@ -64,6 +76,13 @@ def boxes_of(node: TreeNode, setting: Setting, asked: tuple[int, ...] = ()) -> B
         (results_words(test, states), boxes_of(child, setting, (*asked, node.test))) for states, child in node.branches
     )
     return Box(node, (name,), branches)
+
+
+def _way_to(node: TreeNode) -> str:
+    """Why a case comes to this node after a round, which goes by all its results together."""
+    if node.sdp is None:
+        return f"not yet sure, {percent(node.share)} of cases"
+    return "settled" if node.sdp.lower >= 1 else "stops here"
 
 
 def _statements(root: Box, boxes: dict[str, str], arrow: str, quoted: Callable[..., str]) -> list[str]:

@@ -16,8 +16,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d, ge
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, validate_data
 
-from unswayed.api.decision import Decision
-from unswayed.api.fitted import with_table
+from unswayed.api.fitted import fitted_decision
 from unswayed.api.keep import keep
 from unswayed.core.errors import InputError, checked_number, listed, unknown
 from unswayed.core.spelling import options_spelled
@@ -200,16 +199,17 @@ class DecisionEstimator(BaseEstimator):
             "missing": self._by_name(self.missing),
             "weights": weights,
         }
-        decision = Decision(
+        self.decision_ = fitted_decision(
             fit(table, target, **fitting),
             target,
+            table,
+            fitting,
             positive=_SIDES[1],
             threshold=0.5 if self.threshold is None else self.threshold,
             costs=self._costs(),
             seed=self.seed,
             n_jobs=self.n_jobs,
         )
-        self.decision_ = with_table(decision, table, fitting)
         return frame, classes
 
     def _check_estimator(self) -> None:

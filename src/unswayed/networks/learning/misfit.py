@@ -196,12 +196,13 @@ def warn_of_copies(schema: Schema, names: Sequence[str], target: str) -> None:
         )
 
 
-def warn_of_errors(target: Node) -> None:
-    """Warn if a decision rests on a model that misjudges its own rows."""
-    if target.facts.errors:
-        expected, made = target.facts.errors
+def warn_of_errors(network: Schema, target: str, tests: int, *, is_calibrated: bool = False) -> None:
+    """Warn if a decision on so many `tests` rests on a model that misjudges its own rows, which have every test."""
+    if (errors := network.nodes[network.index(target)].facts.errors) and tests == len(network.nodes) - 1:
+        expected, made = errors
+        effect = "Calibration on the rows makes up for that, and may take more tests"
         warn(
-            f"{POOR_MODEL}: it expects to be wrong in {expected:.1%} of its own rows, and is wrong in {made:.1%}. So "
-            "its promises may not hold. For a model in which tests depend on each other, use "
-            f"{keeping_column(target.name)}."
+            f"{POOR_MODEL}: it expects to be wrong in {expected:.1%} of its own rows, and is wrong in {made:.1%}. "
+            f"{effect if is_calibrated else 'So its promises may not hold'}. For a model in which tests depend on each "
+            f"other, use {keeping_column(target)}."
         )
