@@ -29,6 +29,7 @@ from unswayed.core.decider import BLANK
 from unswayed.core.trees import LEAF, Trees
 from unswayed.kept.replicas import dumps
 from unswayed.kept.replicas.matching import replicated
+from unswayed.kept.rules.boosters import as_estimator
 
 NUMBERS = ["level", "count", "single"]
 LIGHT = {"n_estimators": 6, "min_child_samples": 2, "min_data_per_group": 5, "verbose": -1, "n_jobs": 1}
@@ -351,3 +352,27 @@ def test_lightgbm_takes_the_whole_part_of_a_category():
     rule = us.keep(model, rows, features=[*rows])._setting.problem.rule
     cases = pd.DataFrame({"kind": [-1.5, -1, -0.5, 0, 0.5, 1], "size": 0.0})
     assert rule.decide(cases.to_numpy()).outcomes.tolist() == model.predict(cases).tolist() == [0, 0, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("kind", ["light", "three classes", "light bands", "regressor", "native", "extreme"])
+def test_one_case_takes_a_shortcut_to_the_models_own_numbers(kind):
+    rows, classes = rows_of(0, classes=3 if kind == "three classes" else 2)
+    rows, threshold = rows[["level", "count"]], None if kind in ("light", "three classes") else [0.4, 0.6]
+    model = XGBClassifier(**EXTREME) if kind == "extreme" else LGBMClassifier(**LIGHT)
+    model = (LGBMRegressor(**LIGHT) if kind == "regressor" else model).fit(rows, classes)
+    rule, cases = rule_of(as_estimator(model.booster_) if kind == "native" else model, rows, threshold=threshold)
+    cases = np.vstack([on_split_points(rule, cases, np.random.default_rng(0))[:20], [[BLANK, 0.5], [-1e6, 7]]])
+    wanted, found = rule.decide(cases, is_real=True), [rule.decide(case[None], is_real=True) for case in cases]
+    assert rule.shortcut is not None and wanted.outcomes.tolist() == [one.outcomes[0] for one in found]
+    np.testing.assert_array_equal(wanted.probability, [one.probability[0] for one in found])
+
+
+@pytest.mark.parametrize("columns", [["level", "single"], ["level", "grade"], ["level", "count"]])
+def test_no_shortcut_is_taken_that_could_differ(columns, monkeypatch):
+    rows, classes = rows_of(0)
+    model = LGBMClassifier(**LIGHT).fit(rows[columns], classes)
+    if "count" in columns:
+        own = model.predict_proba
+        monkeypatch.setattr(model, "predict_proba", lambda X, **options: own(X, **options) + np.array([-1e-9, 1e-9]))
+    rule, _ = rule_of(model, rows[columns])
+    assert rule.replica is not None and rule.shortcut is None

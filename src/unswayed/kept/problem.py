@@ -278,6 +278,9 @@ class KeptProblem(LearnedProblem):
         return likeliest(chances)
 
     def decide_with_probability(self, partial: Cases) -> tuple[Codes, np.ndarray]:
+        if len(partial) and not np.isnan(partial).any():
+            verdicts = self.rule.decide(partial, is_real=True)
+            return verdicts.outcomes, verdicts.probability
         look = self.look(partial)
         return likeliest(look.chances), look.probability
 

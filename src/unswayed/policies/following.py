@@ -197,6 +197,8 @@ class Follower(Policy):
         return orders
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
+        if self._diagram.stages and self._diagram.total is None and self._diagram.nodes == (HAND_OVER,):
+            return self._walker.steps(cases, available)
         steps = self._by_nodes(cases, available)
         if self._diagram.stages and (rows := np.flatnonzero((steps.outcome == UNDECIDED) & (steps.test == STOP))).size:
             steps.put(rows, self._walker.steps(cases[rows], available[rows]))

@@ -140,8 +140,7 @@ class Policy(ABC):
 
 def settle(steps: Steps, problem: Decider, cases: Cases, rows: np.ndarray) -> None:
     """Stop those of the `rows` whose decision no further result can change."""
-    outcomes = problem.settled(cases[rows])
-    if (is_settled := outcomes != UNDECIDED).any():
+    if rows.size and (is_settled := (outcomes := problem.settled(cases[rows])) != UNDECIDED).any():
         rows, outcomes = rows[is_settled], outcomes[is_settled]
         steps.outcome[rows], steps.test[rows], steps.reached[rows] = outcomes, STOP, outcomes >= 0
         steps.sdp[rows], steps.guarantee[rows] = 1.0, EXACT

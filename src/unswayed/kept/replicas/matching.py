@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.decider import BLANK
+from unswayed.core.errors import InputError
 from unswayed.core.schema import Cases
 from unswayed.core.trees import Trees
 from unswayed.engines.linear import Linear
@@ -16,6 +17,7 @@ from unswayed.kept.replicas.pipelines import Inputs, folded, is_plain
 from unswayed.kept.rules.boosters import native
 from unswayed.kept.rules.external import UserRule
 from unswayed.kept.rules.replica import Replica
+from unswayed.kept.rules.shortcuts import shortcut_of
 
 _SAME = 1e-5  # in probability, since XGBoost adds its trees up in single precision
 _AT_ONCE = 2**14  # cases, which bounds the memory that a wide encoding takes
@@ -44,7 +46,18 @@ def replicated(rule: UserRule, takes_blank: np.ndarray, rows: Cases) -> UserRule
         for model, called in _models(Inputs(rule.layout, tuple(steps), dump), drawn):
             trial = replace(rule, replica=Replica(model, dump.link, classes, rule.layout, takes_blank, called))
             if all(_agree(rule, trial, cases) for cases in parts):
-                return trial
+                return _with_shortcut(trial, drawn)
+    return rule
+
+
+def _with_shortcut(rule: UserRule, cases: Cases) -> UserRule:
+    """The rule with its model's shortcut, if that gives the very same numbers in these cases."""
+    if (shortcut := shortcut_of(rule.model, rule.layout)) is None:
+        return rule
+    trial = replace(rule, shortcut=shortcut)
+    with suppress(InputError):  # An array may be refused.
+        if all(map(np.array_equal, rule.decide(cases, is_real=True), trial.by_shortcut(cases))):
+            return trial
     return rule
 
 

@@ -1,6 +1,7 @@
 """Outcomes as bands on a number. A number that is on a threshold belongs to the band above."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -49,7 +50,12 @@ def banded(probability: np.ndarray, threshold: Threshold) -> Codes:
     >>> banded(np.array([0.1, 0.25, 0.7]), (0.25, 0.5)).tolist()
     [0, 1, 2]
     """
-    return np.searchsorted([*map(least_reaching, np.atleast_1d(threshold))], probability, side="right")
+    return _least_reaching(threshold).searchsorted(probability, side="right")
+
+
+@lru_cache
+def _least_reaching(threshold: Threshold) -> np.ndarray:
+    return np.array([*map(least_reaching, np.atleast_1d(threshold))])
 
 
 def in_words(labels: Sequence[Any], cutoffs: Threshold, number: str = "a probability") -> str:

@@ -18,6 +18,7 @@ from unswayed.kept.rules.boosters import native
 from unswayed.kept.rules.layout import ColumnType, Layout
 from unswayed.kept.rules.replica import Replica
 from unswayed.kept.rules.rule import Verdicts
+from unswayed.kept.rules.shortcuts import array_of
 
 NO_OUTCOME = -1
 _FEWEST_DRAWS = 32  # completions of a case, which stand in consecutive rows and share its known values
@@ -85,7 +86,7 @@ class UserRule:
     `follows_probabilities`, taking the likeliest class, one call of `predict_proba` gives both. `order` has the columns
     there of each label, or under a threshold of the negative and the positive side.
 
-    A `replica` answers in the model's place for drawn cases.
+    A `replica` answers in the model's place for drawn cases. A `shortcut` is the model, for one case as an array.
     """
 
     model: Any
@@ -98,6 +99,7 @@ class UserRule:
     settings: Mapping[str, Any] = field(default_factory=sklearn_settings)
     cutoffs: tuple[float, ...] = ()
     replica: Replica | None = None
+    shortcut: Any = None
 
     @property
     def reads(self) -> np.ndarray | None:
@@ -108,7 +110,7 @@ class UserRule:
     def with_column(self, at: int, column: ColumnType) -> "UserRule":
         columns = self.layout.columns
         layout = replace(self.layout, columns=(*columns[:at], column, *columns[at + 1 :]))
-        return replace(self, layout=layout, replica=None)
+        return replace(self, layout=layout, replica=None, shortcut=None)
 
     def record(self, schema: Schema, made_up: Callable[[], Cases]) -> dict[str, Any]:
         """How to call the rule and to recognise it. Only a pickle keeps the "model" itself."""
@@ -139,10 +141,12 @@ class UserRule:
         return f"The decision is that of your {kind}{bands}."
 
     def decide(self, complete: Cases, *, is_real: bool = False) -> Verdicts:
+        if not self._leading:
+            return self._asked(complete, is_real)
         outcomes = np.full(len(complete), NO_OUTCOME)
         for at, code, outcome in self._leading:
             outcomes[complete[:, at] == code] = outcome
-        if not self._leading or (is_open := outcomes == NO_OUTCOME).all():
+        if (is_open := outcomes == NO_OUTCOME).all():
             return self._asked(complete, is_real)
         probabilities = None if self.order is None else self._typical_probabilities[outcomes]
         if is_open.any():
@@ -178,8 +182,14 @@ class UserRule:
         with self.configured():
             if not is_real and self.replica is not None and self.replica.covers(some):
                 return self._verdicts(self.replica, lambda: complete, None, is_real)
+            if self.shortcut is not None and len(complete) == 1:
+                return self.by_shortcut(complete)
             layout = self.layout.widened_for(some)
             return self._verdicts(self.model, lambda: layout.table(complete), self.own_threshold, is_real)
+
+    def by_shortcut(self, complete: Cases) -> Verdicts:
+        """What the model says of real cases when it gets them as an array."""
+        return self._verdicts(self.shortcut, lambda: array_of(complete), self.own_threshold, True)
 
     def _verdicts(self, model: Any, table: Callable[[], Any], own_threshold: float | None, is_real: bool) -> Verdicts:
         """What the model or its replica says. Each call gets a new `table`, since a rule may change the one it gets."""

@@ -57,6 +57,8 @@ class RoundPlanner(Planner):
 
     def moves(self, cases: Cases, available: np.ndarray, reported: bool) -> Steps:
         values, objective = cases[:, self.columns], self.objective
+        if len(cases) and not np.isnan(values).any():  # as at the last step of one case, which no stage can stop
+            return self._decided(cases, Steps.impossible(len(cases), len(self.problem.outcomes)))
         has_others = ~np.isnan(cases[:, self._others]).all(axis=1) if self._others.size else False
         steps = self._walker.steps(values, available, has_others)
         if objective.stop_at is None:  # Results that were not asked for may have used up the budget.
