@@ -63,3 +63,9 @@ def frozen_once():
     """Protocols are as ever, calibration and all, but are not frozen again for each fold to be `observed`."""
     with unobserved_protocols():
         yield
+
+
+@pytest.fixture
+def blank_figures(monkeypatch):
+    """A report's figures are plotted, but neither laid out nor rendered, which is most of a small report's work."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, image, **options: image.write(b"<svg/>"))

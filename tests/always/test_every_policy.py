@@ -79,7 +79,7 @@ def a_function(rng):
         count = (values >= least).sum(axis=1) + len(NAMES) * ~np.isin(values, ANSWERS).all(axis=1)
         return np.array(LABELS)[(count >= needed) + 1 * (count > needed) * (needed < 3)]
 
-    return World(us.keep(counting, past_cases(rng)), counting(WHOLE), later=counting(LATER))
+    return World(us.keep(counting, past_cases(rng), precision=0.015), counting(WHOLE), later=counting(LATER))
 
 
 def a_network(rng):

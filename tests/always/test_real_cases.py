@@ -94,7 +94,8 @@ def test_a_budget_warns_of_an_outcome_that_it_gives_up():
     assert plan.among["refer"] < 0.5 and protocol.among["refer"] < 0.5 and "'refer': " in repr(protocol)
 
 
-def test_frozen_boosted_trees_hand_over_what_they_cannot_decide(shared):
+def test_frozen_boosted_trees_hand_over_what_they_cannot_decide(shared, monkeypatch):
+    monkeypatch.setattr("unswayed.evaluation.calibrating._MOST_HELD", 400)
     rows = table(shared, "credit")[:4000]
     cases = rows.iloc[:, :-1]
     model = LGBMClassifier(n_estimators=40, num_leaves=8, verbose=-1, n_jobs=1).fit(cases[:3000], rows.default[:3000])

@@ -12,6 +12,7 @@ import pytest
 import xgboost
 from commands import run
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from uncalibrated import no_folds
 
 import unswayed as us
 from unswayed.sklearn import AdaptiveClassifier, RobustSelector
@@ -39,6 +40,7 @@ def _xgboost(table, outcome, **options):
 
 
 @pytest.mark.parametrize(("train", "objective"), [(_lightgbm, "binary"), (_xgboost, "binary:logistic")])
+@no_folds()
 def test_a_booster_gives_bands_and_keeps_its_probability(train, objective, tmp_path):
     table = X.assign(kind=pd.Categorical(np.where(X["debt"] > 0, "own", "rent")), debt=X["debt"].mask(X["age"] > 1))
     booster, predict = train(table, Y, objective=objective)
@@ -63,6 +65,7 @@ def test_a_booster_without_a_threshold_gives_its_likeliest_class(train, objectiv
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "linear", "function"])
+@no_folds()
 def test_bands_on_a_number(kind, tmp_path):
     linear = LinearRegression().fit(X, AMOUNT)
     rule, predict = {

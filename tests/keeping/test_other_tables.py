@@ -16,7 +16,7 @@ from unswayed.kept.engines.sets import KeptEngine
 from unswayed.kept.rules.fitted import FittedRule
 from unswayed.sklearn import AdaptiveClassifier
 
-pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::unswayed.InputWarning"), pytest.mark.usefixtures("without_folds")]
 _RNG = np.random.default_rng(0)
 X = pd.DataFrame({"a": _RNG.normal(size=100), "b": _RNG.integers(4, size=100), "c": _RNG.normal(size=100)})
 WORDS = np.where(X.c > 0, "up", "down")

@@ -16,7 +16,7 @@ import unswayed as us
 from unswayed.core.copies import FEWEST_ROWS
 from unswayed.kept.populations.crowds import crowded
 
-pytestmark = [pytest.mark.filterwarnings("ignore::unswayed.InputWarning"), pytest.mark.usefixtures("frozen_once")]
+pytestmark = [pytest.mark.filterwarnings("ignore::unswayed.InputWarning"), pytest.mark.usefixtures("without_folds")]
 
 
 def people(rows, seed):

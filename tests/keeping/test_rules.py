@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
-from uncalibrated import uncalibrated
+from uncalibrated import no_folds, uncalibrated
 
 import unswayed as us
 
@@ -89,6 +89,7 @@ def test_a_pipeline_is_kept_and_a_whole_case_has_its_own_decision(pipeline):
     assert {"noise", "town"} == set(ranks.feature[-2:])
 
 
+@no_folds()
 def test_costs_and_groups_steer_a_plan_and_a_budget_holds(pipeline):
     costs = pd.DataFrame({"feature": list(X), "cost": 1.0}).assign(
         group=[None, "bank", None, None, None, None, "bank"], group_cost=[None, 30, *[None] * 4, 30]
@@ -100,6 +101,7 @@ def test_costs_and_groups_steer_a_plan_and_a_budget_holds(pipeline):
     assert all(tests[0] == "noise" and "debts" not in tests for tests in played.tests)
 
 
+@no_folds()
 def test_budgeted_plans_and_sets_take_the_telling_tests(pipeline):
     decision, full = us.keep(pipeline, X), pipeline.predict(LATER)
     assert (decision.plan(budget=1).apply(LATER).tests == ("income",)).all()
@@ -142,6 +144,7 @@ def test_boosters_with_categories_and_three_classes(library):
     )
 
 
+@no_folds()
 def test_arrays_and_polars_frames_stay_what_they_are():
     import polars as pl
 
@@ -168,6 +171,7 @@ def test_a_blank_is_a_result_to_a_rule_that_takes_one():
     assert (played.cost == rows.shape[1]).all()  # A test that finds nothing is paid for too.
 
 
+@no_folds()
 def test_a_blank_is_averaged_over_for_a_rule_that_takes_none():
     model = LogisticRegression().fit(X[NUMBERS], Y)
     plan, rows = us.keep(model, with_blanks(X)).plan(stop_at=1), with_blanks(LATER)[:30]
@@ -176,6 +180,7 @@ def test_a_blank_is_averaged_over_for_a_rule_that_takes_none():
 
 
 @pytest.mark.parametrize("blanks", [False, True])
+@no_folds()
 def test_run_fetches_each_test_once_and_agrees_with_apply(blanks):
     rule = (lambda frame: frame.income.fillna(0) > frame.debts) if blanks else LogisticRegression().fit(X[NUMBERS], Y)
     plan, rows = us.keep(rule, with_blanks(X)).plan(stop_at=0.95), with_blanks(LATER)[:25]
@@ -206,16 +211,16 @@ def test_a_case_has_one_result_in_any_batch_on_any_threads_and_on_dask():
     import dask.dataframe as dd
 
     def plan(**options):
-        return us.keep(lender, X, **options).plan(stop_at=0.97)
+        return us.keep(lender, X[:300], **options).plan(stop_at=0.97)
 
     rows = LATER[:60]
-    played = plan().apply(rows)
+    played = (first := plan()).apply(rows)
     pd.testing.assert_frame_equal(plan(n_jobs=2).apply(rows[::-1])[::-1], played)
-    pd.testing.assert_frame_equal(plan().apply(dd.from_pandas(rows, npartitions=3)), played)
+    pd.testing.assert_frame_equal(first.apply(dd.from_pandas(rows, npartitions=3)), played)
     opened = rows[["income", "debts"]].reindex(columns=rows.columns).astype({"job": object})
     assert (
-        plan().predict(dd.from_pandas(opened, npartitions=2)).next_test.tolist()
-        == plan().predict(opened).next_test.tolist()
+        first.predict(dd.from_pandas(opened, npartitions=2)).next_test.tolist()
+        == first.predict(opened).next_test.tolist()
     )
     assert not plan(seed=1).apply(rows).sdp.equals(played.sdp)
 
@@ -293,6 +298,7 @@ def interacting(rows, seed):
 
 
 @pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
+@no_folds()
 def test_a_column_gets_the_better_model_and_is_calibrated():
     assert us.keep("y", X.assign(y=Y))._setting.problem.rule.kind == "logistic"
     decision, later = us.keep("y", interacting(1500, 0)), interacting(200, 1)
@@ -378,6 +384,7 @@ def test_any_damaged_part_is_named(kind, tmp_path):
     assert refused > 300
 
 
+@no_folds()
 def test_evaluate_and_the_estimators_keep_a_rule(pipeline):
     result = us.evaluate(X.assign(y=Y)[:200], "y", rule=pipeline, budget=2, stop_at=0.9, folds=2, precision=0.03)
     assert result.plan.observed > 0.9 and result.plan.mean_tests < 3 and 0.7 < result.plan.accuracy < 0.95

@@ -67,6 +67,7 @@ def test_a_refitted_regression_finds_a_rule_of_two_tests():
     assert (problem.decide(cases) == likeliest(problem.look(cases).chances)).all()  # a glance changes no decision
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_long_table_is_followed_in_part(monkeypatch):
     monkeypatch.setattr("unswayed.evaluation.calibrating._MOST_HELD", 130)
     us.write_report(us.keep(SCORE, answers()), "report.html")
@@ -93,6 +94,7 @@ def test_a_forcing_test_is_in_the_set_and_among_the_top_tests():
     assert study.require == ["e"] and "e" in study.best.features
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_column_with_costs_needs_no_goal(capsys):
     clinic(120)[["outcome", "swab", "scan", "age"]].to_csv("cases.csv", index=False)
     Path("costs.csv").write_text("feature,cost\nswab,2\nscan,30\nage,0\n")
@@ -106,6 +108,7 @@ def test_a_column_with_costs_needs_no_goal(capsys):
 @pytest.mark.parametrize(
     ("goal", "reached"), [({}, True), ({"agreement": 0.85}, True), ({"agreement": 1, "exclude": "a"}, False)]
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_without_rows_the_figures_are_the_models(goal, reached):
     decision = uncalibrated(us.keep(SCORE, answers()))
     best, plan = (
@@ -133,6 +136,7 @@ def test_figures_take_a_kept_decision_or_say_why_not():
 
 
 @pytest.mark.filterwarnings("ignore:The decision with all tests is itself poor")
+@pytest.mark.usefixtures("blank_figures")
 def test_a_poor_full_decision_is_a_caution_at_the_top(capsys):
     frame = clinic()[["swab"]].assign(outcome=(["ill", "worse"] + ["well"] * 8) * 24)
     frame.to_csv("cases.csv", index=False)

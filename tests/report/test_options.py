@@ -77,6 +77,7 @@ def assert_is_option(name, cells, made):
     ],
     ids=["score", "column", "network"],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_each_command_makes_its_option(capsys, flags):
     (answers() if "--sum" in flags else clinic(150)).to_csv("past cases.csv", index=False)
     Path("my costs.csv").write_text("feature,cost\nswab,2\nscan,1\nfever,0.5\ncough,1\nage,1.5\n")
@@ -92,6 +93,7 @@ def test_each_command_makes_its_option(capsys, flags):
             assert all(test in top for test in made.get("features") or [f"Start with {made['first_test']},"])
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_calls_in_python_make_their_options():
     decision = us.keep(us.Score(["q1", "q2", "q3", "q4"], cutoffs=[7]), answers())
     us.write_report(decision, "report.html", stop_at=0.9, exclude="q2")
@@ -99,6 +101,7 @@ def test_the_calls_in_python_make_their_options():
         assert_is_option(name, cells, eval(call).to_dict())
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_set_whose_search_was_cut_short_is_given_by_name(capsys, monkeypatch):
     monkeypatch.setattr(timetable, "_WORK_A_SECOND", 1e-3)
     clinic(100, names=["BP, sitting", "b", "c", "d", "e", "f"]).to_csv("cases.csv", index=False)
@@ -108,6 +111,7 @@ def test_a_set_whose_search_was_cut_short_is_given_by_name(capsys, monkeypatch):
     assert_is_option(name, cells, run(capsys, *shlex.split(command)[1:], "--json").json)
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_set_is_not_credited_with_what_the_sets_of_other_folds_did():
     frame = clinic(90, names=[*"abcdefg"])
     decision = us.Decision(us.fit(frame, "outcome"), "outcome", positive="ill")
@@ -119,6 +123,7 @@ def test_a_set_is_not_credited_with_what_the_sets_of_other_folds_did():
     assert f"{round(90 * (1 - evaluation.fixed_set.observed))} of 90" in page().text.partition("chosen by agreement")[2]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_top_tests_have_their_own_price(shared, capsys):
     table, costs = shared / "data/tables/pima.csv", shared / "data/costs/pima.csv"
     done = run(capsys, "report", table, "--keep", "diabetes", "--model", "logistic", "--costs", costs, "--stop-at", 0.9)
@@ -129,6 +134,7 @@ def test_the_top_tests_have_their_own_price(shared, capsys):
     assert 0.4 < missed / 268 < 0.5 and f"Truly “diabetes = 1”, and decided so {268 - missed} of 268" in page().text
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_truth_is_counted_by_name_and_a_blank_is_not_saved(capsys):
     frame = answers()
     frame.assign(q4=frame.q4.where(frame.index % 10 > 0)).to_csv("gaps.csv", index=False)
@@ -143,6 +149,7 @@ def test_the_truth_is_counted_by_name_and_a_blank_is_not_saved(capsys):
     assert f"misses {sick - found} of {sick} cases that are truly “{SICK}”" in page().text.partition("Your options")[0]
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_rule_is_not_right_by_having_seen_the_cases():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame(rng.normal(size=(200, 4)), columns=[*"abcd"]).assign(coin=rng.integers(2, size=200))
@@ -177,6 +184,7 @@ def test_the_first_screen_has_the_answer_and_nothing_runs_off_a_phone(opened):
         assert shown.evaluate("document.documentElement.scrollWidth") <= width
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_first_screen_counts_the_cases_that_blanks_left_unsettled():
     frame = answers().drop(columns="state")
     frame = frame.assign(q4=frame.q4.where(frame.index % 5 > 0))
@@ -188,6 +196,7 @@ def test_the_first_screen_counts_the_cases_that_blanks_left_unsettled():
     assert us.load_plan("plan.json").observed.unsettled == count
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_choice_that_did_clearly_better_leads_with_its_command(shared, capsys):
     columns = ["cp", "chol", "exang", "oldpeak", "slope", "thal", "disease"]
     pd.read_csv(shared / "data/tables/hungarian.csv", na_values="?")[columns].to_csv("cases.csv", index=False)

@@ -170,10 +170,11 @@ def test_an_excluded_column_may_be_blank_and_edges_take_positions():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [RobustSelector, AdaptiveClassifier])
+@pytest.mark.parametrize("kind", [RobustSelector(2), AdaptiveClassifier()], ids=repr)
 @no_folds()
 def test_the_checks_of_weights_pass_with_an_estimator(kind):
-    checks = estimator_checks.estimator_checks_generator(kind(estimator=LogisticRegression()))
+    """The selector has a budget, since an agreement on the checks' 30 columns of noise takes nearly all of them."""
+    checks = estimator_checks.estimator_checks_generator(clone(kind).set_params(estimator=LogisticRegression()))
     checks = [(estimator, check) for estimator, check in checks if "sample_weight" in check.func.__name__]
     assert len(checks) >= 5
     for estimator, check in checks:
