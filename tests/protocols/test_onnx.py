@@ -19,8 +19,10 @@ from uncalibrated import uncalibrated
 
 import unswayed as us
 from unswayed.api import freezing
+from unswayed.api.described import setting_of
 from unswayed.api.protocol import frozen_of
 from unswayed.core.diagrams import Ask
+from unswayed.evaluation.past_cases import PastCases
 from unswayed.policies.freezing import freeze
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
@@ -211,6 +213,7 @@ def test_the_graph_and_the_page_count_a_blank_that_was_not_asked_for(opened, is_
 def check_page(protocol, rows, opened, path):
     graph, rows = Runtime(protocol, path / "protocol.onnx"), on_split_points(protocol, rows)[:200]
     values, is_asked, page = graph.coded(rows), np.zeros(rows.shape, bool), opened(protocol.to_html)
+    labels = (False, True) if frozen_of(protocol).as_booleans else protocol.outcomes
     is_asked[100:] = np.any(open_cases(rows[100:]), axis=0)
     for _ in range(rows.shape[1] + 1):
         answers = [
@@ -222,7 +225,7 @@ def check_page(protocol, rows, opened, path):
             if own.next_test == "stop":
                 assert end == [
                     None,
-                    None if pd.isna(own.decision) else protocol.outcomes.index(own.decision),
+                    None if pd.isna(own.decision) else labels.index(own.decision),
                     own.reached,
                 ]
             else:
@@ -257,3 +260,23 @@ def test_what_cannot_be_written_is_refused(tmp_path, monkeypatch):
     with pytest.raises(us.InputError, match=r"unswayed\[onnx\]"):
         protocol_of("score").to_onnx(tmp_path / "protocol.onnx")
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_case_too_close_to_the_cut_of_a_sum_that_follows_curves_is_handed_over(opened, tmp_path):
+    (decision, rows), protocol = decision_and_rows("gaussian"), protocol_of("gaussian")
+    problem, rows = setting_of(decision).problem, rows[[*protocol.features]].dropna()
+    numbers = [test.name for test in problem.questions.nodes if not test.states]
+
+    def full(table):
+        return PastCases.read(problem, table).reference == 1
+
+    near, far = rows.copy(), rows.assign(**{name: rows[name].to_numpy()[::-1] for name in numbers})
+    near[numbers], is_across = near[numbers].astype(float), full(near) != full(far)
+    for _ in range(20):
+        middle = near.assign(**{name: near[name] / 2 + far[name] / 2 for name in numbers})
+        is_same = pd.Series(full(middle) == full(near), near.index)
+        near, far = middle.where(is_same, near, axis=0), far.where(is_same, middle, axis=0)
+    found = protocol.predict(close := pd.concat([near[is_across], far[is_across]], ignore_index=True))
+    assert len(close) > 10 and found.decision.isna().all() and protocol.predict(rows).decision.notna().mean() > 0.98
+    check_graph(protocol, close, tmp_path)
+    check_page(protocol, close, opened, tmp_path)

@@ -171,8 +171,9 @@ class Term(NamedTuple):
 class Total(NamedTuple):
     """A rule as a sum. Its outcome is the number of `cutoffs` that the total, plus the `slack` of rounding, reaches.
 
-    Unless it `is_exact`, the terms only come near the rule's own, as straight pieces do to a curve. A score's
-    total is estimated under its `classes`.
+    Unless it `is_exact`, the terms only come near the rule's own, as straight pieces do to a curve. It may
+    then `miss` by so much, which ladders are fitted to allow for, and no file needs. A score's total is estimated under
+    its `classes`.
     """
 
     terms: tuple[Term, ...]
@@ -182,6 +183,7 @@ class Total(NamedTuple):
     is_exact: bool
     scoring: Scoring = Scoring()
     classes: Classes | None = None
+    miss: float = 0.0
 
     @property
     def start(self) -> float:

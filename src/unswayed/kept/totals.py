@@ -67,7 +67,7 @@ def probed_total(problem: "KeptProblem", drawn: np.ndarray, outcomes: Codes) -> 
         return None
     is_straight = all(question.states or not term.cuts for question, term in zip(questions.nodes, terms, strict=True))
     is_exact = miss < _SAME and is_same.all() and is_straight and _holds_outside(total, questions, probes, log_odds)
-    return total._replace(is_exact=bool(is_exact))
+    return total._replace(is_exact=bool(is_exact), miss=0.0 if is_exact else float(miss))
 
 
 def _holds_outside(

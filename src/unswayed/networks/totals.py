@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from unswayed.networks.problem import ThresholdProblem
 
 DECISIVE = 1e6  # the points of a result that rules a class out
+_NEAR = 3.0  # log-odds from the threshold, within which cases show how far the sum can miss there
 _KNOTS, _FAR = 48, np.array([0.1, 0.3, 1, 3])  # of a curve: among its values, and so many of their spans beyond
 
 
@@ -26,8 +27,13 @@ def total_of(problem: "ThresholdProblem", values: np.ndarray) -> Total | None:
         weights = problem.log_odds_of(problem.cases((test,), knots[:, None])) - prior
         weights = np.nan_to_num(weights, posinf=DECISIVE, neginf=-DECISIVE)
         terms.append(Term.of_codes(question.codes, weights) if question.states else _curve(knots, weights))
-    is_exact = all(question.states for question in questions.nodes)
-    return Total(tuple(terms), prior, (problem.cut + TIE,), TIE, is_exact)
+    total = Total(tuple(terms), prior, (problem.cut + TIE,), TIE, all(question.states for question in questions.nodes))
+    if total.is_exact:
+        return total
+    wanted = problem.log_odds_of(problem.cases(tuple(range(len(terms))), values))
+    is_near = np.abs(wanted - problem.cut) < _NEAR
+    misses = prior + total.points(values[is_near])[0].sum(axis=1) - wanted[is_near]
+    return total._replace(miss=float(np.abs(misses).max(initial=0.0)))
 
 
 def _knots(values: np.ndarray) -> np.ndarray:

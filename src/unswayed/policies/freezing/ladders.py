@@ -13,7 +13,7 @@ import numpy as np
 from unswayed.core.bins import round_between
 from unswayed.core.costs import per_price
 from unswayed.core.decider import BLANK
-from unswayed.core.diagrams import ALMOST_CERTAIN, UNFORCED, Band, Ladder, Questionnaire, Stop, Term, Total
+from unswayed.core.diagrams import ALMOST_CERTAIN, HAND_OVER, UNFORCED, Band, Ladder, Questionnaire, Stop, Term, Total
 from unswayed.core.gates import gates_first, skipped_by
 from unswayed.core.objective import Objective
 from unswayed.core.odds import logistic
@@ -159,6 +159,8 @@ class LadderFitter:
         for outcome, low, high in self._certain(~seen):
             bands.append(Band(low, high, self._place_of(Stop(outcome, sdp, True))))
             stopped |= (low <= totals + slack) & (totals + slack < high)
+        if seen.all() and (miss := self._total.miss):  # So close to a cut-off, only the rule can tell.
+            bands += [Band(at - miss, at + miss, self._place_of(HAND_OVER)) for at in self._total.cutoffs]
         if seen.all() or not (is_last or self._goals.min() <= ALMOST_CERTAIN):
             return tuple(bands), stopped
         scored = basis[outcomes[basis] < self._count]  # The others will have too few answers.
@@ -205,7 +207,9 @@ class LadderFitter:
         )
         lows = [-math.inf, *(needs - [[least[: len(least) - lost].sum()] for lost in blanks]).max(axis=0).tolist()]
         highs = [*(needs - [[most[: len(most) - lost].sum()] for lost in blanks]).min(axis=0).tolist(), math.inf]
-        bands = zip(range(self._count), lows, highs, strict=True)
+        bands = zip(
+            range(self._count), np.add(lows, total.miss).tolist(), np.subtract(highs, total.miss).tolist(), strict=True
+        )
         return [(outcome, low, high) for outcome, low, high in bands if low < high]
 
 

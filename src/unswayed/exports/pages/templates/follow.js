@@ -133,7 +133,7 @@ class Tally {
 function move(protocol, answers, tally) {
   const { nodes, common_ladder: common } = protocol, read = new Set();
   const isDue = (test) => !answers.has(test) && !tally?.items[test].isSkipped;
-  const stopAt = (place) => ({ outcome: nodes[place][1], sdp: nodes[place][2], reached: nodes[place][3] });
+  const stopAt = (place) => (nodes[place][0] === "hand over" ? HANDED_OVER : { outcome: nodes[place][1], sdp: nodes[place][2], reached: nodes[place][3] });
 
   function climb(tests, rungs, first) {
     for (const [rung, test] of tests.entries()) {
