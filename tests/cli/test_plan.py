@@ -27,6 +27,12 @@ def test_it_says_what_the_plan_does_and_where_it_falls_short(cli):
     assert "No case costs more than 2." in cli("plan", *TABLE, "--budget", 2).out
 
 
+def test_costs_that_add_up_to_the_number_of_tests_are_still_costs(cli):
+    Path("prices.csv").write_text("feature,cost\nswab,0.5\nscan,1.5\n")
+    flags = (*TABLE, "--features", "swab,scan", "--budget", 0.5, "--costs", "prices.csv")
+    assert "the plan cost 0.5 of 2 on" in cli("plan", *flags).out and "cost 0.5 of 2," in cli("select", *flags).out
+
+
 @pytest.mark.parametrize("name", ODD_NAMES)
 def test_names_appear_as_typed(cli, name):
     clinic(names=[name]).to_csv("odd.csv", index=False)

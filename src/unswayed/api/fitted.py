@@ -57,7 +57,7 @@ def with_cases(decision: Decision, cases: LabelledCases, fitting: Mapping[str, A
         return replace(cast(Any, problem), network=recounted(network, cases.take(rows), fitting))
 
     def decide() -> np.ndarray:
-        return problem.decide(problem.cases(tuple(range(len(features))), values))
+        return problem.decide(problem.cases_from(values))
 
     weights = None if np.ptp(cases.shares) == 0 else cases.shares
     right = None if problem.truth is None else np.array(problem.truth.outcomes)[cases.classes]

@@ -109,7 +109,7 @@ def frozen_plan(plan: Source, shape: Any, max_nodes: Any, asked: HeldOutArgument
 def _agreement(follower: Policy, setting: Setting, pool: Pool, decided: Codes) -> Agreement:
     """The protocol's agreement, in all cases and in those of each outcome. A case that gets no decision agrees."""
     problem, count = setting.problem, len(setting.outcomes)
-    whole = problem.cases(tuple(range(len(problem.features))), pool.values)
+    whole = problem.cases_from(pool.values)
     pool = pool._replace(outcomes=problem.yardstick(whole, pool.outcomes, decided))
     agreement = counted_agreement((decided == pool.outcomes) | (decided < 0), pool.outcomes, count, decided)
     rare = np.flatnonzero(pool.counts(slice(None), count) < ENOUGH_OF_AN_OUTCOME).tolist()

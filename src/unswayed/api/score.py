@@ -1,11 +1,10 @@
 """`Score`: a questionnaire's total, a points score or a linear model, and the key that it is written in."""
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from unswayed.core.bins import bin_names, checked_labels
+from unswayed.core.bins import bin_names, checked_labels, is_rising
 from unswayed.core.documents import check_version
 from unswayed.core.errors import InputError, checked_number, public, unknown
 from unswayed.core.names import matching
@@ -92,7 +91,7 @@ class Score:
             how = as_typed("cutoffs=[10]", "--score-cutoffs", "10")
             raise InputError(f"A score needs its cut-offs. Give them as in {how}, or in its key's column cutoffs.")
         cuts = tuple(checked_number("A cut-off", cutoff, *ANY, ends="()") for cutoff in several(options["cutoffs"]))
-        if not cuts or any(low >= high for low, high in pairwise(cuts)):
+        if not cuts or not is_rising(cuts):
             raise InputError(f"The cut-offs must be one or more numbers in rising order, not {list(cuts)}.")
         names = (
             bin_names(cuts) if options["labels"] is None else checked_labels(several(options["labels"]), len(cuts) + 1)

@@ -8,6 +8,7 @@ from unswayed.core.words import amount, counted, joined
 from unswayed.report import wording
 
 if TYPE_CHECKING:
+    from unswayed.core.costs import Costs
     from unswayed.core.observed import Observed
 
 
@@ -16,15 +17,15 @@ def changes(observed: "Observed | None") -> str:
     return "-" if observed is None else f"{observed.changed:,} of {observed.cases:,}"
 
 
-def say_observed(noun: str, observed: "Observed", whole: float, tests: int) -> None:
-    """Print what a policy, called `noun`, changed and spent. All the `tests` cost `whole`.
+def say_observed(noun: str, observed: "Observed", costs: "Costs") -> None:
+    """Print what a policy, called `noun`, changed and spent.
 
     As in `validate`, a test that a case has no result for, or that a gate skips, is neither paid for nor saved.
     """
-    cost = wording.mean(observed.cost or 0)
-    spent = f"took {cost} of {counted(tests, 'test')}" if whole == tests else f"cost {cost} of {amount(whole)}"
+    cost, whole = wording.mean(observed.cost or 0), costs.total(range(tests := len(costs.own)))
+    spent = f"cost {cost} of {amount(whole)}" if costs.is_priced else f"took {cost} of {counted(tests, 'test')}"
     if observed.full_cost is not None and (full := wording.mean(observed.full_cost)) != wording.mean(whole):
-        spent = f"took {cost} of {full} tests" if whole == tests else f"cost {cost} of {full}"
+        spent = f"cost {cost} of {full}" if costs.is_priced else f"took {cost} of {full} tests"
     noun = "plan that it was frozen from" if observed.is_of_plan else noun
     on_average = "" if noun == "set" else " on average"
     say(

@@ -146,11 +146,11 @@ def say_figures(noun: str, policy: "us.Plan | us.Protocol") -> None:
     from unswayed.policies.serving import runner_of
 
     count = len(policy.features)
-    whole = runner_of(policy).policy.objective.costs.total(range(count))
+    whole = (costs := runner_of(policy).policy.objective.costs).total(range(count))
     if policy.held_out is not None:
         say(shown(policy.held_out), "")
     elif policy.observed is not None:
-        say_observed(noun, policy.observed, whole, count)
+        say_observed(noun, policy.observed, costs)
     has_rows = policy.held_out is not None or policy.observed is not None
     everything = (
         "" if runner_of(policy).policy.problem.gates else f" against {amount(whole)} for {wording.every(count)},"

@@ -95,7 +95,7 @@ def _describe(decision: "us.Decision", best: "us.Selection", evidence: Any, agre
     if best.held_out is not None:
         say(shown(best.held_out), "")
     elif best.observed is not None:
-        say_observed("set", best.observed, decision.cost(), len(decision.features))
+        say_observed("set", best.observed, setting.costs)
     if not best.reached and best.held_out is None:
         goal = "these agreements" if isinstance(agreement, dict) else f"an agreement of {chance(agreement or 0)}"
         say(f"No set was found that reaches {goal}. This is the nearest.")

@@ -10,7 +10,7 @@ import numpy as np
 from unswayed.core.decider import BLANK, NEGATIVE, POSITIVE, UNDECIDED, UNSCORED, Codes, Decider
 from unswayed.core.documents import require
 from unswayed.core.estimates import Estimators
-from unswayed.core.gates import Gate
+from unswayed.core.gates import Gate, outer_first
 from unswayed.core.outputs import MOST_OUTCOMES, Outputs, code_of, outcomes_of_all
 from unswayed.core.schema import Cases
 
@@ -100,7 +100,7 @@ class BatteryRule(Decider):
     @cached_property
     def gates(self) -> tuple[Gate, ...]:
         gates = dict.fromkeys(gate for member in self.members for gate in gates_at(member.columns, member.rule.gates))
-        return tuple(sorted(gates, key=lambda gate: len({outer.item for outer in gates if gate.item in outer.skips})))
+        return outer_first(gates)
 
     @cached_property
     def estimators(self) -> Estimators:
@@ -116,7 +116,7 @@ class BatteryRule(Decider):
         return np.isin(self.features, taken)
 
     def as_results(self, values: np.ndarray) -> np.ndarray:
-        is_skipped = self.skipped(self.cases(tuple(range(values.shape[1])), values)) if self.gates else False
+        is_skipped = self.skipped(self.cases_from(values)) if self.gates else False
         return np.where(np.isnan(values) & (self._takes_blank | is_skipped), BLANK, values)
 
     def joined(self, parts: Sequence[Codes]) -> Codes:

@@ -1,7 +1,7 @@
 """Round cut-offs, and the names of the bins between them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Real
 from typing import Any
@@ -22,6 +22,11 @@ def round_between(low: float, high: float) -> float:
     places = -math.floor(math.log10(min(high - low, _WIDEST_GAP)) + _JUST_UNDER)
     cutoff = round(low / 2 + high / 2, places) + 0.0
     return cutoff if low < cutoff <= high else float(high)
+
+
+def is_rising(numbers: Iterable[float]) -> bool:
+    """Whether each number is above the one before."""
+    return all(low < high for low, high in pairwise(numbers))
 
 
 def bin_names(cutoffs: Sequence[float]) -> tuple[str, ...]:

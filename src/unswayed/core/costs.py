@@ -63,6 +63,11 @@ class Costs:
         """For each row of a mask, what each feature would cost if it were the next one."""
         return self.own + self.unpaid(seen)[:, self.groups]
 
+    @property
+    def is_priced(self) -> bool:
+        """Whether any feature costs other than 1, so that a cost is no count of tests."""
+        return bool((self.own != 1).any() or self.shared.any())
+
     @cached_property
     def is_free(self) -> np.ndarray:
         """A mask of the features that cost nothing at all."""

@@ -157,6 +157,14 @@ class Decider(ABC):
         cases[:, [self.features[index] for index in subset]] = values
         return cases
 
+    def cases_from(self, values: np.ndarray) -> Cases:
+        """The cases whose features have these `values`."""
+        return self.cases(tuple(range(values.shape[1])), values)
+
+    def only(self, subset: Subset, cases: Cases) -> Cases:
+        """The cases as they stand once just these features are known."""
+        return self.cases(subset, cases[:, [self.features[index] for index in subset]])
+
     def untested(self) -> Cases:
         """One case that holds the evidence alone."""
         return self.cases((), np.empty((1, 0)))

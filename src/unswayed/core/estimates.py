@@ -8,13 +8,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import numpy as np
 from msgspec import Meta
 
 from unswayed.core.batches import distinct
+from unswayed.core.bins import is_rising
 from unswayed.core.documents import Finite, FrozenRecord, require
 from unswayed.core.gates import skipped_by
 from unswayed.core.results import plain
@@ -62,17 +62,21 @@ class Classes(FrozenRecord, frozen=True):
         """Refuse saved classes that do not fit the total."""
         fits = len(self.items) == len(total.terms) and all(
             len(item.cuts) + 1 == len(item.steps) == len(item.chances)
-            and all(low < high for low, high in pairwise(item.cuts))
+            and is_rising(item.cuts)
             and {*map(len, item.chances)} == {len(self.weights)}
             for item in self.items
         )
-        require(fits and np.ptp(self.ends(total)) < MOST_TOTALS, "the classes do not fit the total")
+        require(fits and self.count(total) <= MOST_TOTALS, "the classes do not fit the total")
 
-    def ends(self, total: "Total") -> tuple[int, int]:
-        """The fewest and the most steps that all items can add. A gate can make an item's none."""
+    def ends(self, total: "Total") -> np.ndarray:
+        """The fewest and the most steps that each item can add, as two rows. A gate can make an item's none."""
         gated = {item for gate in total.scoring.gates for item in gate.skips}
         steps = [(*item.steps, *[0] * (place in gated)) for place, item in enumerate(self.items)]
-        return sum(map(min, steps)), sum(map(max, steps))
+        return np.array([[*map(min, steps)], [*map(max, steps)]])
+
+    def count(self, total: "Total") -> int:
+        """The number of totals on the grid."""
+        return sum(np.ptp(self.ends(total), axis=0).tolist()) + 1
 
 
 class Estimates(NamedTuple):
@@ -103,8 +107,12 @@ class Estimator:
         return np.where(np.isnan(reach), [-np.inf, np.inf], reach)
 
     @cached_property
+    def _least(self) -> np.ndarray:
+        return self.classes.ends(self.total)[0]
+
+    @cached_property
     def _size(self) -> int:
-        return int(np.ptp(self.classes.ends(self.total))) + 1
+        return self.classes.count(self.total)
 
     @cached_property
     def _waves(self) -> dict[int, dict[frozenset[int], np.ndarray]]:
@@ -189,28 +197,13 @@ class Estimator:
             is_close = (highest - lowest <= 2 * distance + TIE * unit) & ~prospect.may_fail
             nearest = middle.clip(highest - distance, lowest + distance)
             if level < 1:
-                width = np.nan_to_num(2 * distance / unit + TIE).clip(0, self._size).astype(np.intp)[:, None]
-                starts = np.arange(self._size)
-                held = np.take_along_axis(below, np.minimum(starts + width, self._size - 1), 1)
-                held[:, 1:] -= below[:, :-1]
-                lows = first[:, None] + unit[:, None] * starts
-                centres = middle[:, None].clip(lows + unit[:, None] * width - distance, lows + distance)
-                gaps = np.where(held >= level - TIE, np.abs(centres - middle[:, None]) / unit[:, None], np.inf)
-                best = np.arange(len(cases)), (gaps <= gaps.min(axis=1, keepdims=True) + TIE).argmax(axis=1)
-                is_likely = np.isfinite(gaps[best])
-                nearest, is_close = np.where(is_likely, centres[best], nearest), is_close | is_likely
+                centres = _likely_centres(below, first, unit, middle, within)
+                nearest, is_close = np.where(np.isnan(centres), nearest, centres), is_close | ~np.isnan(centres)
             middle = np.where(is_close, nearest.clip(lowest, highest), middle)
             lower = np.where(is_close, np.maximum(middle - distance, lowest), lower)
             upper = np.where(is_close, np.minimum(middle + distance, highest), upper)
         decimals = _DECIMALS - math.floor(math.log10(step))
         return Estimates(middle.round(decimals), lower.round(decimals), upper.round(decimals), is_close)
-
-    @cached_property
-    def _least(self) -> np.ndarray:
-        gated = {item for gate in self.total.scoring.gates for item in gate.skips}
-        return np.array(
-            [min(*item.steps, 0) if at in gated else min(item.steps) for at, item in enumerate(self.classes.items)]
-        )
 
     def gains(self, cases: Cases) -> np.ndarray:
         """For each cell of the cases that is an open item, the variance of the total that its answer would remove."""
@@ -231,6 +224,25 @@ class Estimator:
             (gains + TIE) * (is_open & has_points) * (self.classes.step / self.total.scoring.divisor) ** 2
         )
         return every
+
+
+def _likely_centres(
+    below: np.ndarray, first: np.ndarray, unit: np.ndarray, middle: np.ndarray, within: Within
+) -> np.ndarray:
+    """For each case, the estimate nearest to its `middle` that meets the goal, or NaN if none does.
+
+    ``below[case, steps]`` is the chance of a total of at most ``first + unit * steps``.
+    """
+    (distance, level), starts = within, np.arange(size := below.shape[1])
+    first, unit, middle = first[:, None], unit[:, None], middle[:, None]
+    width = np.nan_to_num(2 * distance / unit + TIE).clip(0, size).astype(np.intp)
+    held = np.take_along_axis(below, np.minimum(starts + width, size - 1), 1)
+    held[:, 1:] -= below[:, :-1]
+    lows = first + unit * starts
+    centres = middle.clip(lows + unit * width - distance, lows + distance)
+    gaps = np.where(held >= level - TIE, np.abs(centres - middle) / unit, np.inf)
+    best = np.arange(len(below)), (gaps <= gaps.min(axis=1, keepdims=True) + TIE).argmax(axis=1)
+    return np.where(np.isfinite(gaps[best]), centres[best], np.nan)
 
 
 Estimators = Mapping[str, Estimator]  # by the name of each scale, which is empty for a score by itself

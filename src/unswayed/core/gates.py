@@ -1,6 +1,6 @@
 """Gates: answers at which other items of a questionnaire do not apply."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -17,6 +17,11 @@ class Gate(FrozenRecord, frozen=True):
     item: Place
     answers: tuple[Finite, ...]
     skips: tuple[Place, ...]
+
+
+def outer_first(gates: Collection[Gate]) -> tuple[Gate, ...]:
+    """The gates, each after all those that can skip its item."""
+    return tuple(sorted(gates, key=lambda gate: len({outer.item for outer in gates if gate.item in outer.skips})))
 
 
 def skipped_by(gates: Sequence[Gate], cases: Cases) -> np.ndarray:

@@ -7,7 +7,7 @@ exports/pages/templates/follow.js, does the same for one case.
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from unswayed.core.decider import BLANK, UNDECIDED, UNSCORED, Codes
 from unswayed.core.documents import FrozenRecord, Place, require
@@ -79,9 +79,7 @@ class Scoring(FrozenRecord, frozen=True):
 
     def to_record(self) -> dict[str, Any]:
         """Its key in a saved record. A plain sum has none."""
-        gates = [{"item": gate.item, "answers": [*gate.answers], "skips": [*gate.skips]} for gate in self.gates]
-        record = {"counted": [*self.counted], "is_mean": self.is_mean, "min_answered": self.min_answered}
-        return {} if self == Scoring() else {"scoring": record | {"gates": gates}}
+        return {} if self == Scoring() else {"scoring": to_builtins(self)}
 
     @property
     def divisor(self) -> int:

@@ -58,7 +58,7 @@ class PastRows:
         origin = self.origin or self
         return replace(
             self,
-            decide=lambda: moved.decide(moved.cases(tuple(range(self.values.shape[1])), self.values)),
+            decide=lambda: moved.decide(moved.cases_from(self.values)),
             learn=lambda rows: origin.learn(rows).at_threshold(moved.cut_off),
             right=None,  # since the rule would be refitted at its old threshold
             origin=origin,

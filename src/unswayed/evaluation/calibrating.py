@@ -177,7 +177,7 @@ def _pooled(parts: list[Forecasts]) -> Forecasts:
 
 def cases_of(problem: Problem, past: PastRows, rows: np.ndarray) -> PastCases:
     """These of the past rows under a problem, less any that it rules out."""
-    reference = problem.decide(problem.cases(tuple(range(past.values.shape[1])), past.values[rows]))
+    reference = problem.decide(problem.cases_from(past.values[rows]))
     rows, reference = rows[reference != IMPOSSIBLE], reference[reference != IMPOSSIBLE]
     return PastCases(problem, None, rows, past.values[rows], reference).like_training()
 

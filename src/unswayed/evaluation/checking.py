@@ -110,7 +110,7 @@ def check_of(metrics: Metrics, floors: Floors) -> Check:
     judged, truths = metrics.judged, metrics.truths
     own, full = metrics.accuracy(judged.decided), metrics.accuracy(judged.reference)
     among = {
-        label: _check(metrics.agreement(code, RISK), int(metrics.has(judged.reference, code).sum()), floors.among[code])
+        label: _check(metrics.agreement(code, RISK), metrics.count(code), floors.among[code])
         for code, label in enumerate(metrics.outcomes)
     }
     check = replace(

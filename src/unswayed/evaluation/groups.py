@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from unswayed.core.bins import bin_names
+from unswayed.core.bins import bin_names, is_rising
 from unswayed.core.decider import Codes
 from unswayed.core.errors import InputError, checked_number
 from unswayed.core.spelling import as_typed
@@ -58,7 +57,7 @@ def _parted(series: Any, cutoffs: Any) -> tuple[list[Any], Codes]:
     else:
         what = f"A cut-off of {series.name!r} in by"
         cuts = [checked_number(what, cutoff, -math.inf, math.inf, ends="()") for cutoff in several(cutoffs)]
-        if not cuts or any(low >= high for low, high in pairwise(cuts)):
+        if not cuts or not is_rising(cuts):
             raise InputError(f"The cut-offs of {series.name!r} in by must be one or more rising numbers, not {cuts}.")
         for word in (value for value in values if as_number(value) is None):
             raise InputError(f"Column {series.name!r} holds {str(word)!r}, which is no number, so it has no bands.")

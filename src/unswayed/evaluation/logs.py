@@ -150,14 +150,14 @@ def remedies(log: Log, runner: Runner, among: np.ndarray) -> Iterator[str]:
 def _is_unusual(policy: Policy, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Whether each test is excluded, or lacks a result in more of these rows than its `usual` share."""
     most = len(values) * (usual + extra_blanks(usual, len(values)))
-    is_skipped = policy.problem.skipped(policy.problem.cases(tuple(range(values.shape[1])), values))
+    is_skipped = policy.problem.skipped(policy.problem.cases_from(values))
     return (np.sum(np.isnan(values) & ~is_skipped, axis=0) > most) | ~policy.objective.allowed
 
 
 def _lacking(policy: Policy, values: np.ndarray) -> np.ndarray:
     """A mask of the results for want of which a row's full decision is only the likeliest."""
     problem = policy.problem
-    cases = problem.cases(tuple(range(values.shape[1])), problem.as_results(values))
+    cases = problem.cases_from(problem.as_results(values))
     lacking = np.isnan(cases[:, policy.columns]) & ~problem.skipped(cases)
     rows = lacking.any(axis=1)
     lacking[rows] &= (problem.settled(cases[rows]) == UNDECIDED)[:, None]

@@ -106,10 +106,14 @@ class Metrics:
         is_same = judged.decided == judged.reference if outcome is None else self.has(judged.decided, outcome)
         return among, is_same & ~judged.is_unchecked
 
-    def changed(self, outcome: int | None = None) -> tuple[int, int]:
-        """The number of rows that count against `agreement`, and the number that it is taken among."""
+    def count(self, outcome: int | None = None) -> int:
+        """The number of rows that `agreement` is taken among."""
+        return int(self._agreeing(outcome)[0].sum())
+
+    def changed(self, outcome: int | None = None) -> int:
+        """How many of those count against it."""
         among, is_shown = self._agreeing(outcome)
-        return int((among & ~is_shown).sum()), int(among.sum())
+        return int((among & ~is_shown).sum())
 
     def agreement(self, outcome: int | None = None, tail: float = TAIL) -> Bounded | None:
         """The share of rows that are shown to get the rule's decision: of all, or of those that it gives an `outcome`.

@@ -69,10 +69,10 @@ def observed_of(setting: Setting, metrics: Metrics | None) -> Observed | None:
     def part(outcome: int | None) -> Observed | None:
         if (same := metrics.agreement(outcome)) is None:
             return None
-        count, cases = metrics.changed(outcome)
+        changed, cases = metrics.changed(outcome), metrics.count(outcome)
         weighted = (1 - same.value) * cases
         least = lower_bound(max(weighted / 2, weighted - _MOST_DISCOUNTED), cases, TAIL)
-        return Observed(count, cases, Bounded(1 - same.value, min(least, 1 - same.upper), 1 - same.lower, "sampled"))
+        return Observed(changed, cases, Bounded(1 - same.value, min(least, 1 - same.upper), 1 - same.lower, "sampled"))
 
     whole, among = part(None), {label: part(outcome) for outcome, label in enumerate(metrics.outcomes)}
     full_cost = metrics.mean(setting.costs.spent(held_by(setting.problem, setting.past.values[metrics.trial.rows])))

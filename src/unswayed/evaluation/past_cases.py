@@ -29,7 +29,7 @@ _ERRORS = 3  # standard errors of such a share
 
 
 def _cases(problem: Decider, values: np.ndarray) -> Cases:
-    return problem.cases(tuple(range(values.shape[1])), problem.as_results(values))
+    return problem.cases_from(problem.as_results(values))
 
 
 def extra_blanks(usual: Any, count: int) -> Any:
@@ -49,7 +49,7 @@ def _is_far(policy: Policy, values: np.ndarray, ran: np.ndarray, is_unchecked: n
         return np.full(len(values), np.nan)
     problem, is_far = policy.problem, is_unchecked.copy()
     whole = _cases(problem, values)
-    shown = problem.cases(tuple(range(values.shape[1])), np.where(ran, whole[:, policy.columns], np.nan))
+    shown = problem.cases_from(np.where(ran, whole[:, policy.columns], np.nan))
     for estimator in problem.estimators.values():
         estimates, totals = estimator.of(shown, within).total, estimator.of(whole).total
         is_far |= ~np.isnan(estimates) & ~(

@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 from typing import Annotated
 
 import numpy as np
@@ -12,6 +11,7 @@ from msgspec import Meta
 from msgspec.structs import astuple
 
 from unswayed.core.batteries import Combine, check_scales
+from unswayed.core.bins import is_rising
 from unswayed.core.costs import Costs
 from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import (
@@ -46,7 +46,7 @@ _Prices = tuple[Annotated[float, Meta(ge=0, le=sys.float_info.max)], ...]
 
 
 def _check_rising(*lists: Iterable[float]) -> None:
-    require(all(low < high for numbers in lists for low, high in pairwise(numbers)), "cuts must rise")
+    require(all(map(is_rising, lists)), "cuts must rise")
 
 
 def _check_places(places: Iterable[int], count: int, noun: str) -> None:

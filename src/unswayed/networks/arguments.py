@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from unswayed.core.bins import bin_names
+from unswayed.core.bins import bin_names, is_rising
 from unswayed.core.costs import Costs
 from unswayed.core.errors import InputError, TooLarge, checked_number, listed, warn
 from unswayed.core.values import as_number, state_key, state_name
@@ -68,7 +67,7 @@ def _zones(thresholds: list[Any], stakes: Any) -> Zones:
     if stakes is not None:
         raise InputError("Give thresholds or the stakes, not both: the stakes set one threshold.")
     levels = tuple(checked_number("Each threshold", level, 0, 1, ends="()") for level in thresholds)
-    if not levels or any(low >= high for low, high in pairwise(levels)):
+    if not levels or not is_rising(levels):
         raise InputError(f"Thresholds must rise, as in 0.05, 0.6; not [{', '.join(map('{:g}'.format, levels))}].")
     return Zones(levels)
 

@@ -30,7 +30,7 @@ def total_of(problem: "ThresholdProblem", values: np.ndarray) -> Total | None:
     total = Total(tuple(terms), prior, (problem.cut + TIE,), TIE, all(question.states for question in questions.nodes))
     if total.is_exact:
         return total
-    wanted = problem.log_odds_of(problem.cases(tuple(range(len(terms))), values))
+    wanted = problem.log_odds_of(problem.cases_from(values))
     is_near = np.abs(wanted - problem.cut) < _NEAR
     misses = prior + total.points(values[is_near])[0].sum(axis=1) - wanted[is_near]
     return total._replace(miss=float(np.abs(misses).max(initial=0.0)))

@@ -324,7 +324,7 @@ class Runner:
         applied = applied.assign(rounds=np.count_nonzero(np.diff(waits, axis=1, prepend=0), axis=1))
         if not problem.estimators:
             return applied
-        shown = problem.cases(tuple(range(values.shape[1])), np.where(turns > 0, problem.as_results(values), np.nan))
+        shown = problem.cases_from(np.where(turns > 0, problem.as_results(values), np.nan))
         return applied.assign(**self._totals(shown))
 
     def _totals(self, cases: Cases) -> dict[str, np.ndarray]:

@@ -52,13 +52,12 @@ class Way(NamedTuple):
     @classmethod
     def observed(cls, metrics: Metrics, promised: Bounded | None = None, features: Any = None) -> "Way":
         """A way with the figures of its trial."""
-        judged = metrics.judged
         lost = {
-            label: None if share is None else Tally(share, int(metrics.has(judged.reference, code).sum())).rest
+            label: None if share is None else Tally(share, metrics.count(code)).rest
             for code, (label, share) in enumerate(metrics.among().items())
         }
         changed = Tally(cast(Bounded, metrics.agreement()), metrics.rows).rest
-        doubts = metrics.unchecked, int(judged.is_unsettled.sum())
+        doubts = metrics.unchecked, int(metrics.judged.is_unsettled.sum())
         return cls(metrics.mean(metrics.trial.cost), changed, lost, features, True, promised, *doubts)
 
     def beats(self, other: "Way") -> bool:

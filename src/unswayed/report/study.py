@@ -197,7 +197,7 @@ class Study:
     @property
     def is_priced(self) -> bool:
         """Whether any test costs other than 1."""
-        return bool((self.setting.costs.own != 1).any() or self.setting.costs.shared.any())
+        return self.setting.costs.is_priced
 
 
 def _figures_of(plan: Plan, stop_at: float, seconds: float) -> Planned:

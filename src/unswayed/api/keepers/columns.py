@@ -13,7 +13,7 @@ from unswayed.core.schema import Cases, Columns
 from unswayed.core.values import as_number
 from unswayed.engines.past import PastRows
 from unswayed.kept.own import privacy
-from unswayed.kept.own import probing as user_rules
+from unswayed.kept.own.probing import MOST_OUTCOMES, sides_of
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.populations.tails import limits_taken
 from unswayed.kept.problem import KeptProblem
@@ -33,7 +33,7 @@ class ColumnKeeper(Keeper):
         place = Columns(table.variables).index(name)
         target, states = table.variables[place], table.values[:, place].astype(np.intp)
         present = np.unique(states).tolist()
-        if len(present) > user_rules.MOST_OUTCOMES:
+        if len(present) > MOST_OUTCOMES:
             raise InputError(
                 f"Column {target.name!r} has {len(present):,} different values, so it holds no outcomes. Compare it "
                 "with a cut-off, and keep the result."
@@ -41,7 +41,7 @@ class ColumnKeeper(Keeper):
         labels: Any = _typed([target.states[state] for state in present])
         groups: Any = [(code,) for code in range(len(labels))]
         if bands is not None or positive is not None:
-            groups, labels = user_rules.sides_of(labels, positive)
+            groups, labels = sides_of(labels, positive)
             bands = bands or Bands((0.5,))
         class_of = {present[code]: number for number, group in enumerate(groups) for code in group}
         classes = np.array([class_of.get(state, -1) for state in range(len(target.states))])

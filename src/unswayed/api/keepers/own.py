@@ -8,7 +8,8 @@ from unswayed.api.keepers.keeper import MOST_DECIDED, Keeper, Learner, Table, wi
 from unswayed.core.decider import BLANK
 from unswayed.core.schema import Cases, Columns
 from unswayed.kept.own import privacy
-from unswayed.kept.own import probing as user_rules
+from unswayed.kept.own.probing import blanks_taken, check_callable, scale_taken, user_rule
+from unswayed.kept.own.reading import check_sizes, described, own_table
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import FEW_ROWS
 from unswayed.kept.populations.mixture import learn
@@ -29,10 +30,10 @@ class OwnKeeper(Keeper):
     def reading(
         cls, model: Any, cases: Any, features: Any, bands: Bands | None, positive: Any, read: dict[str, Any]
     ) -> Keeper:
-        user_rules.check_callable(model)
-        frame, kind, names = user_rules.own_table(model, cases, features, read)
+        check_callable(model)
+        frame, kind, names = own_table(model, cases, features, read)
         header = Header(names, "the cases")
-        variables, types, values = user_rules.described(
+        variables, types, values = described(
             frame, header.columns(read["categorical"], "categorical"), header.markers(read["missing"])
         )
         layout = Layout(tuple(types), kind)
@@ -40,7 +41,7 @@ class OwnKeeper(Keeper):
             rng = np.random.default_rng(0)
             some = values[np.sort(rng.permutation(len(values))[:MOST_DECIDED])]
             filled = without_blanks(some, rng)
-            cases = np.where(np.isnan(some) & user_rules.blanks_taken(model, layout, some, filled), BLANK, filled)
+            cases = np.where(np.isnan(some) & blanks_taken(model, layout, some, filled), BLANK, filled)
             unread = privacy.unread_columns(model, layout, cases)
             variables = [variable for at, variable in enumerate(variables) if at not in unread]
             layout, values = layout.without(unread), np.delete(values, unread, axis=1)
@@ -50,9 +51,9 @@ class OwnKeeper(Keeper):
 
     def decided(self, rows: Any, filled: Cases, seed: int) -> tuple[Any, np.ndarray, np.ndarray]:
         (model, layout), values = self.rule, self.table.values[rows]
-        takes_blank = user_rules.blanks_taken(model, layout, values, filled)
+        takes_blank = blanks_taken(model, layout, values, filled)
         cases = np.where(np.isnan(values) & takes_blank, BLANK, filled)
-        rule, outcomes = user_rules.user_rule(
+        rule, outcomes = user_rule(
             model, layout, cases, self.bands, self.positive, self.outcomes, np.random.default_rng([seed, 5])
         )
         return rule, takes_blank, outcomes
@@ -60,11 +61,11 @@ class OwnKeeper(Keeper):
     def learner(self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int) -> Learner:
         cases = without_blanks(values, rng := np.random.default_rng([seed, 4]))
         has_few = np.bincount(outcomes, minlength=len(rule.labels)).min() < FEW_ROWS
-        declared = user_rules.scale_taken(rule, values, cases, rng) if has_few else {}
+        declared = scale_taken(rule, values, cases, rng) if has_few else {}
         needed = privacy.identifiers_needed(rule, self.table.variables, cases)
         variables, values = privacy.without_identifiers(self.table.variables, values, needed, seed)
         rule, variables, values, exposed = privacy.without_rare_texts(rule, variables, values, cases)
-        user_rules.check_sizes(variables)
+        check_sizes(variables)
         columns, is_nominal = Columns(tuple(variables)), self.table.is_nominal
         limits = limits_taken(rule, variables, values, without_blanks(values[:_MOST_PROBED], rng))
         rule = replicated(rule, takes_blank, without_blanks(values, rng))

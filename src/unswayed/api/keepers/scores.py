@@ -11,7 +11,7 @@ from unswayed.api.score import Score, key_of
 from unswayed.core.decider import BLANK
 from unswayed.core.errors import InputError, located
 from unswayed.core.schema import Cases, Columns, PlainVariable
-from unswayed.kept.batteries.binding import BoundBattery, joined
+from unswayed.kept.batteries.binding import BoundBattery, on_one_table
 from unswayed.kept.batteries.learning import as_learned_by_all, battery_problem
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.problem import KeptProblem
@@ -101,7 +101,9 @@ class BatteryKeeper(Keeper):
                 own = ScoreKeeper.of_rows(score, rows, False, read, name)
             scores[name] = own.table.variables, own.rule, own.table.values
         items = dict.fromkeys(variable.name for variables, *_ in scores.values() for variable in variables)
-        variables, scales, values = joined(scores, sorted(items, key=rows.names.index) if is_bare(cases) else [*items])
+        variables, scales, values = on_one_table(
+            scores, sorted(items, key=rows.names.index) if is_bare(cases) else [*items]
+        )
         table = Table(variables, values, [name for name in rows.names if name not in items])
         return cls(table, BoundBattery(tuple(scales), battery.combine, battery.outcomes))
 

@@ -75,7 +75,9 @@ def _explained(totals: np.ndarray, codes: np.ndarray) -> float:
     return float((np.bincount(groups, totals) / np.bincount(groups))[groups].var() / (totals.var() or 1.0))
 
 
-def joined(scores: Mapping[str, BoundScore], order: list[str]) -> tuple[list[PlainVariable], list[BoundScale], Cases]:
+def on_one_table(
+    scores: Mapping[str, BoundScore], order: list[str]
+) -> tuple[list[PlainVariable], list[BoundScale], Cases]:
     """The variables in this `order`, the scales over them, and the table, from each score as it was bound alone.
 
     An item of several scales is read as by the one that declares most about its answers.

@@ -8,7 +8,7 @@ import numpy as np
 
 from unswayed.core.batteries import Member
 from unswayed.core.schema import Cases, Columns
-from unswayed.kept.batteries.binding import BoundBattery
+from unswayed.kept.batteries.binding import BoundBattery, BoundScale
 from unswayed.kept.batteries.link import fit_link, places_of
 from unswayed.kept.batteries.outlook import groups_of
 from unswayed.kept.batteries.problem import BatteryProblem
@@ -35,11 +35,8 @@ def battery_problem(
     for group in range(max(groups) + 1):
         own = np.flatnonzero(np.equal(groups, group)).tolist()
         longest = max(own, key=lambda at: len(scales[at].columns))
-        items, declared = reduce(np.union1d, (np.sort(scales[at].columns) for at in own)), dict[int, np.ndarray]()
-        for scale in (scales[at] for at in own):
-            known = declared_answers(scale.rule, values[:, scale.columns])
-            for item, answers in zip(items.searchsorted(scale.columns[[*known]]).tolist(), known.values(), strict=True):
-                declared[item] = np.union1d(declared.get(item, ()), answers)
+        items = reduce(np.union1d, (np.sort(scales[at].columns) for at in own))
+        declared = _declared([scales[at] for at in own], items, values)
         rows = ~np.isnan(values[:, items]).all(axis=1)
         is_nominal, count = [bool(columns.nodes[item].states) for item in items], len(scales[longest].rule.labels)
         whole = learn(values[rows][:, items], parts[rows, longest], count, is_nominal, seed, declared, True)
@@ -66,6 +63,16 @@ def battery_problem(
     link = fit_link(weights, places, np.column_stack(expected))
     in_order, features = tuple(members[at] for at in range(len(scales))), tuple(range(len(columns.nodes)))
     return BatteryProblem(columns, in_order, battery.combine, battery.labels, link, features, {})
+
+
+def _declared(scales: list[BoundScale], items: np.ndarray, values: Cases) -> dict[int, np.ndarray]:
+    """The `declared_answers` of a group of scales, by the places among its `items`."""
+    declared: dict[int, np.ndarray] = {}
+    for _, columns, rule in scales:
+        for item, answers in declared_answers(rule, values[:, columns]).items():
+            place = int(items.searchsorted(columns[item]))
+            declared[place] = np.union1d(declared.get(place, ()), answers)
+    return declared
 
 
 def _mean_totals(scale: ScoreProblem) -> np.ndarray:

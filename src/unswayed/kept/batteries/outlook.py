@@ -164,23 +164,14 @@ class Outlooks:
         types = self._link.together(alone.reshape(count, len(self._scales), -1))
         settled, by_type = settled.reshape(count, -1)[:, self._by_scale], by_type.reshape(count, self._count, -1)
         chances, is_open = (by_type @ types[..., None])[:, self._by_outcome, 0], settled == UNDECIDED
-        steps, rows = Steps.impossible(count, len(problem.outcomes)), np.arange(count)
+        steps = Steps.impossible(count, len(problem.outcomes))
         if problem.combine is None:
-            likeliest = self._padded[np.arange(len(self.starts)), chances[:, self._padded].argmax(axis=2)]
-            doubts = (1 - by_type[rows[:, None], self._by_outcome[likeliest]]) * is_open[..., None]
-            by_group = [doubts, doubts]
-            if len(self._scales) < len(self.groups):
-                by_group = [(self._is_in @ doubts).clip(0, 1), (self._is_in[..., None] * doubts[:, None]).max(axis=2)]
-            ends = ((1 - np.array(by_group)).prod(axis=2) * types).sum(axis=2)
-            parts = np.where(is_open, likeliest - self.starts, settled)
-            steps.outcome[:], steps.chances[:] = decision_from(parts, problem.outputs, None), chances
+            parts, ends = self._side_by_side(chances, by_type, types, is_open)
+            steps.chances[:] = chances
         else:
-            decisive = DECISIVE[problem.combine]
-            ends = (bounds.reshape(count, len(self._scales), 4, -1).prod(axis=1) * types[:, None]).sum(axis=2).T
-            is_decided = ends[:2].mean(axis=0) < 0.5
-            ends, sides = np.where(is_decided, 1 - ends[1::-1], ends[2:]), np.where(is_decided, decisive, 1 - decisive)
-            steps.chances[rows, sides], steps.chances[rows, 1 - sides] = ends[0], 1 - ends[0]
-            steps.outcome[:] = decision_from(np.where(is_open, sides[:, None], settled), {}, problem.combine)
+            parts, ends = _combined(DECISIVE[problem.combine], bounds.reshape(count, len(self._scales), 4, -1), types)
+            steps.chances[:] = np.where(parts == np.arange(2), ends[0, :, None], 1 - ends[0, :, None])
+        steps.outcome[:] = decision_from(np.where(is_open, parts, settled), problem.outputs, problem.combine)
         steps.sdp[:] = ends[[0, 0, 1]].T.clip(0, SUREST_OPEN)
         steps.guarantee[:] = np.where(ends[1] - ends[0] > _ROUNDING, CERTIFIED, EXACT)
         if (is_drawn := is_open @ self._is_sampled).any():
@@ -192,3 +183,24 @@ class Outlooks:
             steps.outcome[is_over], steps.sdp[is_over], steps.guarantee[is_over] = codes[is_over], 1.0, EXACT
             steps.chances[is_over] = marks(codes[is_over], len(problem.outcomes))
         return Outlook(steps, types, chances, is_open)
+
+    def _side_by_side(
+        self, chances: np.ndarray, by_type: np.ndarray, types: np.ndarray, is_open: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each scale's likeliest outcome, and in two rows the least and the most chance that all of those stay."""
+        likeliest = self._padded[np.arange(len(self.starts)), chances[:, self._padded].argmax(axis=2)]
+        doubts = (1 - by_type[np.arange(len(types))[:, None], self._by_outcome[likeliest]]) * is_open[..., None]
+        by_group = [doubts, doubts]
+        if len(self._scales) < len(self.groups):
+            by_group = [(self._is_in @ doubts).clip(0, 1), (self._is_in[..., None] * doubts[:, None]).max(axis=2)]
+        return likeliest - self.starts, ((1 - np.array(by_group)).prod(axis=2) * types).sum(axis=2)
+
+
+def _combined(decisive: int, bounds: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A combination's likeliest outcome as a column, and in two rows the least and the most chance that it stays.
+
+    ``bounds[case, group]`` are those of a `_GroupCase`.
+    """
+    ends = (bounds.prod(axis=1) * types[:, None]).sum(axis=2).T
+    is_decided = ends[:2].mean(axis=0) < 0.5
+    return np.where(is_decided, decisive, 1 - decisive)[:, None], np.where(is_decided, 1 - ends[1::-1], ends[2:])

@@ -38,9 +38,6 @@ class BatterySetEngine(SetEngine):
         self._problem, self._sampling = problem, sampling
         self._rounds: dict[Subset, list[Steps]] = {}
 
-    def _after(self, subset: Subset, cases: Cases) -> Cases:
-        return self._problem.cases(subset, cases[:, [self._problem.features[index] for index in subset]])
-
     def _stops(self, subset: Subset, is_late: Deadline) -> Steps:
         """Where sampled cases stand after the set. A late call leaves what it has for the next."""
         problem, precision, rounds = self._problem, self._sampling.precision, self._rounds.setdefault(subset, [])
@@ -51,7 +48,7 @@ class BatterySetEngine(SetEngine):
                 if mean.upper - mean <= precision or len(stops.sdp) >= most or is_late():
                     return stops
             cases = problem.draw(_ROUND, np.random.default_rng([self._sampling.seed, 0, len(rounds)]))
-            rounds.append(problem.outlooks.steps(self._after(subset, cases)))
+            rounds.append(problem.outlooks.steps(problem.only(subset, cases)))
 
     def standing(self) -> Steps:
         return self._problem.outlooks.steps(self._problem.untested())
@@ -73,7 +70,7 @@ class BatterySetEngine(SetEngine):
             return Agreement(stop.bounded(0), summed_agreement(sides_of(stop, np.ones(1)), True).among)
 
         def decide(cases: Cases) -> Codes:
-            return problem.decide(self._after(subset, cases))
+            return problem.decide(problem.only(subset, cases))
 
         agreement, rare = estimated_agreement(self._stops(subset, is_late), has_own_noise=True)
         return with_rare(agreement, () if is_late() else rare, problem, decide, _RARE_CASES, self._sampling.seed)

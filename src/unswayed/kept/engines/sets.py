@@ -43,9 +43,6 @@ class KeptEngine(SetEngine):
         self._known: dict[Subset, tuple[Steps, np.ndarray | None]] = {}
         self._rounds: dict[Subset, list[Steps]] = {}
 
-    def _after(self, subset: Subset, cases: Cases) -> Cases:
-        return self._problem.cases(subset, cases[:, [self._problem.features[index] for index in subset]])
-
     def _listed(self, subset: Subset) -> tuple[Cases, np.ndarray] | None:
         """Every result of the set with its probability, where those are known and few."""
         cases, masses = self._problem.untested(), np.ones(1)
@@ -70,7 +67,7 @@ class KeptEngine(SetEngine):
         while True:
             if not (rounds and is_late()):
                 cases = problem.draw(size, np.random.default_rng([sampling.seed, 0, len(rounds)]))
-                look = problem.look(self._after(subset, cases), len(rounds), _DRAWS_A_CASE)
+                look = problem.look(problem.only(subset, cases), len(rounds), _DRAWS_A_CASE)
                 rounds.append(steps_of(look._replace(draws=np.full(size, np.inf))))
             stops = Steps._make(np.concatenate(fields) for fields in zip(*rounds, strict=True))
             mean = sampled_mean(stops.sdp[:, 0])
@@ -86,7 +83,7 @@ class KeptEngine(SetEngine):
         stops, masses = self._stops(subset, is_late)
 
         def decide(cases: Cases) -> Codes:
-            return problem.decide(self._after(subset, cases))
+            return problem.decide(problem.only(subset, cases))
 
         if not subset and stops.guarantee[0] != EXACT:
             shares = enumerate(stops.chances[0])

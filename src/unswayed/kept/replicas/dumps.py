@@ -16,6 +16,7 @@ from unswayed.core.odds import logistic
 from unswayed.core.trees import LEAF, Trees
 from unswayed.engines.boosting import softmax
 from unswayed.engines.linear import Linear
+from unswayed.kept.rules.boosters import PROBABILITY_OBJECTIVES
 
 Link = Callable[[np.ndarray], np.ndarray]  # from scores to the classes' probabilities, or to a regressor's one column
 _IS_CATEGORICAL, _BLANKS_LEFT, _ZERO_IS_BLANK, _NAN_IS_BLANK = 1, 2, 4, 8  # the bits of LightGBM's decision_type
@@ -115,11 +116,10 @@ def _as_it_is(scores: np.ndarray) -> np.ndarray:
 
 
 _LINKS: dict[str, Link] = {  # by LightGBM's and XGBoost's names of objectives
-    **dict.fromkeys(("binary", "cross_entropy", "multiclass"), _from_log_odds),
-    **dict.fromkeys(("binary:logistic", "reg:logistic", "multi:softprob"), _from_log_odds),
+    **dict.fromkeys(PROBABILITY_OBJECTIVES, _from_log_odds),
     **dict.fromkeys(("regression", "regression_l1", "huber", "quantile"), _as_it_is),
     **dict.fromkeys(("reg:squarederror", "reg:absoluteerror", "reg:quantileerror"), _as_it_is),
-    "multiclassova": logistic,
+    "multiclassova": logistic,  # whose classes' probabilities do not add up to 1
 }
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from unswayed.core.bins import bin_names, checked_labels
+from unswayed.core.bins import bin_names, checked_labels, is_rising
 from unswayed.core.decider import Codes
 from unswayed.core.errors import InputError, checked_number
 from unswayed.core.odds import least_reaching
@@ -30,7 +29,7 @@ class Bands(NamedTuple):
                 raise InputError("labels name the bands between thresholds, so give a threshold too.")
             return None
         cutoffs = tuple(checked_number("The threshold", at, -np.inf, np.inf, ends="()") for at in several(threshold))
-        if not cutoffs or any(low >= high for low, high in pairwise(cutoffs)):
+        if not cutoffs or not is_rising(cutoffs):
             raise InputError(f"Thresholds must rise, as in 0.25, 0.5; not [{', '.join(map('{:g}'.format, cutoffs))}].")
         return cls(cutoffs, None if labels is None else checked_labels(several(labels), len(cutoffs) + 1))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-_PROBABILITIES = {  # the objectives that give them: LightGBM's, then XGBoost's
+PROBABILITY_OBJECTIVES = {  # LightGBM's, then XGBoost's
     *("binary", "cross_entropy", "multiclass", "multiclassova"),
     *("binary:logistic", "reg:logistic", "multi:softprob"),
 }
@@ -47,7 +47,7 @@ class ClassifyingBooster(Booster):
 
 
 def _wrapped(objective: str, classes: int, *parts: Any) -> Booster:
-    if objective not in _PROBABILITIES:
+    if objective not in PROBABILITY_OBJECTIVES:
         return Booster(*parts)
     return ClassifyingBooster(*parts, classes_=range(max(classes, 2)))
 

@@ -14,7 +14,7 @@ from unswayed.kept.own.privacy import pooled
 from unswayed.kept.rules.points import PointsRule, Span
 from unswayed.kept.scores.keys import ANY
 
-_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)  # of the rows, below each cut-off of a number
+BAND_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)  # of the rows, below each cut-off of a number without points
 _NO_POINTS = (Span(*ANY, 0.0, 0.0, UNFORCED),)
 
 
@@ -39,7 +39,9 @@ def with_background(
 def _banded(variable: PlainVariable, column: np.ndarray) -> tuple[PlainVariable, np.ndarray]:
     numbers, counts = np.unique(column[~np.isnan(column)], return_counts=True)
     below, cutoffs, passed = counts.cumsum()[:-1], list[float](), 0
-    for place in np.unique([np.abs(below - share * counts.sum()).argmin() for share in _SHARES if below.size]).tolist():
+    for place in np.unique(
+        [np.abs(below - share * counts.sum()).argmin() for share in BAND_SHARES if below.size]
+    ).tolist():
         if min(below[place] - passed, counts.sum() - below[place]) >= FEWEST_ROWS:
             cutoffs.append(round_between(*numbers[place : place + 2].tolist()))
             passed = below[place]

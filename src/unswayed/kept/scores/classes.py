@@ -9,16 +9,17 @@ from unswayed.core.bins import round_between
 from unswayed.core.diagrams import UNFORCED, Question, Questionnaire, Term, Total
 from unswayed.core.estimates import MOST_TOTALS, Classes, ItemLevels
 from unswayed.core.schema import Cases
+from unswayed.kept.scores.background import BAND_SHARES
 
 CLASSES = 32
 EM_STEPS = 25
 PRIOR_CASES = 2.0  # of all cases' own shares, in each class
 _DRAWS_A_ROW, _FEWEST_DRAWS, _MOST_DRAWS, _MOST_CELLS = 12, 2000, 30_000, 500_000
-_MOST_LEVELS = 24  # of an item; a measurement is cut at these shares of its values, or these if it has no points
+_MOST_LEVELS = 24  # of an item; a measurement is cut at these shares of its values
 _SHARES = (0.002, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.975, 0.99, 0.998)
-_FEW_SHARES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95)
-_FINEST = 1000  # parts of a point; finer points, or too many, are rounded to a grid with so many totals:
-_TOTALS_AN_ITEM, _FEWEST_TOTALS, _MOST_ROUNDED = 16, 512, 2000
+_FINEST = 1000  # parts of a point
+_TOTALS_AN_ITEM, _FEWEST_TOTALS, _MOST_ROUNDED = 16, 512, 2000  # on the grid that finer or wider points are rounded to
+_LEAST_FIT = -60  # of a case to a class, in log-likelihood below its best, so that singles can hold its share
 _DIGITS = 3  # significant ones, of a chance
 
 
@@ -38,7 +39,7 @@ def classes_of(
         amounts = term.points_and_forces(values)[0]
         starts = np.arange(1, len(own))
         if len(own) > _MOST_LEVELS and not any(gate.item == place for gate in total.scoring.gates):
-            ends = np.quantile(values, _SHARES if amounts.any() else _FEW_SHARES, method="lower")
+            ends = np.quantile(values, _SHARES if amounts.any() else BAND_SHARES, method="lower")
             starts = np.intersect1d(starts, own.searchsorted(np.concatenate([np.nextafter(ends, np.inf), term.cuts])))
         cuts.append(tuple(round_between(*own[start - 1 : start + 1].tolist()) for start in starts))
         levels = np.searchsorted(cuts[-1], values, side="right")
@@ -70,7 +71,7 @@ def _fitted(marks: list[np.ndarray], start: np.ndarray) -> tuple[np.ndarray, lis
     for _ in range(EM_STEPS):
         chances, weights = shares(seen.T @ belonging + prior), belonging.sum(axis=0) + 1
         logs = seen @ np.log(chances) + np.log(weights)
-        belonging = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), -60))
+        belonging = np.exp(np.maximum(logs - logs.max(axis=1, keepdims=True), _LEAST_FIT))
         belonging /= belonging.sum(axis=1, keepdims=True)
     return weights / weights.sum(), np.split(chances, firsts[1:])
 

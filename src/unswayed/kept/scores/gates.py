@@ -11,7 +11,7 @@ from unswayed.core.answers import MOST_ANSWERS, binary_number
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.entropy import x_log_x
 from unswayed.core.errors import InputError, listed, located, warn
-from unswayed.core.gates import Gate, skipped_by
+from unswayed.core.gates import Gate, outer_first, skipped_by
 from unswayed.core.schema import Cases, Variable
 from unswayed.core.spelling import as_typed
 from unswayed.core.values import as_number, is_missing, state_name
@@ -60,8 +60,7 @@ def gates_of(key: Key, variables: Sequence[Variable]) -> tuple[Gate, ...]:
             item, skips = key.features.index(name), tuple(sorted(map(key.features.index, with_followers(names))))
             with located(f"The gate {name!r}"):
                 codes.setdefault((item, skips), set()).update(_codes_of(answer, variables[item]))
-    gates = [Gate(item, tuple(sorted(own)), skips) for (item, skips), own in codes.items()]
-    return tuple(sorted(gates, key=lambda gate: len({outer.item for outer in gates if gate.item in outer.skips})))
+    return outer_first([Gate(item, tuple(sorted(own)), skips) for (item, skips), own in codes.items()])
 
 
 def _codes_of(answer: str, variable: Variable) -> list[float]:

@@ -110,7 +110,7 @@ class ScoreProblem(KeptProblem):
         return self.rule.can_force[list(self.features)]
 
     def as_results(self, values: np.ndarray) -> np.ndarray:
-        cases = self.rule.scoring.as_results(self.cases(tuple(range(values.shape[1])), values))
+        cases = self.rule.scoring.as_results(self.cases_from(values))
         return cases[:, list(self.features)]
 
     def settled(self, partial: Cases) -> Codes:

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from unswayed.core.bins import is_rising
 from unswayed.core.errors import InputError, located, unknown, warn
 from unswayed.core.limits import check_limit
 from unswayed.networks import Discrete, Network
@@ -181,5 +182,5 @@ class Draft:
 def _cutoffs(levels: Sequence[float]) -> tuple[float, ...] | None:
     """The inner ends of rising intervals. Two equal ends make a state of that one point, so the next starts past it."""
     cutoffs = [float(high) if low != high else math.nextafter(high, math.inf) for low, high in pairwise(levels[:-1])]
-    rises = all(low <= high for low, high in pairwise(levels)) and all(low < high for low, high in pairwise(cutoffs))
+    rises = all(low <= high for low, high in pairwise(levels)) and is_rising(cutoffs)
     return tuple(cutoffs) if rises and np.isfinite(levels[1:-1]).all() else None

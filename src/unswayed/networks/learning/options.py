@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from itertools import chain, pairwise
+from itertools import chain
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from unswayed.core.bins import is_rising
 from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.values import as_number, state_name
 from unswayed.tables.roles import MAX_STATES, Header, Roles, is_several, several
@@ -90,7 +91,7 @@ def _bins(value: Any, name: str) -> int | str | tuple[float, ...]:
         return _bin_count(value, f"The number of bins for {name!r}")
     given = list(value)
     cutoffs = tuple(number + 0.0 for number in map(as_number, given) if number is not None)
-    if not cutoffs or len(cutoffs) < len(given) or any(low >= high for low, high in pairwise(cutoffs)):
+    if not cutoffs or len(cutoffs) < len(given) or not is_rising(cutoffs):
         raise InputError(
             f"The cut-offs for {name!r} must be one or more finite numbers in rising order, not [{listed(given)}]. "
             "The outer bins are open, so they need no ends."

@@ -153,7 +153,7 @@ class Compiled:
             posteriors = full_posteriors(logs)
         else:
             results = np.where(known[rows, None] < 0, states[rows], known[rows, None])
-            posteriors = problem.posteriors(problem.cases(tuple(range(len(rows))), results.T)).T
+            posteriors = problem.posteriors(problem.cases_from(results.T)).T
         classes = np.ascontiguousarray(problem.by_class(posteriors))
         return Draws(states, rows, self._most_states, lambda: classes, problem.choice.decide(classes))
 

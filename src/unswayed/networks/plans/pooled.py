@@ -53,7 +53,7 @@ class PooledWeights:
 
     def log_odds(self, values: np.ndarray) -> np.ndarray:
         problem = self._problem
-        return problem.log_odds_of(problem.cases(tuple(range(values.shape[1])), values))
+        return problem.log_odds_of(problem.cases_from(values))
 
     def sdp(self, log_odds: np.ndarray, unseen: np.ndarray, goals: np.ndarray | None, reported: bool) -> Steps:
         steps = steps_at(log_odds, self.cut)

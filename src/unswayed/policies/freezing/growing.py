@@ -92,7 +92,7 @@ class Tree:
                 self._visit(new)
 
     def _steps(self, values: np.ndarray, closed: np.ndarray) -> Steps:
-        cases = self._planner.problem.cases(tuple(range(values.shape[1])), values)
+        cases = self._planner.problem.cases_from(values)
         return self._planner.steps(cases, closed, reported=False)
 
     def _visit(self, branches: list[Branch]) -> None:
@@ -159,7 +159,7 @@ class Tree:
     def _results(self, branch: Branch) -> tuple[np.ndarray, np.ndarray]:
         """Results of a test that has few, and their probabilities."""
         problem, columns = self._planner.problem, self._planner.columns
-        case = problem.cases(tuple(range(len(columns))), branch.values[None])
+        case = problem.cases_from(branch.values[None])
         if not branch.is_rough and (listed := problem.results(case, int(columns[branch.test]))) is not None:
             return listed[0], listed[1][0]
         drawn = self._cases(branch)[:, branch.test]

@@ -56,7 +56,7 @@ def questions_of(problem: Problem, seed: int) -> Questionnaire:
 
 def outcomes_of(problem: Problem, values: np.ndarray) -> Codes:
     """The full decisions of made-up cases, from a column for each feature."""
-    return problem.decide_drawn(problem.cases(tuple(range(values.shape[1])), values))
+    return problem.decide_drawn(problem.cases_from(values))
 
 
 def counted_agreement(agrees: np.ndarray, outcomes: Codes, count: int, decided: Codes | None = None) -> Agreement:

@@ -19,7 +19,7 @@ def turns_of(problem: Problem, case: np.ndarray, test: int, drawn: np.ndarray) -
     def decided(values: np.ndarray) -> Codes:
         cases = np.tile(case, (values.size, 1))
         cases[:, test] = values.ravel()
-        return problem.decide(problem.cases(tuple(range(len(case))), cases)).reshape(values.shape)
+        return problem.decide(problem.cases_from(cases)).reshape(values.shape)
 
     if not (drawn := drawn[np.isfinite(drawn)]).size:
         return None
