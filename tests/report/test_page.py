@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from commands import ODD_NAMES, clinic, run
 from reports import Page, page
+from uncalibrated import unobserved_protocols
 
 import unswayed as us
 from unswayed.cli import demo
@@ -64,11 +65,13 @@ def test_names_appear_as_typed():
         ({"features": ["swab", "scan"], "threshold": 0.8}, {"agreement": 1}, "Run every test"),
     ],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_unusual_answers_are_said_plainly(options, goal, words):
     us.write_report(decide(**options), "report.html", **goal)
     assert words in page().text
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_network_with_three_zones(capsys):
     clinic().to_csv("cases.csv", index=False)
     assert run(capsys, "report", "cases.csv", "--target", "outcome=ill", "--threshold", "0.2,0.8").status == 0
@@ -81,6 +84,7 @@ def test_a_network_with_three_zones(capsys):
     assert "Left out" not in page().text
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_model_without_counts():
     tests = {"test": ["swab", "scan"], "sensitivity": [1.0, 0.9], "specificity": [0.7, 1.0]}
     decision = us.Decision(us.from_accuracies(tests, prevalence=0.3), "condition", positive="present")
@@ -88,6 +92,7 @@ def test_a_model_without_counts():
     assert all(words in page().text for words in ("no error bars", "not been checked on real cases", "rules out"))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_gaussian_tests_are_marked_as_sampled():
     network = us.fit(
         clinic()[["outcome", "age"]].assign(pulse=clinic()["age"][::-1].to_numpy()), "outcome", numeric="gaussian"
@@ -133,6 +138,7 @@ def test_a_part_that_overruns_is_given_up_unless_it_was_compiling():
     assert times.left_out == ["the plan"] and turns[0] == turns[1] and times.is_late
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_too_few_rows_for_a_check_leave_a_report_and_a_warning(capsys):
     Path("cases.csv").write_text("outcome,swab\nill,yes\nwell,no\nwell,no\n")
     done = run(capsys, "report", "cases.csv", "--target", "outcome=ill", "--budget", 1)
@@ -149,7 +155,8 @@ def test_only_a_page_is_written(capsys, output):
 def test_the_demo(capsys, monkeypatch):
     studies, studied = [], demo.studied
     monkeypatch.setattr(demo, "studied", lambda *example: studies.append(studied(*example)) or studies[0])
-    done = run(capsys, "demo", "--json")
+    with unobserved_protocols():
+        done = run(capsys, "demo", "--json")
     ways, report = studies[0].comparison.ways, page("unswayed-demo.html")
     assert done.json == studies[0].best.to_dict() and {"features", "expected_sdp", "optimal", "gap"} <= {*done.json}
     plan, top = ways["plan"], studies[0].comparison.tops[studies[0].comparison.top]
