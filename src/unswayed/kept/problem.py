@@ -278,7 +278,7 @@ class KeptProblem(LearnedProblem):
         return likeliest(chances)
 
     def decide_with_probability(self, partial: Cases) -> tuple[Codes, np.ndarray]:
-        if len(partial) and not np.isnan(partial).any():
+        if len(partial) and np.isfinite(partial).all():  # A blank may leave a score open, as that of a gate does.
             verdicts = self.rule.decide(partial, is_real=True)
             return verdicts.outcomes, verdicts.probability
         look = self.look(partial)

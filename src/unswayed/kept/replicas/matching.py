@@ -56,7 +56,8 @@ def _with_shortcut(rule: UserRule, cases: Cases) -> UserRule:
         return rule
     trial = replace(rule, shortcut=shortcut)
     with suppress(InputError):  # An array may be refused.
-        if all(map(np.array_equal, rule.decide(cases, is_real=True), trial.by_shortcut(cases))):
+        both: Any = rule.decide(cases, is_real=True), trial.by_shortcut(cases)
+        if all(map(np.array_equal, *both)):
             return trial
     return rule
 
