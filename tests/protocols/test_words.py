@@ -6,10 +6,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from frozen import answers, protocol_of
+from uncalibrated import uncalibrated
 
 import unswayed as us
 from unswayed.api.protocol import frozen_of
 from unswayed.exports import pages
+from unswayed.exports.forms.form import form_of
 from unswayed.exports.pages.phrases import ON_BOTH, ON_PAGE, ON_SHEET
 from unswayed.exports.pages.wording import wording_of
 
@@ -18,6 +20,17 @@ PAGES = Path(pages.__file__).parent
 
 def worded(*rows):
     return wording_of(frozen_of(protocol_of("bins")), pd.DataFrame(rows, columns=["feature", "answer", "text"]), None)
+
+
+def test_words_for_some_numbers_of_a_measurement_leave_it_open():
+    rows = answers(300, items=2).assign(packs=[*[0] * 200, *range(1, 101)])
+    score = us.Score({"q1": 1, "q2": 1, "packs": 0.1}, cutoffs=[4])
+    frozen = frozen_of(uncalibrated(us.keep(score, rows)).plan(stop_at=1).protocol(shape="ladder"))
+    named = [("packs", 0, "none"), ("q2", 0, "never"), *(("q1", at, f"level {at}") for at in range(4))]
+    table = pd.DataFrame(named, columns=["feature", "answer", "text"])
+    assert [words.is_closed for words in wording_of(frozen, table, None).questions] == [True, False, False]
+    typed = {field.text for field in form_of(frozen, table, None, 0.0).fields if field.kind == "number"}
+    assert typed == {"q2", "packs"}
 
 
 def test_a_file_as_a_spreadsheet_saves_it(tmp_path):

@@ -58,16 +58,7 @@ def run(
     inputs = [*planning.deciding.inputs, held_out, wording]
     paths = [str(check_output(path, *inputs)) for path in (*(output or ()), *([paper] if paper else ()))]
     template = wording_template and str(check_output(wording_template, *inputs))
-    if not (paths or template):
-        raise InputError("Say what to write: -o page.html, -o protocol.json or --paper sheet.html.")
-    if len({Path(path).resolve() for path in filter(None, (*paths, template))}) < len(paths) + bool(template):
-        raise InputError("Each file to write needs a name of its own.")
-    for path in paths:
-        if not path.lower().endswith(_PAGES if path == paper else tuple(_WRITERS)):
-            raise InputError(
-                f"Cannot write {path}: a page or a sheet ends in '.html', and a protocol in '.json' or '.onnx'. A form "
-                "ends in '.xlsx' for ODK and KoBo, '.csv' for REDCap, or '.fhir.json'."
-            )
+    _check_files(paths, paper, template)
     has_form = any(path.lower().endswith(tuple(_FORMS)) for path in paths)
     if audit is not None and not has_form:
         raise InputError("--audit is for a form: -o form.xlsx, -o dictionary.csv or -o form.fhir.json.")
@@ -103,6 +94,20 @@ def run(
         )
     for path in filter(None, (*paths, template)):
         tell(f"Wrote {path}.")
+
+
+def _check_files(paths: list[str], paper: str | None, template: str | None) -> None:
+    """Refuse files to write that are none, share a name, or have an unknown ending."""
+    if not (paths or template):
+        raise InputError("Say what to write: -o page.html, -o protocol.json or --paper sheet.html.")
+    if len({Path(path).resolve() for path in filter(None, (*paths, template))}) < len(paths) + bool(template):
+        raise InputError("Each file to write needs a name of its own.")
+    for path in paths:
+        if not path.lower().endswith(_PAGES if path == paper else tuple(_WRITERS)):
+            raise InputError(
+                f"Cannot write {path}: a page or a sheet ends in '.html', and a protocol in '.json' or '.onnx'. A form "
+                "ends in '.xlsx' for ODK and KoBo, '.csv' for REDCap, or '.fhir.json'."
+            )
 
 
 def _describe(protocol: "us.Protocol") -> None:

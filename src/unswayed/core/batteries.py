@@ -64,7 +64,7 @@ class Member(Generic[Own]):
     @cached_property
     def takes_blank(self) -> np.ndarray:
         """A mask of the columns in which it decides on a missing answer."""
-        return self.rule.as_results(np.full((1, len(self.columns)), np.nan))[0] == BLANK
+        return self.rule.blanks == BLANK
 
     def cases(self, partial: Cases) -> Cases:
         """The battery's cases as the scale takes them. A blank that only another scale decides on is unseen."""

@@ -150,6 +150,11 @@ class Decider(ABC):
         """Rows of the features' values in which NaN was unavailable, with BLANK wherever the rule decides on that."""
         return values
 
+    @cached_property
+    def blanks(self) -> np.ndarray:
+        """What a case holds for each feature that found nothing: BLANK where the rule decides on that, or else NaN."""
+        return self.as_results(np.full((1, len(self.features)), np.nan))[0]
+
     def cases(self, subset: Subset, values: np.ndarray) -> Cases:
         """Cases with the evidence in every row, and a column of `values` for each feature of `subset`."""
         cases = np.full((len(values), len(self.schema.nodes)), np.nan)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,16 +93,13 @@ def read_log(runner: Runner, frame: Any, usual: np.ndarray) -> Log:
     only if it was drawn, since the others would tilt the sample.
     """
     policy, tests = runner.policy, runner.features
-
-    def column(name: str) -> Any:
-        return None if (found := own_column(frame, name, tests)) is None else frame[found]
-
+    column = partial(_column, frame, tests)
     cases = encode_cases(policy.problem.schema, frame, policy.problem.features)
     values, marked = cases[:, policy.columns], marked_cells(policy.problem.schema, frame)[:, policy.columns]
     asked, is_audited = ~np.isnan(values) | marked, _flags(column("audited"))
     given, unknown = _decisions(runner, frame, "decision"), np.full(len(frame), UNDECIDED)
     trial = Trial.of_decisions(np.arange(len(frame)), given, unknown, asked.copy())
-    trial = trial._replace(cost=policy.objective.costs.spent(asked), is_unchecked=np.zeros(len(frame), bool))
+    trial = trial._replace(cost=policy.objective.costs.spent(asked))
     is_pending = np.zeros(len(frame), bool) if column("pending") is None else column("pending").map(_names_tests)
     is_handed_over = (given == UNDECIDED) & ~policy.available(cases, marked).any(axis=1)
     is_handed_over[is_handed_over] = ~_lacking(policy, values[is_handed_over]).any(axis=1)  # Others have no result.
@@ -164,6 +162,11 @@ def _lacking(policy: Policy, values: np.ndarray) -> np.ndarray:
     return lacking
 
 
+def _column(frame: Any, tests: Sequence[str], name: str) -> Any:
+    """The cells of the log's own column of this name, if it has one."""
+    return None if (found := own_column(frame, name, tests)) is None else frame[found]
+
+
 def _names_tests(cell: Any) -> bool:
     return str(cell) not in _NO_TESTS and not is_missing(cell)
 
@@ -190,11 +193,7 @@ def _columns_of(problem: Decider, name: str) -> Iterator[str]:
 
 def _decisions(runner: Runner, frame: Any, name: str) -> Codes:
     """The codes of the decisions in the log's column of this `name`."""
-    problem = runner.policy.problem
-
-    def cells(name: str) -> Any:
-        return None if (found := own_column(frame, name, runner.features)) is None else frame[found]
-
+    problem, cells = runner.policy.problem, partial(_column, frame, runner.features)
     with located(f"Column {name!r} of the log"):
         if not problem.outputs:
             return _codes(cells(name), problem.outcomes, runner.as_booleans)

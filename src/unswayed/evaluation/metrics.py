@@ -45,7 +45,7 @@ class Trial(NamedTuple):
     def of_decisions(cls, rows: np.ndarray, decided: Codes, reference: Codes, ran: np.ndarray) -> "Trial":
         """A trial of which no more is known. Each test costs 1."""
         unknown, none = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
-        return cls(rows, decided, reference, ran, ran.sum(axis=1), unknown, unknown, none, none, unknown)
+        return cls(rows, decided, reference, ran, ran.sum(axis=1), unknown, unknown, none.copy(), none, unknown)
 
     @classmethod
     def pooled(cls, trials: Sequence["Trial"]) -> "Trial":

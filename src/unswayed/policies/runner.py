@@ -181,11 +181,6 @@ class Runner:
         return {name: test for test, name in enumerate(self.features)}
 
     @cached_property
-    def blanks(self) -> np.ndarray:
-        """What a case holds for each test that found nothing: BLANK where the rule decides on that, or else NaN."""
-        return self.policy.problem.as_results(np.full((1, len(self.features)), np.nan))[0]
-
-    @cached_property
     def draws(self) -> Iterator[int]:
         """Numbers the cases that come to an audit's draw without an id of their own."""
         return count()
@@ -247,7 +242,7 @@ class Runner:
         closed, objective = marked | unavailable, self.policy.objective
         if closed.any():
             values = cases[:, self.policy.columns]
-            cases[:, self.policy.columns] = np.where(closed & np.isnan(values), self.blanks, values)
+            cases[:, self.policy.columns] = np.where(closed & np.isnan(values), self.policy.problem.blanks, values)
             if math.isfinite(objective.budget):  # A policy does not see what was spent on any other blank.
                 closed |= marked.any(axis=1, keepdims=True) & ~objective.affordable(self.is_paid(cases, marked))
         return closed

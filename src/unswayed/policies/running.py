@@ -133,7 +133,7 @@ class Running:
                 problems.append(str(error))
                 continue
             if other == test or not (other in self._got or (is_blank and not bought[other])):
-                is_result = is_no_result(value) or self._runner.blanks[other] == BLANK
+                is_result = is_no_result(value) or self._runner.policy.problem.blanks[other] == BLANK
                 self._got[other] = (NO_RESULT if is_result else None) if is_blank else value
         if problems:
             raise InputError(problems[0])

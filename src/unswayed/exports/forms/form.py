@@ -108,10 +108,9 @@ class _Questions:
     def pose(self, test: int, is_due: Expression) -> Answer:
         if len(self.fields) > MOST_FIELDS // 3:  # Each brings variables with it.
             raise _too_large(self._diagram)
-        question, words = self._diagram.questions.nodes[test], self._wording.questions[test]
+        words = self._wording.questions[test]
         text, is_shown = words.text + f" ({words.unit})" * bool(words.unit), all_of(self.is_finished, is_due)
-        is_closed = question.states or question.is_scale or (words.named and words.named == {*words.answers})
-        ask = self._choice if is_closed else self._number
+        ask = self._choice if words.is_closed else self._number
         is_done, cell, answer = ask(test, Field("choice", self._name("ask", test), text, is_shown))
         self.cells[test].append(choose(is_shown, cell, ""))
         self.is_finished = all_of(self.is_finished, any_of(negated(is_due), is_done))

@@ -76,13 +76,9 @@ def _coded(values: Tensor, questions: tuple[Question, ...]) -> tuple[Tensor, Ten
     return codes, (is_given & (is_named & (codes > codes.apply("Floor")) | is_off_scale)).any()
 
 
-def _takes_blank(rule: Decider) -> np.ndarray:
-    return rule.as_results(np.full((1, len(rule.features)), np.nan))[0] == BLANK
-
-
 def _with_blanks(rule: Decider, cases: Tensor, closed: Tensor) -> Tensor:
     """The cases with BLANK for each closed test in which the rule decides on that."""
-    return (cases.is_nan & closed & _takes_blank(rule)).where(BLANK, cases)
+    return (cases.is_nan & closed & (rule.blanks == BLANK)).where(BLANK, cases)
 
 
 def _steps(diagram: Diagram, rule: Decider, cases: Tensor, closed: Tensor, tallies: list[Tally]) -> tuple[Move, Tensor]:
@@ -128,7 +124,7 @@ def _by_scales(diagram: Diagram, cases: Tensor, available: Tensor, tallies: list
     doubt, test = move.along.sum(), move.test
     for scale in diagram.scales:
         rule, own = FrozenRule(scale.diagram, scale.labels), cases.columns(scale.tests)
-        own = ((own >= BLANK) & ~_takes_blank(rule)).where(np.nan, own)
+        own = ((own >= BLANK) & (rule.blanks != BLANK)).where(np.nan, own)
         step, _ = _steps(scale.diagram, rule, own, ~available.columns(scale.tests), tallies)
         is_over = step.test < 0
         test = (is_going & ~is_over).where(step.test.at_least(0).looked_up(scale.tests), test)

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
+from unswayed.core.answers import MOST_ANSWERS
 from unswayed.core.diagrams import ALMOST_CERTAIN, Diagram, Frozen, Profile, Question
+from unswayed.core.estimates import TOTALS
 from unswayed.core.names import loose
 from unswayed.core.percentages import percent
 from unswayed.core.results import plain
@@ -14,25 +16,13 @@ from unswayed.exports.pages.rendering import rendered
 from unswayed.exports.pages.wording import QuestionText, wording_of
 from unswayed.exports.protocols import content_of, record_of
 from unswayed.policies.battery_following import follower_of
+from unswayed.tables.logs import PREFIX
 
 _SCRIPTS = ("follow", "estimate", "battery", "words", "fields", "record", "screener")
-_COLUMNS = (
-    "name",
-    "date",
-    "decision",
-    "sdp",
-    "total",
-    "total_lower",
-    "total_upper",
-    "points",
-    "audited",
-    "fingerprint",
-)
-_ANY_SHARE = {at / 100 for at in range(95)} | {
-    at / 1000 for at in range(950, 1000)
-}  # a stage's is rounded down to these
+_COLUMNS = ("name", "date", "decision", "sdp", *TOTALS, "points", "audited", "fingerprint")
+# The SDP of a stage or a battery is rounded down to one of these.
+_ANY_SHARE = {at / 100 for at in range(95)} | {at / 1000 for at in range(950, 1000)}
 _DAY = 86_400  # seconds
-_MOST_CODES = 12  # whole numbers in a range that is taken for one of codes or of a small count
 
 
 def screener(frozen: Frozen, table: Any, title: Any) -> bytes:
@@ -74,11 +64,9 @@ def _ranges(diagram: Diagram) -> dict[str, Any]:
 def _shown(question: Question, profile: Profile, words: QuestionText) -> dict[str, Any]:
     """How the page shows a question: its buttons, its kind of field in fields.js, and what a usual value is.
 
-    A binned number is typed, unless its bins have words. A number with choices may also be typed, unless those are its
-    whole scale or all have words.
+    A binned number is typed, unless its bins have words.
     """
     is_binned = question.cutoffs is not None and not words.named
-    is_closed = bool(question.states) or question.is_scale or (bool(words.named) and words.named == {*words.answers})
     has_buttons = not is_binned and question.facts.holds not in TIMES
     span, usual = question.facts.span, profile.quantiles[:1] + profile.quantiles[-1:]
     marks = (*(span or ()), *profile.quantiles)
@@ -90,11 +78,11 @@ def _shown(question: Question, profile: Profile, words: QuestionText) -> dict[st
             for code, text in words.answers.items()
             if has_buttons
         ],
-        "field": _field(question) if is_binned or not is_closed else None,
+        "field": _field(question) if is_binned or not words.is_closed else None,
         "span": span,
         "usual": usual if len({*usual}) == 2 else span,
         "is_whole": bool(span and profile.quantiles)
-        and max(marks) - min(marks) < _MOST_CODES
+        and max(marks) - min(marks) < MOST_ANSWERS
         and not any(mark % 1 for mark in marks),
     }
 
@@ -116,12 +104,12 @@ def _columns(frozen: Frozen) -> dict[str, str]:
 
 def _columns_of_scale(frozen: Frozen, name: str) -> dict[str, str]:
     """The names of the columns for one scale of a battery."""
-    columns = {"outcome": name} | {part: f"{name}_{part}" for part in ("total", "total_lower", "total_upper", "points")}
+    columns = {"outcome": name} | {part: f"{name}_{part}" for part in (*TOTALS, "points")}
     return {part: _unlike(column, frozen.diagram.questions.variables) for part, column in columns.items()}
 
 
 def _unlike(column: str, others: Iterable[str]) -> str:
     taken = {*map(loose, others)}
     while loose(column) in taken:
-        column = f"unswayed_{column}"
+        column = PREFIX + column
     return column

@@ -241,8 +241,7 @@ class _Writer:
         entries = list(map(SheetEntry, answers, map(self._number, points), map(self._forced, forces)))
         if not entries:
             return self._ranges(test)
-        is_closed = question.states or question.is_scale or (question.choices and words.named == {*words.answers})
-        if is_closed or (question.choices and not self._diagram.holds_rule):
+        if words.is_closed or (question.choices and not self._diagram.holds_rule):
             return entries
         return entries + [one._replace(answer=one.answer or self._say("other")) for one in self._ranges(test)]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from unswayed.core.decider import UNDECIDED
-from unswayed.core.diagrams import Frozen, Question
+from unswayed.core.diagrams import Frozen, Profile, Question
 from unswayed.core.errors import InputError, located, unknown, warn
 from unswayed.core.names import loose, matching
 from unswayed.core.schema import OTHER
@@ -29,12 +29,16 @@ def filled(text: str, values: Mapping[str, object]) -> str:
 
 @dataclass
 class QuestionText:
-    """The words of one question. `answers` has a text for each value with a button; a table gave the `named` ones."""
+    """The words of one question. `answers` has a text for each value with a button; a table gave the `named` ones.
+
+    One that `is_closed` takes those answers only.
+    """
 
     text: str
     answers: dict[float, str]
     unit: str = ""
     named: set[float] = field(default_factory=set)
+    is_closed: bool = False
 
 
 @dataclass
@@ -102,6 +106,8 @@ def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
                 strangers[feature] = unknown("feature", feature, [*names, OUTCOME, SCALE, PAGE, EVERY])
             elif text is not None:
                 _set_shared(frozen, wording, feature.casefold(), answer, text)
+    for question, profile, words in zip(questions, frozen.profiles, wording.questions, strict=True):
+        words.is_closed = _is_closed(question, profile, words.named)
     if wording.scales and not frozen.diagram.combine:
         wording.outcomes = [f"{scale.text}: {text}" for scale in wording.scales for text in scale.outcomes]
     if strangers:
@@ -111,6 +117,12 @@ def wording_of(frozen: Frozen, table: Any, title: Any) -> Wording:
     if not _LANGUAGE.fullmatch(language := wording.phrases["language"]):
         raise InputError(f"The language of a page is a tag such as 'de' or 'pt-BR', not {language!r}.")
     return wording
+
+
+def _is_closed(question: Question, profile: Profile, named: set[float]) -> bool:
+    """Whether it has states or a scale, or else words for all the numbers that it is known to have had."""
+    known = {*question.choices} or {*(question.facts.span or ()), *profile.quantiles}
+    return bool(question.states or question.is_scale or (known and known <= named))
 
 
 def _text(cell: Any) -> str:

@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 
 from unswayed.core.batteries import DECISIVE, Member
-from unswayed.core.decider import UNDECIDED
-from unswayed.core.diagrams import ALMOST_CERTAIN, Diagram, Limits, Node, Scale, Stop
+from unswayed.core.diagrams import ALMOST_CERTAIN, HAND_OVER, Diagram, Node, Scale, Stop
 from unswayed.core.errors import InputError
 from unswayed.core.objective import Objective
 from unswayed.core.outputs import SEVERAL, starts_of
 from unswayed.policies.following import Follower
-from unswayed.policies.freezing.freeze import freeze
+from unswayed.policies.freezing.freeze import freeze, limits_of
 from unswayed.policies.freezing.pool import pool_of
 from unswayed.policies.planner import Planner
 from unswayed.policies.replay import replay
@@ -42,13 +41,8 @@ def diagram_of(planner: Planner, shape: str, max_nodes: int, effort: float = 1.0
     if battery.combine:  # The scale that is likeliest to decide, for its cost, goes first.
         worths = [_worth(planner, member, DECISIVE[battery.combine]) for member in battery.members]
         scales = [scales[place] for place in np.argsort(np.negative(worths), kind="stable")]
-    masks = planner.objective.required, ~planner.objective.allowed
-    limits = Limits(*(tuple(np.flatnonzero(mask).tolist()) for mask in masks))  # type: ignore[arg-type]
-    limits = limits._replace(within=planner.objective.within)
-    hand_over = (Stop(UNDECIDED, None, False),)
-    return Diagram(
-        planner.problem.questions, hand_over, None, None, limits, scales=tuple(scales), combine=battery.combine
-    )
+    questions, limits = planner.problem.questions, limits_of(planner.objective)
+    return Diagram(questions, (HAND_OVER,), None, None, limits, scales=tuple(scales), combine=battery.combine)
 
 
 def _objective_of(planner: Planner, place: int, sharing: int) -> Objective:

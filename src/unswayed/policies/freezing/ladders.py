@@ -37,7 +37,7 @@ def total_with_blanks(problem: Problem, pool: Pool, is_strict: bool) -> Total | 
         return None
     points, terms = total.points(pool.values[:_BLANK_CASES])[0], []
     sums, last = total.intercept + points.sum(axis=1), len(total.cutoffs)
-    takes_blank = problem.as_results(np.full((1, len(total.terms)), np.nan))[0] == BLANK
+    takes_blank = problem.blanks == BLANK
     scoring, reach = total.scoring, _with_skips([*map(Term.reach, total.terms, problem.questions.nodes)], total)
     for test, term in enumerate(total.terms):
         if takes_blank[test] and not scoring.min_answered and test not in problem.gating:
