@@ -70,7 +70,7 @@ class Classes(FrozenRecord, frozen=True):
 
     def ends(self, total: "Total") -> np.ndarray:
         """The fewest and the most steps that each item can add, as two rows. A gate can make an item's none."""
-        gated = {item for gate in total.scoring.gates for item in gate.skips}
+        gated = total.scoring.gated
         steps = [(*item.steps, *[0] * (place in gated)) for place, item in enumerate(self.items)]
         return np.array([[*map(min, steps)], [*map(max, steps)]])
 

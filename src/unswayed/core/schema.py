@@ -16,6 +16,7 @@ import numpy as np
 from msgspec import Meta, field, structs
 
 from unswayed.core.answers import ANY_OTHER, binary_number, is_no_answer, scale_name
+from unswayed.core.bins import is_rising
 from unswayed.core.documents import Finite, Record, Share, declared, require
 from unswayed.core.errors import InputError, unknown, warn
 from unswayed.core.names import matching
@@ -327,7 +328,7 @@ class SavedVariable(Record):
         require(len({*states}) == len(states), "the states must all be different")
         if self.cutoffs is not None:
             require(len(self.cutoffs) + 1 == len(states), "the cut-offs do not fit the states")
-            require([*self.cutoffs] == sorted({*self.cutoffs}), "cuts must rise")
+            require(is_rising(self.cutoffs), "cuts must rise")
         has_codes = len(column.codes) == len({*column.codes}) == len(states)
         require(has_codes or not column.codes, '"codes" must hold a different number for each state')
         require(not column.count or (states and None not in map(as_number, states)), "a count's states must be numbers")

@@ -87,6 +87,11 @@ class Scoring(FrozenRecord, frozen=True):
         return len(self.counted) if self.is_mean else 1
 
     @property
+    def gated(self) -> list[int]:
+        """The items that some gate may skip."""
+        return sorted({item for gate in self.gates for item in gate.skips})
+
+    @property
     def most_blanks(self) -> int:
         """How many of the counted items may be blank in a case that is scored."""
         return len(self.counted) - self.min_answered if self.min_answered else 0

@@ -13,8 +13,8 @@ from msgspec.structs import astuple
 from unswayed.core.batteries import Combine, check_scales
 from unswayed.core.bins import is_rising
 from unswayed.core.costs import Costs
-from unswayed.core.decider import UNDECIDED
 from unswayed.core.diagrams import (
+    HAND_OVER,
     QUANTILES,
     Ask,
     Band,
@@ -45,8 +45,8 @@ _Places = tuple[Place, ...]
 _Prices = tuple[Annotated[float, Meta(ge=0, le=sys.float_info.max)], ...]
 
 
-def _check_rising(*lists: Iterable[float]) -> None:
-    require(all(map(is_rising, lists)), "cuts must rise")
+def _check_rising(cuts: Iterable[float]) -> None:
+    require(is_rising(cuts), "cuts must rise")
 
 
 def _check_places(places: Iterable[int], count: int, noun: str) -> None:
@@ -65,8 +65,7 @@ class _Question(SavedVariable, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(self.cutoffs is None or len(self.cutoffs) + 1 == len(self.states), "the cut-offs do not fit the states")
-        _check_rising(self.cutoffs or (), self.choices)
+        _check_rising(self.choices)
 
     def question(self) -> Question:
         facts = self.variable().facts
@@ -116,7 +115,7 @@ class _Total(Record):
 
 class _HandOver(Record, array_like=True, tag="hand over"):
     def node(self, before: list[Node], tests: int, outcomes: int) -> Node:
-        return Stop(UNDECIDED, None, False)
+        return HAND_OVER
 
 
 class _Stop(Record, array_like=True, tag="stop"):

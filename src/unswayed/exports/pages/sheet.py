@@ -175,7 +175,7 @@ class _Writer:
         has_required = marks_first or ladder.least > 1 or any(can_force)
         for step, (test, bands) in enumerate(zip(ladder.tests, ladder.bands, strict=True)):
             words, amounts = self._wording.questions[test], self._amounts(test)
-            amounts = np.append(amounts, [0.0] * any(test in gate.skips for gate in self._scoring.gates))
+            amounts = np.append(amounts, [0.0] * (test in self._scoring.gated))
             least, most = least + amounts.min(), most + amounts.max()
             bands = bands if step + 1 >= ladder.least else ()
             stops = [self._stops(bands, outcome, least, most) for outcome in range(len(self._wording.outcomes))]

@@ -76,7 +76,7 @@ def convolution_size(rule: PointsRule, answers: Sequence[np.ndarray]) -> float:
         moves += (len(totals) + 2 * len(rule.labels)) * tags * len(points)
         if len(points) > MOST_LEVELS or moves > MOST_MOVES:
             return np.inf
-        points = np.append(points, [0.0] * any(item in gate.skips for gate in scoring.gates))
+        points = np.append(points, [0.0] * (item in scoring.gated))
         totals = np.unique(np.rint(np.add.outer(totals, points) / step)) * step
     return moves
 

@@ -36,8 +36,9 @@ _POOL, _SMALL_POOL = 120_000, 20_000  # cases: for ladders, and otherwise
 _TRUNK = 0.01  # the least share of a node that is grown, where ladders must do the rest
 _NEARLY_WHOLE = 0.03  # the share of cases that a tree may leave to the common ladder
 _LADDER_CASES = 300  # the fewest that a ladder is fitted to
-_PRIOR_CASES = 20  # that the SDP of a rough stop is drawn toward that of all thinly visited ones by
+_PRIOR_CASES = 20  # that the SDP of all thinly visited stops counts for, beside a rough stop's own cases
 _FEWEST_NODES = 300  # however little the effort
+_FEWEST_SLOW = 1000  # nodes, however slow the steps
 _QUICK_FEATURES, _QUICK_BATCH = 12, 256
 _SLOW_STEP, _LONE_STEP = 5, 10  # the nodes that a step counts for: one that samples, and one that is made alone
 
@@ -81,7 +82,7 @@ def _affordable(planner: Planner, max_nodes: int) -> int:
     is_small_score = tags.is_learned and not tags.is_sampled and len(planner.columns) <= _QUICK_FEATURES
     if is_small_score or planner.batch >= _QUICK_BATCH:
         return max_nodes
-    return max(max_nodes // (_SLOW_STEP if planner.batch > 1 else _LONE_STEP), min(max_nodes, 1000))
+    return max(max_nodes // (_SLOW_STEP if planner.batch > 1 else _LONE_STEP), min(max_nodes, _FEWEST_SLOW))
 
 
 class _Builder:
@@ -120,9 +121,8 @@ class _Builder:
             elif branch not in places:
                 places[branch] = self._place(self._stop(branch, thin[branch.outcome] / thin[branch.outcome].sum()))
             if not _is_grown(branch, least_share) and places[branch] in (self.common, self._place(HAND_OVER)):
-                for test in np.flatnonzero(self._objective.due(branch.asked))[
-                    ::-1
-                ].tolist():  # Its bundle is read first.
+                due = np.flatnonzero(self._objective.due(branch.asked)).tolist()
+                for test in reversed(due):  # Its bundle is read first.
                     places[branch] = self._place(Ask(test, (), (places[branch],), places[branch]))
         return places[root]
 

@@ -23,7 +23,7 @@ from unswayed.policies.freezing.pool import Pool
 _ENOUGH_CASES = 1000  # with fewer left on the ladder, a step is fitted to those of an earlier one
 _COUNTED_CASES = 8000  # from so many on, shares are counted and need no curve
 _ORDERING_CASES = 10_000
-_PRIOR_CASES = 20  # that a band's own SDP is drawn toward its fitted one by
+_PRIOR_CASES = 20  # that a band's fitted SDP counts for, beside the cases that stop in it
 _NEWTON_STEPS, _CONVERGED, _RIDGE = 25, 1e-3, 1e-3
 _WIDEST = 12.0  # of a total, in half the distance between its 10% and 90% points; beyond, it would rule the fit
 _BLANK_CASES = 10_000  # that a blank's points are estimated from
@@ -61,7 +61,7 @@ def total_with_blanks(problem: Problem, pool: Pool, is_strict: bool) -> Total | 
 
 def _with_skips(reach: Any, total: Total) -> np.ndarray:
     """The least and the most that each test can add, if a gate may also make that nothing."""
-    reach, gated = np.array(reach), [item for gate in total.scoring.gates for item in gate.skips]
+    reach, gated = np.array(reach), total.scoring.gated
     reach[gated] = reach[gated].clip([-math.inf, 0], [0, math.inf])
     return reach
 
