@@ -1,6 +1,7 @@
 """A score's estimated total against enumeration, and `within` on rows that had no part."""
 
 import itertools
+import json
 import pickle
 
 import numpy as np
@@ -60,7 +61,7 @@ def questionnaire(count, seed=0):
     return pd.DataFrame(np.digitize(levels * np.linspace(2, 0.4, 8), [0.3, 1.2, 2]), columns=[*"abcdefgh"])
 
 
-def test_within_keeps_its_promise_with_few_items_and_is_saved(tmp_path, capsys):
+def test_within_keeps_its_promise_with_few_items_and_is_saved(tmp_path, capsys, monkeypatch):
     rows, later, score = (
         questionnaire(300),
         questionnaire(1500, 1),
@@ -79,6 +80,16 @@ def test_within_keeps_its_promise_with_few_items_and_is_saved(tmp_path, capsys):
     assert (one.total, one.total_lower, one.total_upper) == tuple(result.filter(like="total").iloc[0])
     far = (np.abs(result.total - score.total(later)) > 2).sum()
     assert any(f"In {far} of 1,500 rows the estimated" in note for note in us.validate(plan, later).notes)
+    saved = json.loads((tmp_path / "plan.json").read_text())
+    assert saved["within"] == [2, 0.925]
+    saved["within"] = [2, 0.97]  # as if the rows had asked for more than their number does
+    (tmp_path / "plan.json").write_text(json.dumps(saved))
+    goals, made, planned = [], [], us.Decision.plan
+    monkeypatch.setattr(us.Decision, "plan", lambda *own, **goal: made.append(planned(*own, **goal)) or made[-1])
+    for anew in ("--require a", "--stop-at 0.95", "--budget 3"):
+        run(capsys, "predict", tmp_path / "plan.json", tmp_path / "past.csv", *anew.split(), "-o", tmp_path / "out.csv")
+        goals.append(made[-1]._within)
+    assert goals == [(2, 0.97), (2, 0.985), None] and made[-1].budget == 3
     with pytest.raises(us.InputError, match="A sheet cannot estimate"):
         plan.protocol(shape="ladder").to_sheet(tmp_path / "sheet.html")
 

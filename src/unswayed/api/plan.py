@@ -331,6 +331,14 @@ def computed_with(plan: Plan, options: dict[str, Any]) -> Plan:
     return _restored(replace(plan, _setting=setting), _findings(plan))
 
 
+def setting_to_replan(plan: Plan) -> Setting:
+    """A saved plan's setting for another goal. Its rows are gone, so a total is held as strictly as they asked for."""
+    setting, level = setting_of(plan), max(stop_levels(plan), default=1)
+    if plan.within is None or level == 1 or (within := planner_of(plan).objective.within) is None:
+        return setting
+    return replace(setting, total_doubt=(1 - within.level) / (1 - level))
+
+
 def _restored(plan: Plan, findings: records.Findings) -> Plan:
     """A plan with the findings that it was saved with."""
     held_out, observed, stages = findings

@@ -60,6 +60,7 @@ class Planning:
     def plan(self, past: Split, agreement: float | None = None, usual_stop_at: float | None = None) -> "us.Plan":
         """The plan that these options ask for. A saved one keeps its goal and limits, unless they are given anew."""
         from unswayed.api.decision import decision_of
+        from unswayed.api.plan import setting_to_replan
         from unswayed.api.records import GOAL, is_plan_file
 
         saved = None
@@ -71,13 +72,14 @@ class Planning:
         has_goal = self.budget is not None or self.stop_at is not None
         if is_plan_file(self.deciding.model.source):
             saved = _saved_plan(past.deciding)
-            decision, usual = decision_of(setting_of(saved)), {name: getattr(saved, name) for name in GOAL}
+            decision, usual = decision_of(setting_to_replan(saved)), {name: getattr(saved, name) for name in GOAL}
         elif has_goal or usual_stop_at is not None or agreement is not None or past.sensitivity is not None:
             decision = past.deciding.decision(past.training)
         else:
             raise InputError("Give either --stop-at (such as 0.95) or --budget (such as 4).")
         limits = {name: names for name, names in self.choosing.options(decision.features).items() if names}
         options: dict[str, Any] = usual | (goal if has_goal else {}) | limits
+        options |= {} if self.budget is None else {"within": None}  # which is part of the goal that a budget replaces
         options |= {
             name: own for name, own in {"rounds": self.rounds, "within": self.within}.items() if own is not None
         }

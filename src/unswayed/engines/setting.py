@@ -77,6 +77,7 @@ class Setting:
 
     `past` has the rows that the problem was learned from, for as long as they are at hand. `calibration` is set only
     where it cannot be fitted to those: in a saved decision, and in a fold's. To get it, call `calibration_of`.
+    `total_doubt` is from a saved plan with `within`: the part of the doubt that its rows left to a stop on a total.
     """
 
     problem: Problem
@@ -84,6 +85,7 @@ class Setting:
     sampling: Sampling
     past: PastRows | None = None
     calibration: Calibration | None = None
+    total_doubt: float | None = None
 
     @property
     def outcomes(self) -> tuple[Any, ...]:

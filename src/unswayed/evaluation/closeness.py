@@ -38,6 +38,8 @@ class _ByTotalAlone(Policy):
 
 def calibrated_within(setting: Setting, distance: float, share: float) -> Within:
     """The goal under which this `share` of cases have their total, or those of all their scales, so close."""
+    if setting.total_doubt is not None:
+        return Within(distance, round(1 - (1 - share) * setting.total_doubt, 9))
     memo = {} if setting.past is None else (setting.past.origin or setting.past).memo
     if (key := (Within, distance, share)) not in memo:
         memo[key] = _searched(setting, distance, share)
