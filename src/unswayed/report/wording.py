@@ -159,6 +159,8 @@ def proof(best: "us.Selection", by_agreement: bool = False) -> str:
         "interrupt": "the search was interrupted",
         None: "sets were compared on sampled cases"
         if best.gap is None
+        else "past cases asked for more than the model did"
+        if by_cost and best.observed
         else "the search could not tell the last sets apart",
     }[best.stopped]
     verdict = f"The set is not proven {'cheapest' if by_cost else 'best'}: {cause}."

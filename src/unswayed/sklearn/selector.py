@@ -66,7 +66,8 @@ class RobustSelector(SelectorMixin, DecisionEstimator):
         if best.stopped:
             warn(f"The search met its time limit of {self.time_limit:g} s, so the set is not proven best.")
         if not best.reached:
-            warn(f"No set was found to reach the agreement. The best has an expected SDP of {best.expected_sdp:.1%}.")
+            kept = best.expected_sdp if best.observed is None else 1 - best.observed.share
+            warn(f"No set was found to reach the agreement. The best keeps the decision in {kept:.1%} of cases.")
         self.selection_ = best
         return self
 
