@@ -11,11 +11,14 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 from uncalibrated import uncalibrated
 
 import unswayed as us
+from unswayed.api.cross_validation import Goal
 from unswayed.api.decision import decision_of
 from unswayed.api.described import setting_of
+from unswayed.api.evaluate import cross_validation
 from unswayed.api.fitted import with_table
 from unswayed.core.copies import originals
 from unswayed.core.costs import Costs
@@ -25,6 +28,7 @@ from unswayed.core.odds import logistic
 from unswayed.engines.calibration import KNOTS, Calibration, Forecasts, Line
 from unswayed.evaluation.observing import folds_of
 from unswayed.kept.populations.tails import beyond
+from unswayed.report.wording import proof
 from unswayed.sklearn import AdaptiveClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::unswayed.InputWarning")
@@ -249,6 +253,51 @@ def test_copies_of_a_row_are_one_case(tmp_path):
     assert weighted.plan_.observed.cases == 60
 
 
+@pytest.mark.parametrize("kinds", [1, 2, 4, 12, 15, 25])
+def test_copies_are_found_among_few_kinds_of_row(kinds):
+    rows = np.r_[np.arange(kinds), [0] * 9, np.arange(kinds)[::2]]
+    for table in (people(kinds).drop(columns="town"), np.random.default_rng(0).integers(4, size=(kinds, 12))):
+        assert originals(np.asarray(table, float)[rows]).tolist() == rows.tolist()
+
+
+def test_copies_of_four_people_make_no_file(tmp_path):
+    past = people(4).iloc[[0, 1, 2, 3] * 10]
+    with pytest.raises(us.InputError, match="would give the 4 past cases away"):
+        us.keep(lambda rows: rows.income > 900 * rows.age, past).plan(stop_at=1).save(tmp_path / "plan.json")
+
+
+@pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=repr)
+def test_a_weighted_row_is_one_case_but_in_a_table_of_counts(estimator):
+    def cases(rows):
+        weights = 1 + np.arange(len(rows)) % 4
+        fitted = AdaptiveClassifier(estimator=estimator).fit(rows, rows.sum(axis=1) > 2, sample_weight=weights)
+        return len(setting_of(fitted.decision_).past.values)
+
+    assert cases(np.random.default_rng(0).integers(2, size=(100, 4))) == 100
+    assert cases(np.indices((2,) * 4).reshape(4, -1).T) == 40
+
+
+def test_a_population_has_the_weight_of_copies():
+    past = people(200).drop(columns="town")
+    past = past.loc[past.index.repeat(np.where(past.age > 70, 8, 1))]
+    decision = uncalibrated(us.keep(lambda rows: rows.age > 70, past))
+    assert decision.assess().chances[True] == pytest.approx((past.age > 70).mean(), abs=0.02)
+    scale = np.random.default_rng(0).binomial(3, np.linspace(0.2, 0.8, 200)[:, None], (200, 16))
+    scale = pd.DataFrame(scale.repeat(np.where(scale.sum(axis=1) >= 30, 5, 1), axis=0)).add_prefix("q")
+    score = us.Score([*scale], cutoffs=[30], labels=["low", "high"])
+    for rule in (score, us.Battery({"one": score, "other": score}, combine="any")):
+        chances = uncalibrated(us.keep(rule, scale)).assess().chances
+        assert [*chances.values()][1] == pytest.approx((scale.sum(axis=1) >= 30).mean(), abs=0.1)  # 0.36 unweighted
+
+
+@pytest.mark.parametrize("rule", [None, "old"])
+def test_copies_of_a_row_share_its_fold_and_count_once(rule):
+    past = people(40).assign(old=lambda rows: rows.age > 50).iloc[[*range(40)] * 3]
+    dealt = cross_validation(past, "old", Goal(1, None, None, False, None, [], []), rule=rule, positive=True)
+    assert np.ptp(dealt.fold_of.reshape(3, 40), axis=0).max() == 0
+    assert dealt.folding.shares.tolist() == [3] * 40 + [0] * 80
+
+
 def test_people_who_answer_alike_are_no_copies():
     assert len(np.unique(originals(answers(3000).to_numpy()))) == 3000
     counts = np.random.default_rng(0).integers(2, size=(5000, 5)) * 1.0
@@ -276,3 +325,12 @@ def test_a_test_without_a_result_is_one_to_assess_too():
     decision = us.keep(lambda rows: rows.income.isna() | (rows.age + rows.pressure > 200), past)
     case = {"income": "(no result)", "age": 30, "pressure": 100}
     assert (decision.assess(case).decision, decision.assess(case).sdp) == (True, 1) and decision.rank(case).empty
+
+
+def test_a_set_that_past_rows_made_grow_is_not_called_cheapest(shared):
+    rows = us.read_table(shared / "data/tables/voting.csv").dropna().sample(frac=1, random_state=0)[:154]
+    decision = us.Decision(us.fit(rows, "party"), "party", positive="republican")
+    best = with_table(decision, rows, {}).select(agreement=0.98)
+    assert best.reached and best.observed.share <= 0.02
+    assert not best.optimal and best.gap == best.cost - decision.select(agreement=0.98).cost > 0
+    assert "not proven cheapest: past cases asked for more" in proof(best, by_agreement=True)

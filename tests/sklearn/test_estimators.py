@@ -155,10 +155,13 @@ def test_bad_parameters_are_named(estimator, options, message):
         clone(estimator).set_params(**options).fit(X, Y)
 
 
-def test_weights_are_repeats():
+def test_weights_give_the_network_of_repeats_but_no_row_checks_itself():
     weights = np.arange(240) % 3
     repeated = AdaptiveClassifier().fit(X.loc[X.index.repeat(weights)], Y.repeat(weights))
-    assert AdaptiveClassifier().fit(X, Y, weights).predict_proba(X) == pytest.approx(repeated.predict_proba(X))
+    weighted = AdaptiveClassifier().fit(X, Y, weights)
+    for own, other in zip(weighted.decision_.network.nodes, repeated.decision_.network.nodes, strict=True):
+        assert own.table == pytest.approx(other.table)
+    assert weighted.plan_.observed.cases <= np.count_nonzero(weights)
 
 
 @pytest.mark.filterwarnings("ignore")

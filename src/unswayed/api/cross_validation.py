@@ -51,7 +51,7 @@ class Fold(NamedTuple):
 class Folding(NamedTuple):
     """A table to cross-validate on: each row's class, its right outcome if there is one, and its weight in `shares`.
 
-    `whole` is the decision on all of them, and `decision` gives that on some.
+    `whole` is the decision on all of them, and `decision` gives that on some. Rows with the same `cells` are equal.
     """
 
     frame: Any
@@ -60,6 +60,7 @@ class Folding(NamedTuple):
     shares: np.ndarray
     whole: Decision
     decision: Callable[[np.ndarray], Decision]
+    cells: np.ndarray
 
     def metrics(self, folds: Iterable[Chosen]) -> Metrics:
         """The metrics of one way of choosing, on the pooled rows of its folds."""

@@ -14,6 +14,7 @@ from unswayed.api.decision import Decision, Level
 from unswayed.api.described import setting_of
 from unswayed.api.fitted import with_cases
 from unswayed.api.kept_folds import kept_folding
+from unswayed.core.copies import originals
 from unswayed.core.decider import POSITIVE, TruthColumn
 from unswayed.core.errors import InputError, checked_flag, checked_number, checked_whole, unknown, warn
 from unswayed.core.floors import MOST_LOSS
@@ -27,7 +28,7 @@ from unswayed.evaluation.truth import TrueOutcomes
 from unswayed.networks.arguments import threshold_of
 from unswayed.networks.inference import MEMORY_LIMIT
 from unswayed.networks.learning import fit
-from unswayed.networks.learning.folds import fold_model, labelled_cases
+from unswayed.networks.learning.folds import cells_of, fold_model, labelled_cases
 from unswayed.networks.learning.misfit import POOR_MODEL
 from unswayed.networks.learning.options import Options, checked_options
 from unswayed.networks.learning.prevalence import of_positive
@@ -131,10 +132,19 @@ def cross_validation(
     goal = goal._replace(require=setting.spelled(goal.require), exclude=setting.spelled(goal.exclude))
     if column:
         return CrossValidation(folding, folds_in(folding.frame, column), goal)
+    return CrossValidation(*_dealt(folding, int(folds), checked_whole("seed", seed)), goal)
+
+
+def _dealt(folding: Folding, folds: int, seed: int) -> tuple[Folding, np.ndarray]:
+    """The table with each row's fold. Copies of a row share its fold, and there it has the weight of them all."""
+    firsts = originals(folding.cells)
+    single, places = np.unique(firsts, return_inverse=True)
+    if folds > len(single):
+        aside = ", copies aside" * (len(single) < len(firsts))
+        raise InputError(f"There are {len(single):,} rows with a target{aside}, too few for {folds:,} folds.")
     outcomes = folding.classes if folding.truths is None else folding.truths.codes
-    if int(folds) > len(outcomes):
-        raise InputError(f"There are {len(outcomes):,} rows with a target, too few for {folds:,} folds.")
-    return CrossValidation(folding, dealt(folding.classes, outcomes, int(folds), checked_whole("seed", seed)), goal)
+    fold_of = dealt(folding.classes[single], outcomes[single], folds, seed)[places]
+    return folding._replace(shares=np.bincount(firsts, folding.shares, len(firsts))), fold_of
 
 
 def _network_folding(
@@ -165,9 +175,8 @@ def _network_folding(
 
     truth = np.array(cast(TruthColumn, setting_of(whole).problem.truth).outcomes)[cases.classes]
     truths = TrueOutcomes(whole.target, truth, whole.outcomes, (POSITIVE,) * (len(whole.outcomes) == 2))
-    return Folding(
-        cases.frame, cases.classes, truths, cases.shares, with_cases(whole, cases, fitting), decision
-    ), column
+    whole, cells = with_cases(whole, cases, fitting), cells_of(cases.frame.filter(whole.features), cases.classes)
+    return Folding(cases.frame, cases.classes, truths, cases.shares, whole, decision, cells), column
 
 
 def _goal(budget: Any, agreement: Any, stop_at: Any, tune: bool, time_limit: Any, *menu: list[Any]) -> Goal:

@@ -13,7 +13,7 @@ from unswayed.core.copies import originals
 from unswayed.core.errors import InputWarning
 from unswayed.engines.past import PastRows
 from unswayed.engines.problem import Problem
-from unswayed.networks.learning.folds import LabelledCases, labelled_cases, recounted
+from unswayed.networks.learning.folds import LabelledCases, cells_of, labelled_cases, recounted
 from unswayed.networks.learning.misfit import POOR_MODEL, warn_of_errors
 from unswayed.tables import encode_cases
 from unswayed.tables.rows import Rows
@@ -33,14 +33,16 @@ def fitted_decision(network: Any, target: str, table: Any, fitting: Mapping[str,
 def with_table(decision: Decision, table: Any, fitting: Mapping[str, Any]) -> Decision:
     """The decision with the rows of the `table` that its network was fitted to, under these options of `fit`."""
     rng = np.random.default_rng([setting_of(decision).sampling.seed, 14])
+
+    def thinned(counts: np.ndarray) -> np.ndarray:
+        return counts if counts.sum() <= _MOST_CASES else rng.multinomial(_MOST_CASES, counts / counts.sum())
+
     with warnings.catch_warnings(action="ignore", category=InputWarning):  # as fitting has warned
         weights = fitting.get("weights")
         frame, amounts = Rows(table, fitting.get("reading")).sample(_MOST_CASES, rng, weights)
-        if not (amounts % 1).any() and amounts.sum() > _MOST_CASES:
-            amounts = rng.multinomial(_MOST_CASES, amounts / amounts.sum()).astype(float)
-        return with_cases(
-            decision, labelled_cases(frame, decision.network, amounts, bool(fitting.get("prevalence"))), fitting
-        )
+        given = None if weights is None else amounts
+        cases = labelled_cases(frame, decision.network, given, bool(fitting.get("prevalence")), thinned)
+        return with_cases(decision, cases, fitting)
 
 
 def with_cases(decision: Decision, cases: LabelledCases, fitting: Mapping[str, Any]) -> Decision:
@@ -65,8 +67,7 @@ def with_cases(decision: Decision, cases: LabelledCases, fitting: Mapping[str, A
 
 
 def _without_copies(cases: LabelledCases, names: list[str]) -> LabelledCases:
-    """The cases with the copies of each as one, which has their weight. Cells tell that better than their bins."""
-    cells = [cases.frame[name].factorize()[0] for name in names if name in cases.frame]
-    single, places = np.unique(originals(np.column_stack([cases.classes, *cells]) * 1.0), return_inverse=True)
+    """The cases with the copies of each as one, which has their weight."""
+    single, places = np.unique(originals(cells_of(cases.frame.filter(names), cases.classes)), return_inverse=True)
     weights, shares = (np.bincount(places, amounts) for amounts in (cases.weights, cases.shares))
     return replace(cases.take(single), weights=weights, shares=shares)

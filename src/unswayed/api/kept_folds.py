@@ -58,4 +58,5 @@ def kept_folding(rule: Any, table: Any, target: Any, folds: Any, options: dict[s
     if is_column and truths is not None:
         frame, truths = frame[truths.is_known], truths.take(truths.is_known)
     classes = np.zeros(len(frame), int) if truths is None else truths.codes
-    return Folding(frame, classes, truths, np.ones(len(frame)), whole, decision), column
+    cells = np.column_stack([keeper.table.values, classes])
+    return Folding(frame, classes, truths, np.ones(len(frame)), whole, decision, cells), column

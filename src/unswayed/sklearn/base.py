@@ -16,18 +16,23 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d, ge
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, validate_data
 
+from unswayed.api.decision import decision_of
 from unswayed.api.fitted import fitted_decision
-from unswayed.api.keep import keep
+from unswayed.api.keepers.kinds import keeper_of
+from unswayed.core.copies import are_counts
+from unswayed.core.decider import Sampling
 from unswayed.core.errors import InputError, checked_number, listed, unknown
+from unswayed.core.progress import progress
 from unswayed.core.spelling import options_spelled
-from unswayed.engines.setting import as_list
+from unswayed.engines.setting import as_list, checked_sampling
 from unswayed.networks.learning import fit, left_out
+from unswayed.networks.learning.folds import cells_of
 from unswayed.networks.learning.options import USUAL_BINS
 from unswayed.tables import as_frame
 from unswayed.tables.roles import several
 
 DEFAULT_GOAL = 0.95
-_MOST_REPEATS = 100_000  # rows that weights are spelled out into, unless the table has more
+_MOST_REPEATS = 100_000  # rows that counts are spelled out into, unless the table has more
 _VERSION_KEY = "_unswayed_version"  # in a pickle
 _SIDES = ("negative", "positive")
 _FOR_A_NETWORK = ("structure", "numeric", "bins", "prior", "prevalence", "missing")
@@ -42,13 +47,19 @@ def _weights(sample_weight: Any, rows: int) -> np.ndarray:
     return weights
 
 
-def _repeats(weights: np.ndarray, rows: int) -> np.ndarray:
-    """Each row's position, as often as its weight says. Other weights than whole numbers are kept in proportion."""
-    if weights.shape != (rows,) or (weights < 0).any():
-        raise InputError(f"sample_weight must be {rows:,} numbers, one for each row, and none of them negative.")
-    running = weights.cumsum(dtype=float)
-    count = max(min(running[-1], _MOST_REPEATS), np.count_nonzero(weights))
-    return np.arange(rows).repeat(np.diff(np.rint(running * (count / running[-1])), prepend=0).astype(np.intp))
+def _weighted_rows(frame: Any, y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """The position and the weight of each case. Only in a table of counts is a row several cases."""
+    if weights is None:
+        return np.arange(len(y)), np.ones(len(y))
+    if weights.shape != y.shape or (weights < 0).any():
+        raise InputError(f"sample_weight must be {len(y):,} numbers, one for each row, and none of them negative.")
+    rows = np.flatnonzero(weights)
+    if not are_counts(cells_of(frame, pd.factorize(y)[0])[rows], weights[rows]):
+        return rows, weights[rows]
+    running = weights[rows].cumsum(dtype=float)
+    count = max(min(running[-1], _MOST_REPEATS), len(rows))
+    rows = rows.repeat(np.diff(np.rint(running * (count / running[-1])), prepend=0).astype(np.intp))
+    return rows, np.ones(len(rows))
 
 
 def _may_take_blanks(estimator: Any) -> bool:
@@ -231,17 +242,20 @@ class DecisionEstimator(BaseEstimator):
         else:  # An array would lose a column's categories.
             cases = frame if (frame.dtypes == "category").any() else np.asarray(frame)
         self.estimator_ = clone(self.estimator).fit(cases, y, **{} if weights is None else {"sample_weight": weights})
-        rows = np.arange(len(y)) if weights is None else _repeats(weights, len(y))
-        keys = pd.util.hash_pandas_object(
-            frame, index=False
-        ).to_numpy()  # so that the order of the rows changes nothing
-        rows = rows[np.argsort(keys[rows], kind="stable")]
+        rows, amounts = _weighted_rows(frame, y, weights)
+        keys = pd.util.hash_pandas_object(frame, index=False).to_numpy()
+        order = np.lexsort((amounts, keys[rows]))  # so that the order of the rows changes nothing
+        rows, amounts = rows[order], amounts[order]
         cases = cases.iloc[rows] if isinstance(cases, pd.DataFrame) else cases[rows]
-        options = {"costs": self._costs(), "seed": self.seed, "n_jobs": self.n_jobs, "positive": self.positive}
-        options["labels"] = self.labels
         is_pooled = self.positive is not None and len(np.unique(y)) > 2  # the estimator has no way to decide that
-        options["threshold"] = 0.5 if self.threshold is None and is_pooled else self.threshold
-        self.decision_ = keep(self.estimator_, cases, categorical=self._named(self.categorical), **options)
+        threshold = 0.5 if self.threshold is None and is_pooled else self.threshold
+        sampling = checked_sampling(Sampling().precision, self.seed, self.n_jobs)
+        read = {"ignore": (), "categorical": self._named(self.categorical), "missing": None, "reading": None}
+        with progress("Learning from the cases"):
+            keeper = keeper_of(self.estimator_, cases, None, threshold, self.labels, self.positive, "auto", **read)
+            self.decision_ = decision_of(
+                keeper.kept(slice(None), keeper.table.priced(self._costs()), sampling, amounts)
+            )
 
     def _menu(self) -> dict[str, Any]:
         """`require` and `exclude` by name. A column that fitting left out, as a blank one, is excluded already."""

@@ -16,6 +16,7 @@ from unswayed.kept.own import privacy
 from unswayed.kept.own.probing import MOST_OUTCOMES, sides_of
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.populations.tails import limits_taken
+from unswayed.kept.populations.weighing import weighed
 from unswayed.kept.problem import KeptProblem
 from unswayed.kept.rules.bands import Bands
 from unswayed.kept.rules.fitted import FittedRule, fit_model
@@ -80,8 +81,9 @@ class ColumnKeeper(Keeper):
         variables, values = privacy.without_identifiers(self.table.variables, values, (), seed)
         limits, count = limits_taken(rule, variables, values, values), len(rule.labels)
 
-        def problem_of(rows: Any) -> KeptProblem:
+        def problem_of(rows: Any, weights: np.ndarray | None) -> KeptProblem:
             population = learn(values[rows], outcomes[rows], count, self.table.is_nominal, seed, {}, limits=limits)
+            population = weighed(population, values[rows], weights)
             return KeptProblem(Columns(tuple(variables)), rule, population, takes_blank, seed, self.table.features, {})
 
         return Learner(values, problem_of)

@@ -45,10 +45,10 @@ class Table(NamedTuple):
 
 
 class Learner(NamedTuple):
-    """The `values` of the rows as a population may hold them, and what learns a problem from some of those rows."""
+    """The `values` of the rows as a population may hold them, and what learns a problem from some and their weights."""
 
     values: Cases
-    problem_of: Callable[[Any], Any]
+    problem_of: Callable[[Any, np.ndarray | None], Any]
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,11 @@ class Keeper(ABC):
     def learner(self, rule: Any, takes_blank: np.ndarray, values: Cases, outcomes: np.ndarray, seed: int) -> Learner:
         """What gives the rule a population from rows with these `values`, in which it has these `outcomes`."""
 
-    def kept(self, rows: Any, costs: Costs, sampling: Sampling) -> Setting:
-        """The decision that is learned from these rows of the table. Copies of a row are one case of more weight."""
+    def kept(self, rows: Any, costs: Costs, sampling: Sampling, amounts: np.ndarray | None = None) -> Setting:
+        """The decision that is learned from these rows of the table, each of whose rows may have one of the `amounts`.
+
+        Copies of a row are one case, with the weight of them all.
+        """
         seed = sampling.seed
         rng, everything = np.random.default_rng([seed, 4]), self.table.values[rows]
         rows = np.arange(len(self.table.values))[rows]
@@ -89,8 +92,9 @@ class Keeper(ABC):
         if not takes_blank.all():  # Otherwise a row without any result is a case like another, which the rule decides.
             has_result = ~np.isnan(values).all(axis=1)
             rows, values, outcomes = rows[has_result], values[has_result], outcomes[has_result]
-        single, copies = np.unique(originals(values), return_counts=True)
-        count, weights = len(everything) - len(rows) + len(single), None if np.ptp(copies) == 0 else copies * 1.0
+        single, places = np.unique(originals(values), return_inverse=True)
+        totals = np.bincount(places, None if amounts is None else amounts[rows]) * 1.0
+        count, weights = len(everything) - len(rows) + len(single), None if np.ptp(totals) == 0 else totals
         rows, values, outcomes = rows[single], values[single], outcomes[single]
         for outcome in np.flatnonzero(marks(outcomes, len(rule.labels)).all(axis=0)):
             warn(
@@ -102,12 +106,13 @@ class Keeper(ABC):
         values, problem_of = self.learner(
             rule, takes_blank, np.where(blanks & takes_blank, BLANK, values), outcomes, seed
         )
-        problem = problem_of(slice(None))
+        problem = problem_of(slice(None), weights)
         digest, shares = digest_of(everything, problem.schema), tuple(blanks.mean(axis=0).tolist())
         origin = Origin(self.truth, count, digest, shares)
 
         def learned(some: np.ndarray) -> Problem:
-            return replace(problem_of(some), origin=origin._replace(rows=len(some)))
+            own = None if weights is None else weights[some]
+            return replace(problem_of(some, own), origin=origin._replace(rows=len(some)))
 
         past = PastRows(values, rows, lambda: outcomes, learned, weights)
         return Setting(replace(problem, origin=origin), costs, sampling, self.with_truth(past, seed))

@@ -14,6 +14,7 @@ from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import FEW_ROWS
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.populations.tails import limits_taken
+from unswayed.kept.populations.weighing import weighed
 from unswayed.kept.problem import KeptProblem
 from unswayed.kept.replicas.matching import replicated
 from unswayed.kept.rules.bands import Bands
@@ -70,10 +71,11 @@ class OwnKeeper(Keeper):
         limits = limits_taken(rule, variables, values, without_blanks(values[:_MOST_PROBED], rng))
         rule = replicated(rule, takes_blank, without_blanks(values, rng))
 
-        def problem_of(rows: Any) -> KeptProblem:
+        def problem_of(rows: Any, weights: np.ndarray | None) -> KeptProblem:
             population = learn(
                 values[rows], outcomes[rows], len(rule.labels), is_nominal, seed, declared, limits=limits
             )
+            population = weighed(population, values[rows], weights)
             problem = KeptProblem(columns, rule, population, takes_blank, seed, self.table.features, {})
             return with_own_variables(problem, (*exposed, *needed))
 

@@ -14,6 +14,7 @@ from unswayed.core.schema import Cases, Columns, PlainVariable
 from unswayed.kept.batteries.binding import BoundBattery, on_one_table
 from unswayed.kept.batteries.learning import as_learned_by_all, battery_problem
 from unswayed.kept.populations.mixture import learn
+from unswayed.kept.populations.weighing import weighed
 from unswayed.kept.problem import KeptProblem
 from unswayed.kept.scores.background import with_background
 from unswayed.kept.scores.binding import bound
@@ -65,8 +66,9 @@ class ScoreKeeper(Keeper):
         is_exact = math.isfinite(convolution_size(rule, answers))
         columns, is_nominal = Columns(tuple(self.table.variables)), self.table.is_nominal
 
-        def problem_of(rows: Any) -> KeptProblem:
+        def problem_of(rows: Any, weights: np.ndarray | None) -> KeptProblem:
             population = learn(values[rows], outcomes[rows], len(rule.labels), is_nominal, seed, declared, is_exact)
+            population = weighed(population, values[rows], weights)
             return ScoreProblem(columns, rule, population, takes_blank, seed, self.table.features, {})
 
         return Learner(values, problem_of)
@@ -119,4 +121,6 @@ class BatteryKeeper(Keeper):
         given, columns = np.where(values == BLANK, np.nan, values), Columns(tuple(self.table.variables))
         parts = rule.parts(given, without_blanks(given, np.random.default_rng([seed, 4])))
         values = as_learned_by_all(rule, given)
-        return Learner(values, lambda rows: battery_problem(rule, columns, values[rows], parts[rows], seed))
+        return Learner(
+            values, lambda rows, weights: battery_problem(rule, columns, values[rows], parts[rows], weights, seed)
+        )

@@ -13,6 +13,7 @@ from unswayed.kept.batteries.link import fit_link, places_of
 from unswayed.kept.batteries.outlook import groups_of
 from unswayed.kept.batteries.problem import BatteryProblem
 from unswayed.kept.populations.mixture import MOST_ROWS, Mixture, learn
+from unswayed.kept.populations.weighing import weighed
 from unswayed.kept.scores.convolution import convolution_size
 from unswayed.kept.scores.problem import ScoreProblem, as_learned, declared_answers
 
@@ -26,9 +27,9 @@ def as_learned_by_all(battery: BoundBattery, rows: Cases) -> Cases:
 
 
 def battery_problem(
-    battery: BoundBattery, columns: Columns, values: Cases, parts: np.ndarray, seed: int
+    battery: BoundBattery, columns: Columns, values: Cases, parts: np.ndarray, amounts: np.ndarray | None, seed: int
 ) -> BatteryProblem:
-    """The battery with the population of rows that have these `values`, and these outcomes on each scale."""
+    """The battery with the population of rows that have these `values`, outcomes on each scale and weights."""
     scales, members = battery.scales, dict[int, Member[ScoreProblem]]()
     groups, weights, places, expected = groups_of([scale.columns for scale in scales]), [], [], []
     some = values[np.random.default_rng([seed, 3]).permutation(len(values))[:MOST_ROWS]]
@@ -40,6 +41,7 @@ def battery_problem(
         rows = ~np.isnan(values[:, items]).all(axis=1)
         is_nominal, count = [bool(columns.nodes[item].states) for item in items], len(scales[longest].rule.labels)
         whole = learn(values[rows][:, items], parts[rows, longest], count, is_nominal, seed, declared, True)
+        whole = weighed(whole, values[rows][:, items], None if amounts is None else amounts[rows])
         whole = whole if len(own) == 1 else _unsorted(whole)
         for at in own:
             name, mine, rule = scales[at]

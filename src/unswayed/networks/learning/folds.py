@@ -1,12 +1,13 @@
 """The cases that a network is cross-validated on, and its model without one fold."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from unswayed.core.copies import are_counts
 from unswayed.core.errors import InputError, TooLarge
 from unswayed.networks import Discrete, Network
 from unswayed.networks.agreement.blocks import MAX_CELLS
@@ -35,23 +36,35 @@ class LabelledCases:
         return LabelledCases(self.frame.iloc[rows], *(array[rows] for array in arrays))
 
 
-def labelled_cases(
-    frame: Any, network: Network, weights: str | np.ndarray | None, has_prevalence: bool
-) -> LabelledCases:
-    """The rows to cross-validate on. One with a whole count becomes so many cases, which can fall in different folds.
+def cells_of(frame: Any, classes: np.ndarray) -> np.ndarray:
+    """A number for each row's class and each of its cells, by which rows are told apart better than by their bins."""
+    return np.column_stack([classes, *(column.factorize()[0] for _, column in frame.items())]) * 1.0
 
+
+def labelled_cases(
+    frame: Any,
+    network: Network,
+    weights: str | np.ndarray | None,
+    has_prevalence: bool,
+    thinned: Callable[[np.ndarray], np.ndarray] = np.asarray,
+) -> LabelledCases:
+    """The rows to cross-validate on, each with its weight.
+
+    A row of a table of counts becomes so many cases as are left of those once `thinned`, for different folds.
     Under a given prevalence, the classes are scored in the model's proportions and not in the table's.
     """
     target = network.index(network.target)
     classes, amounts = encode_cases(network, frame, [target])[:, target], row_weights(frame, weights)
     rows = np.flatnonzero(~np.isnan(classes) & (amounts > 0))
-    if weights is not None and (amounts == np.rint(amounts)).all():
-        if amounts[rows].sum() * frame.shape[1] > MAX_CELLS:
+    tests = [name for name in network.variables if name != network.target]
+    if weights is not None and are_counts(cells_of(frame.filter(tests), classes)[rows], amounts[rows]):
+        counts = thinned(amounts[rows])
+        if counts.sum() * frame.shape[1] > MAX_CELLS:
             raise TooLarge(
-                f"The weights stand for {amounts[rows].sum():,.0f} cases of {frame.shape[1]:,} columns. "
+                f"The weights stand for {counts.sum():,.0f} cases of {frame.shape[1]:,} columns. "
                 f"The limit for cross-validation is {MAX_CELLS:,} cells."
             )
-        rows, amounts = rows.repeat(amounts[rows].astype(int)), np.ones(len(frame))
+        rows, amounts = rows.repeat(counts.astype(int)), np.ones(len(frame))
     classes, amounts = classes[rows].astype(int), amounts[rows]
     shares, node = amounts, network.nodes[target]
     if has_prevalence and isinstance(node, Discrete):
