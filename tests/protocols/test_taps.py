@@ -141,6 +141,9 @@ def test_names_and_answers_stay_text_in_the_row_and_come_back(tablet, tmp_path):
     cells = {"Date": "'=1+1", "'@risk": "+", "decision": "'-high", "unswayed_date": "2026-12-31", "total": "3"}
     assert row.items() >= cells.items() and screen["totals"] == "Total3"
     assert protocol.apply(path).decision.tolist() == ["-high"] and us.validate(protocol, path).mean_tests == 2
+    screen.page.evaluate("void (URL.revokeObjectURL = (address) => (window.revoked = address))")
+    screen.page.evaluate("clear()")
+    assert screen.page.evaluate("revoked.startsWith('blob:')"), "the browser still holds the last person's record"
 
 
 def test_the_total_is_the_manuals_mean_prorated_and_gated(tablet, tmp_path):

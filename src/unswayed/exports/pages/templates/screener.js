@@ -4,6 +4,7 @@ const DOUBLE_TAP = 500; // milliseconds after a change of the screen, in which a
 let asked = null; // the test on the screen, or null at the result
 let settling = null; // the timer of a screen that takes no taps yet
 let onYes = null; // what the open dialog asks leave for
+let savedFile = ""; // the address of the last download, at which the browser holds the case's record
 
 function settle() {
   clearTimeout(settling);
@@ -146,6 +147,7 @@ function dateToday() {
 
 function clear() {
   given.clear();
+  URL.revokeObjectURL(savedFile);
   part("name").value = part("number").value = "";
   part("date").value = part("date").defaultValue;
   dateToday();
@@ -169,8 +171,9 @@ function browserBack() {
 
 // The file's name holds no person's, since a browser keeps a list of its downloads.
 function download() {
-  const href = URL.createObjectURL(new Blob([csvOf(standing())], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: `${log.fingerprint}-${now().replace(/[T:]/g, "-")}.csv` }).click();
+  URL.revokeObjectURL(savedFile);
+  savedFile = URL.createObjectURL(new Blob([csvOf(standing())], { type: "text/csv" }));
+  Object.assign(document.createElement("a"), { href: savedFile, download: `${log.fingerprint}-${now().replace(/[T:]/g, "-")}.csv` }).click();
   settle();
 }
 
