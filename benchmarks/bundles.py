@@ -18,6 +18,7 @@ sys.path.append(str(SHARED / "cases"))
 import made as invented
 
 BANDS, CHANGED = [0.25, 0.5], 0.003
+LEARNING_RATES = 0.03, 0.01  # the slower booster leans on fewer fields, and so is cheaper to agree with
 
 
 def cost_and_changed(plan, rows, full):
@@ -26,14 +27,19 @@ def cost_and_changed(plan, rows, full):
 
 
 def credit():
+    for rate in LEARNING_RATES:
+        yield from ((rate, *row) for row in credit_curve(rate))
+
+
+def credit_curve(rate):
     frame = pd.read_csv(TABLES / "credit.csv").sample(frac=1, random_state=0)
     cases, defaults = frame.iloc[:, :-1], frame.iloc[:, -1]
     past, later = cases[:12_000], cases[12_000:18_000]
-    model = LGBMClassifier(n_estimators=300, num_leaves=15, learning_rate=0.03, verbose=-1, n_jobs=1)
+    model = LGBMClassifier(n_estimators=300, num_leaves=15, learning_rate=rate, verbose=-1, n_jobs=1)
     model.fit(past, defaults[:12_000])
     decision = us.keep(model, past, threshold=BANDS, labels=[0, 1, 2], costs=SHARED / "data/costs/credit.csv")
     full, curve = np.digitize(model.predict_proba(later)[:, 1], BANDS), []
-    for stop in (0.97, 0.98, 0.99):
+    for stop in (0.95, 0.97, 0.98, 0.99):
         cost, changed = cost_and_changed(decision.plan(stop_at=stop), later, full)
         curve.append((cost / decision.cost(), changed))
         yield stop, curve[-1][0], f"{changed:.2%}"
@@ -58,7 +64,7 @@ def triage():
 
 
 HEADERS = {
-    credit: ["stop at", "share of the full price", "changed"],
+    credit: ["learning rate", "stop at", "share of the full price", "changed"],
     weak_fields: ["seed", "cost", "changed", "told to begin with the bundle", "changed"],
     triage: ["seed", "tests", "changed", "told to begin with x0", "changed"],
 }

@@ -193,6 +193,7 @@ class KeptProblem(LearnedProblem):
                 "tables": [packed(table) for table in support.tables],
                 "classes": packed_fields(population.classes),
                 "copulas": None if population.copulas is None else packed_fields(population.copulas),
+                "class_share": population.class_share,
             },
         }
 

@@ -7,6 +7,7 @@ scores follow a few common causes, as in factor analysis, so a case is condition
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,7 @@ from unswayed.kept.populations.normal import moments_within, quantile_within
 from unswayed.kept.populations.support import UNSEEN, Known, Support
 
 MOST_CAUSES = 16
-STARTS = 4
-MOST_COMPONENTS, ROWS_A_COMPONENT = 12, 60  # for an outcome
 EM_STEPS, _ANALYSIS_STEPS = 14, 4
-PRIOR_ROWS = 4.0  # of uncorrelated scores, in each component
 _LEAST_VARIANCE = 1e-3  # of a score, beyond what the causes explain
 _REACH, _CELLS = 4.0, 2048  # of the table in which a score's atom is looked up
 _FAR = 8.0  # stands in for an endless interval
@@ -33,9 +31,29 @@ _LEAST_FIT = -60.0  # of a row to a component, in log-likelihood below its best,
 _FIRST_LOADINGS = 0.1  # their deviation at the start of EM, which could never leave zero
 
 
+class Fit(NamedTuple):
+    """One way to fit a mixture: to each outcome's rows by themselves, or to all rows together.
+
+    Each component starts with so many `prior_rows` of uncorrelated scores.
+    """
+
+    is_by_outcome: bool
+    rows_a_component: int
+    most_components: int
+    prior_rows: float
+
+
+# The fits are pooled, and a case's own results then weigh them. Those by outcome keep a rare one in view, and the
+# others have more rows where outcomes meet. Few prior rows follow a close trend, and more guard against a chance one.
+FITS = Fit(True, 40, 12, 2.0), Fit(True, 120, 6, 0.2), Fit(False, 40, 24, 0.2), Fit(False, 120, 12, 2.0)
+
+
 @dataclass(frozen=True, eq=False)
 class Copulas:
-    """Gaussian copulas, whose scores are ``means + loadings @ causes + deviations * noise`` in each component."""
+    """Gaussian copulas, whose scores are ``means + loadings @ causes + deviations * noise`` in each component.
+
+    `outcomes` says which outcome most of a component's rows have.
+    """
 
     support: Support
     weights: np.ndarray
@@ -217,20 +235,22 @@ def _draw(
 def fit_copulas(
     support: Support, atoms: np.ndarray, outcomes: np.ndarray, priors: np.ndarray, rng: np.random.Generator
 ) -> Copulas:
-    """Fit copulas to the rows of each outcome. `priors` are the outcomes' shares of the population."""
+    """The `FITS`, pooled. `priors` are the outcomes' shares of the population, which the rows need not have."""
     ends = np.where((atoms == UNSEEN)[..., None], [-_FAR, _FAR], intervals(support)[atoms + support.starts[:-1]])
-    parts = []
-    for outcome in np.flatnonzero(priors).tolist():
-        own = ends[outcomes == outcome]
-        for start in range(STARTS):
-            count = max(min(len(own) // ROWS_A_COMPONENT, MOST_COMPONENTS) >> (start % 2), 1)
-            rows = rng.permutation(len(own))[: max(int(_MOST_WORK / (count * own.shape[1] * MOST_CAUSES * 10)), 500)]
-            weights, *rest = _fitted(own[rows], count, rng)
-            parts.append((weights * priors[outcome] / STARTS, np.full(len(weights), outcome), *rest))
+    by_outcome = [(np.flatnonzero(outcomes == outcome), priors[outcome]) for outcome in np.flatnonzero(priors)]
+    masses = priors[outcomes] / np.bincount(outcomes)[outcomes]
+    together, parts = [(np.flatnonzero(rng.random(len(masses)) * masses.max() < masses), 1.0)], []
+    for fit in FITS:
+        for rows, share in by_outcome if fit.is_by_outcome else together:
+            count = max(min(len(rows) // fit.rows_a_component, fit.most_components), 1)
+            some = rng.permutation(rows)[: max(int(_MOST_WORK / (count * ends.shape[1] * MOST_CAUSES * 10)), 500)]
+            weights, belonging, *rest = _fitted(ends[some], count, fit.prior_rows, rng)
+            commonest = (belonging @ np.eye(len(priors))[outcomes[some]]).argmax(axis=1)
+            parts.append((weights * share / len(FITS), commonest, *rest))
     return Copulas(support, *(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
 
 
-def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _fitted(ends: np.ndarray, count: int, prior_rows: float, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Stochastic EM: the scores are drawn anew within their intervals, given each row's component and causes.
 
     What has a value for each row is held in single precision, by `[component, row]` or `[row, factor]`.
@@ -245,16 +265,16 @@ def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.
     loadings, variances = rng.normal(0, _FIRST_LOADINGS, (count, factors, size)), np.full((count, factors), 0.5)
     for step in range(EM_STEPS):
         totals = belonging.sum(axis=1, dtype=float)
-        weights = (totals + PRIOR_ROWS) / (rows + count * PRIOR_ROWS)
+        weights = (totals + prior_rows) / (rows + count * prior_rows)
         centre, squares = scores.mean(axis=0), scores * scores
         means = (belonging @ scores + centre) / (totals[:, None] + 1)
         spread = ((squares.mean(axis=0) - centre**2) * rows + 1) / (rows + 1)
         parts = []
         for share, mean, total in zip(belonging, means.astype(single), totals.tolist(), strict=True):
             own = np.flatnonzero(share > _LEAST_SHARE)
-            parts.append((scores[own] - mean) * np.sqrt(share[own, None] / (total + PRIOR_ROWS)))
+            parts.append((scores[own] - mean) * np.sqrt(share[own, None] / (total + prior_rows)))
         loadings, variances = _analysed(
-            parts, spread * PRIOR_ROWS / (totals[:, None] + PRIOR_ROWS), loadings, variances
+            parts, spread * prior_rows / (totals[:, None] + prior_rows), loadings, variances
         )
         scaled = loadings / variances[..., None]
         roots = np.linalg.inv(np.linalg.cholesky(np.eye(size) + loadings.mT @ scaled))
@@ -278,7 +298,7 @@ def _fitted(ends: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.
                 expected[own] = means[component].astype(single) + causes[own] @ effects
             scores = _scores_within(ends, expected, np.sqrt(variances), drawn, rng.random((rows, factors), single))
     weights /= weights[~is_dropped].sum()
-    return tuple(array[~is_dropped] for array in (weights, means, loadings, np.sqrt(variances)))
+    return tuple(array[~is_dropped] for array in (weights, belonging, means, loadings, np.sqrt(variances)))
 
 
 @kernel

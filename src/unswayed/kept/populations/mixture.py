@@ -1,4 +1,4 @@
-"""The population of a table: half of each case's completions come from latent classes, and half from copulas.
+"""The population of a table: some of each case's completions come from latent classes, and the rest from copulas.
 
 Either kind alone is at times too sure of itself, but they seldom are in the same case.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from unswayed.core.errors import interruptible
 from unswayed.core.kernels import kernel
-from unswayed.kept.populations.classes import LatentClasses, fit_classes
+from unswayed.kept.populations.classes import BINS, LatentClasses, fit_classes
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas, fit_copulas
 from unswayed.kept.populations.crowds import crowded
 from unswayed.kept.populations.support import UNSEEN, Support, support_of
@@ -21,7 +21,7 @@ from unswayed.kept.populations.tails import Limits, tails_of
 MOST_ROWS = 12_000  # that are learned from; more hardly change the mixtures
 BOOST = 0.25  # an outcome's components are drawn from in proportion to this power of their probability
 MOST_BOOST = 30.0
-CLASS_SHARE = 0.5
+CLASS_SHARE, MEASURED_CLASS_SHARE = 0.5, 0.2  # of the completions: in a table of categories, and in one of measurements
 _SCRAMBLE = 7919.0  # a large prime, by which a draw's offset gives a second number unrelated to its component
 
 
@@ -38,11 +38,15 @@ class Completions(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """A population: latent classes and, unless the rule is a sum of points, `copulas`."""
+    """A population: latent classes and, unless the rule is a sum of points, `copulas`.
+
+    Beside copulas, the classes give their `class_share` of the completions.
+    """
 
     support: Support
     classes: LatentClasses
     copulas: Copulas | None
+    class_share: float = CLASS_SHARE
 
     @interruptible()
     def complete(
@@ -59,7 +63,7 @@ class Mixture:
         By default it is the unlikely outcomes that are favoured, since they are what an SDP near 1 hangs on.
         A column that is not `wanted` keeps one value throughout, where it is unseen.
         """
-        known, split = self.support.known(partial), count if self.copulas is None else int(count * CLASS_SHARE)
+        known, split = self.support.known(partial), count if self.copulas is None else int(count * self.class_share)
         causes = 0 if self.copulas is None else self.copulas.loadings.shape[2]
         offsets, uniform, normal = _noise(seed, len(self.support.members), causes, split, count - split)
         wanted = np.ones(partial.shape[1], bool) if wanted is None else wanted
@@ -88,7 +92,7 @@ class Mixture:
 
 @lru_cache(maxsize=16)
 def _noise(seed: tuple[int, ...], factors: int, causes: int, first: int, second: int) -> tuple[np.ndarray, ...]:
-    """The random numbers of the two halves: evenly spaced offsets, and a Latin hypercube for each."""
+    """The random numbers of the two kinds of mixture: evenly spaced offsets, and a Latin hypercube for each."""
     from scipy.special import ndtri
 
     rng = np.random.default_rng(seed)
@@ -219,4 +223,13 @@ def learn(
         [not is_nominal[members[0]] and len(np.unique(support.tables[members[0]])) > 2 for members in support.members]
     )
     classes = fit_classes(support, atoms, outcomes, priors, is_ordered, is_additive, rng)
-    return Mixture(support, classes, None if is_additive else fit_copulas(support, atoms, outcomes, priors, rng))
+    if is_additive:
+        return Mixture(support, classes, None)
+    copulas = fit_copulas(support, atoms, outcomes, priors, rng)
+    return Mixture(support, classes, copulas, _class_share(support, is_ordered))
+
+
+def _class_share(support: Support, is_ordered: np.ndarray) -> float:
+    """The latent classes count for less, the more of a table's cells are measurements, which they blur into bins."""
+    measured = is_ordered * np.add.reduceat(support.masses * (support.masses < 1 / BINS), support.starts[:-1])
+    return round(float(np.interp(measured.mean(), (0, 1), (CLASS_SHARE, MEASURED_CLASS_SHARE))), 2)

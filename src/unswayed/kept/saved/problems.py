@@ -22,7 +22,7 @@ from unswayed.kept.arrays import SavedArray, array_group
 from unswayed.kept.own.variables import with_own_variables
 from unswayed.kept.populations.classes import LatentClasses
 from unswayed.kept.populations.copula import MOST_CAUSES, Copulas
-from unswayed.kept.populations.mixture import Mixture
+from unswayed.kept.populations.mixture import CLASS_SHARE, Mixture
 from unswayed.kept.populations.support import Support
 from unswayed.kept.problem import KeptProblem, Origin
 from unswayed.kept.replicas.matching import replicated
@@ -54,6 +54,7 @@ class _Population(Record):
     tables: tuple[SavedArray, ...]
     classes: _Classes
     copulas: _Copulas | None = None
+    class_share: _Level = CLASS_SHARE
 
     def mixture(self, columns: Columns, sizes: dict[str, int]) -> Mixture:
         tables = tuple(table.array.astype(float).reshape(-1) for table in self.tables)
@@ -77,7 +78,7 @@ class _Population(Record):
         copulas = self.copulas and Copulas(support, **self.copulas.unpacked(sizes))
         require(all(sizes.get(axis, 1) for axis in "cm"), "the population has no components")
         require(sizes.get("q", 0) <= MOST_CAUSES, f"a copula has {MOST_CAUSES} causes at most")
-        return Mixture(support, classes, copulas)
+        return Mixture(support, classes, copulas, self.class_share)
 
 
 class _Rule(Record, tag_field="kind", kw_only=True):
