@@ -21,7 +21,9 @@ from unswayed.kept.populations.tails import Limits, tails_of
 MOST_ROWS = 12_000  # that are learned from; more hardly change the mixtures
 BOOST = 0.25  # an outcome's components are drawn from in proportion to this power of their probability
 MOST_BOOST = 30.0
-CLASS_SHARE, MEASURED_CLASS_SHARE = 0.5, 0.2  # of the completions: in a table of categories, and in one of measurements
+CLASS_SHARE, LEAST_CLASS_SHARE = 0.5, 0.2  # of the completions
+_CLOSE_TREND = 0.6  # the mean trend of a table from which the classes have the least share
+_TREND_ROWS = 1000
 _SCRAMBLE = 7919.0  # a large prime, by which a draw's offset gives a second number unrelated to its component
 
 
@@ -226,10 +228,18 @@ def learn(
     if is_additive:
         return Mixture(support, classes, None)
     copulas = fit_copulas(support, atoms, outcomes, priors, rng)
-    return Mixture(support, classes, copulas, _class_share(support, is_ordered))
+    return Mixture(support, classes, copulas, _class_share(support, rng.permutation(atoms)[:_TREND_ROWS], is_ordered))
 
 
-def _class_share(support: Support, is_ordered: np.ndarray) -> float:
-    """The latent classes count for less, the more of a table's cells are measurements, which they blur into bins."""
-    measured = is_ordered * np.add.reduceat(support.masses * (support.masses < 1 / BINS), support.starts[:-1])
-    return round(float(np.interp(measured.mean(), (0, 1), (CLASS_SHARE, MEASURED_CLASS_SHARE))), 2)
+def _class_share(support: Support, atoms: np.ndarray, is_ordered: np.ndarray) -> float:
+    """The share of the latent classes, which falls as measurements follow each other more closely than bins can.
+
+    A factor's *trend* is its greatest squared rank correlation with another, times its share of values with few ties.
+    """
+    starts, masses = support.starts[:-1], support.masses
+    ranks = np.where(atoms == UNSEEN, 0.0, (masses.cumsum() - masses / 2)[atoms + starts] % 1 - 0.5)
+    ranks /= np.linalg.norm(ranks, axis=0).clip(np.finfo(float).eps)
+    squares = (ranks.T @ ranks) ** 2
+    np.fill_diagonal(squares, 0.0)
+    trends = squares.max(axis=0) * is_ordered * np.add.reduceat(masses * (masses < 1 / BINS), starts)
+    return round(float(np.interp(trends.mean(), (0, _CLOSE_TREND), (CLASS_SHARE, LEAST_CLASS_SHARE))), 2)
