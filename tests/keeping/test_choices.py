@@ -69,6 +69,31 @@ def test_copulas_follow_a_close_trend_better_than_classes_alone():
     assert np.abs(mixed - 1).mean() < 0.85 * np.abs(classes - 1).mean()
 
 
+def test_a_close_trend_is_learned_from_few_rows():
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame(rng.normal(size=(60, 1)) + 0.05 * rng.normal(size=(60, 4)))
+    assert np.median(np.abs(completed(cases, 0.5)[0] - 0.5)) < 0.165  # 0.175 with two prior rows in every fit
+
+
+@pytest.mark.parametrize(("noise", "digits", "share"), [(0.1, 3, 0.2), (10.0, 3, 0.5), (0.1, 0, 0.45)])
+def test_classes_count_for_less_only_where_measurements_follow_each_other(noise, digits, share, tmp_path):
+    rng = np.random.default_rng(0)
+    cases = pd.DataFrame(rng.normal(size=(300, 1)) + noise * rng.normal(size=(300, 3))).round(digits).add_prefix("x")
+
+    def rule(rows):
+        return rows.sum(axis=1) > 0
+
+    us.keep(rule, cases).plan(stop_at=1).save(path := tmp_path / "plan.json")
+    assert us.load_plan(path, rule=rule)._setting.problem.population.class_share == pytest.approx(share, abs=0.02)
+
+
+def test_outcomes_keep_their_shares_where_the_commonest_is_learned_from_a_sample(monkeypatch):
+    monkeypatch.setattr("unswayed.kept.populations.mixture.MOST_ROWS", 400)
+    cases = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 2)))
+    problem = us.keep(lambda rows: rows.sum(axis=1) > 1.8, cases)._setting.problem
+    assert problem.outcome_shares(0)[1] == pytest.approx((cases.sum(axis=1) > 1.8).mean(), abs=0.02)
+
+
 def test_classes_follow_a_pattern_of_categories_that_has_no_trend():
     rng = np.random.default_rng(0)
     kinds = rng.integers(12, size=1200)
