@@ -146,7 +146,7 @@ def test_the_files_of_this_version_open(tmp_path):
         assert policy.step().tests == ("q1",) and policy.step({"q1": 0}).decision == "clear"
         assert policy.step({"q1": 2}).tests == ("q2", "q3")
     record = json.loads((HERE / "plan-in-rounds.json").read_text())
-    record["stages"][1]["routes"][0] = [[], [1]]
+    record["stages"][1]["ways"] = [1]
     (tmp_path / "cycle.json").write_text(json.dumps(record))
     with pytest.raises(us.InputError, match=r"Stage 1.*cycle"):
         us.load_plan(tmp_path / "cycle.json")

@@ -15,6 +15,7 @@ import pytest
 from frozen import KINDS, answers, decision_and_rows, measured, protocol_of, with_blanks
 from manuals import GATES, Manual
 from missing_files import applicants, plan_and_protocol
+from smooth import Classifier
 from uncalibrated import uncalibrated
 
 import unswayed as us
@@ -30,6 +31,7 @@ NO_RESULT = "(no result)"
 STAGED = {
     "tail": {"stop_at": 0.9},
     "rounds": {"stop_at": 0.9, "rounds": 3},
+    "rounds with forecasts": {"stop_at": 0.9, "rounds": 3},
     "rounds within a budget": {"budget": 3, "rounds": 2, "require": ["age"]},
     "rounds without a test": {"stop_at": 0.9, "rounds": 2, "exclude": ["change"]},
 }
@@ -47,24 +49,26 @@ def applications(count, seed):
     )
 
 
+def risk_of(rows):
+    marker = rows.marker.fillna(4.5) * (1 + 0.2 * (rows.town == "west"))
+    return (marker + 0.03 * (rows.age - 55) + 0.1 * rows.change * rows.stays).to_numpy(float)
+
+
 def lending(rows):
-    risk = (
-        rows.marker.fillna(4.5) * (1 + 0.2 * (rows.town == "west"))
-        + 0.03 * (rows.age - 55)
-        + 0.1 * rows.change * rows.stays
-    )
-    return np.array(["approve", "review", "decline"])[np.digitize(risk, [3, 4.2])]
+    return np.array(["approve", "review", "decline"])[np.digitize(risk_of(rows), [3, 4.2])]
 
 
 @cache
-def lender():
-    return uncalibrated(us.keep(lending, applications(600, 0)))
+def lender(has_margins):
+    rule, options = (Classifier(lambda rows: risk_of(rows) - 3), {"threshold": [0.5, 0.77]})
+    past = applications(600, 0)
+    return uncalibrated(us.keep(rule, past, **options) if has_margins else us.keep(lending, past))
 
 
 @cache
 def staged(kind):
     with warnings.catch_warnings(action="ignore", category=us.InputWarning):
-        return lender().plan(**STAGED[kind]).protocol(max_nodes=30)
+        return lender("forecasts" in kind).plan(**STAGED[kind]).protocol(max_nodes=30)
 
 
 def on_split_points(protocol, rows):
@@ -76,12 +80,8 @@ def on_split_points(protocol, rows):
         if not question.states:
             edges += [cut for node in diagram.nodes if isinstance(node, Ask) and node.test == test for cut in node.cuts]
             edges += diagram.total.terms[test].cuts if diagram.total else ()
-            edges += [
-                cut
-                for stage in diagram.stages
-                for cut in stage.booster.cutoffs[stage.booster.tests == test]
-                if abs(cut) < 1e9
-            ]
+            boosters = [own for stage in diagram.stages for own in (*stage.scorer, stage.route.losses)]
+            edges += [cut for own in boosters for cut in own.cutoffs[own.tests == test] if abs(cut) < 1e9]
         if edges and not question.is_scale and not (question.choices and diagram.stages):
             edges += [math.nextafter(edge, side) for edge in edges for side in (-math.inf, math.inf)]
             rows[question.name] = np.where(rng.random(1000) < 0.3, rng.choice(edges, 1000), rows[question.name])

@@ -339,7 +339,9 @@ def test_dates_and_time_spans_are_asked_and_read_back(tablet, tmp_path):
     def rule(table):
         return table.day >= pd.Timestamp("2024-07-01")
 
-    plan = us.keep(rule, rows, features=[*rows]).plan(stop_at=0.9, require=[*rows])
+    plan = us.keep(rule, rows.assign(spare=np.arange(200) % 2), features=[*rows, "spare"]).plan(
+        stop_at=0.9, require=[*rows]
+    )
     screen = tablet(protocol := plan.protocol(max_nodes=300))
     offset = pd.Timedelta(minutes=screen.page.evaluate("new Date(2024, 5, 1).getTimezoneOffset()"))
     case = {"day": "2024-12-01", "seen": "2024-06-01T09:15", "sent": "2024-06-01T09:15", "wait": "150,5"}

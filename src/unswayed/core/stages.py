@@ -15,7 +15,6 @@ from unswayed.core.schema import Subset
 DEPTH = 4  # of a tree
 LEAVES = 2**DEPTH
 UNIT = 2.0**-10  # Scores are whole numbers of this, so they add up alike in any order and any language.
-MOST_LOG_ODDS = 300.0  # beyond, their exponentials could not be summed
 SKIPPED = -1e200  # what trees are given for a test that a gate skips: less than any result
 ALL_TESTS, NO_MORE = -1, -2  # in place of a later stage: the rule is to decide, or the likeliest outcome is the end
 
@@ -25,7 +24,7 @@ class Booster:
     """Full binary trees, in which split n leads to 2n + 1 and 2n + 2. The first of those past the splits is leaf 0.
 
     A case takes the second way where its result in ``tests[tree, split]`` is above the `cutoffs`, or is blank and
-    `blanks_rise`. An outcome's score is its `intercepts` plus its ``leaves[tree, leaf]``, in the `UNIT` of log-odds.
+    `blanks_rise`. Each score is one of the `intercepts` plus its ``leaves[tree, leaf]``, in whole `UNIT`s.
     """
 
     tests: np.ndarray
@@ -34,32 +33,54 @@ class Booster:
     leaves: np.ndarray
     intercepts: np.ndarray
 
+    @classmethod
+    def zero(cls, scores: int) -> "Booster":
+        """The booster with no tree, all of whose `scores` are 0."""
+        splits, leaves = np.zeros((0, LEAVES - 1), np.int64), np.zeros((0, LEAVES, scores), np.int64)
+        return cls(splits, splits.astype(float), splits > 0, leaves, np.zeros(scores, np.int64))
+
+
+class Scorer(NamedTuple):
+    """Gives the log-odds of each full decision, as ``margins * exp(sharpness) + offsets``.
+
+    The margins foresee the rule's own log-odds, and the sharpness, which has one score, says how closely. Under a rule
+    that has no log-odds the margins are 0.
+    """
+
+    margins: Booster
+    sharpness: Booster
+    offsets: Booster
+
 
 class Route(NamedTuple):
-    """Where a case goes on: with an SDP from ``cuts[i - 1]`` to below ``cuts[i]``, to the stage ``then[i]``."""
+    """Where a case goes on: to the first of the `ways` for which the booster of `losses` has the least score.
 
-    cuts: tuple[float, ...]
-    then: tuple[int, ...]
+    That booster reads the tests, then the chance of each outcome, and then the SDP.
+    """
+
+    ways: tuple[int, ...]
+    losses: Booster
 
 
 class Stage(NamedTuple):
-    """A set of `tests`, with the `booster` that reads them. It has learned what a blank means in its `blanks` alone.
+    """A set of `tests`, with the `scorer` that reads them. It has learned what a blank means in its `blanks` alone.
 
     A case stops once its SDP reaches the one of the `levels` for its likeliest outcome, if no other outcome's chance is
-    above its own of the `ceilings`. Otherwise it takes the one of the `routes` for its likeliest outcome.
+    above its own of the `ceilings`. Otherwise it takes the `route`.
     """
 
     tests: Subset
     blanks: Subset
-    booster: Booster
+    scorer: Scorer
     levels: tuple[float, ...]
     ceilings: tuple[float, ...]
-    routes: tuple[Route, ...]
+    route: Route
 
 
 def chances_of(scores: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """``[outcome, case]``: the chances from such log-odds. `starts` says where the outcomes of each output begin."""
-    odds = np.exp(scores.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))
+    chances = np.empty(scores.shape)
     for first, end in pairwise(starts):
-        odds[first:end] /= odds[first:end].sum(axis=0)
-    return odds
+        odds = np.exp(scores[first:end] - scores[first:end].max(axis=0))
+        chances[first:end] = odds / odds.sum(axis=0)
+    return chances

@@ -219,7 +219,7 @@ class KeptProblem(LearnedProblem):
     def margins(self, cases: Cases) -> np.ndarray | None:
         if (probabilities := self.rule.decide(cases).probabilities) is None:
             return None
-        logs = np.log(probabilities.clip(np.finfo(float).eps))
+        logs = np.log(probabilities.clip(probabilities.min(where=probabilities > 0, initial=1.0) / 2))
         if (threshold := self.rule.threshold) is None:
             return logs
         past_each = np.diff(logs) - np.log(threshold) + np.log1p(np.negative(threshold))

@@ -10,7 +10,7 @@ from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Diagram, Limits
 from unswayed.core.stages import ALL_TESTS, DEPTH, LEAVES, NO_MORE, SKIPPED, UNIT, Booster
 from unswayed.exports.onnx.rules import Tally, is_foreign, is_unlisted
 from unswayed.exports.onnx.tensors import Tensor, beside
-from unswayed.policies.following import LadderTable, NodeTable, padded
+from unswayed.policies.following import LadderTable, NodeTable
 
 
 class Move(NamedTuple):
@@ -116,7 +116,7 @@ def _climbed(
 
 
 def _scores(booster: Booster, values: Tensor) -> Tensor:
-    """The log-odds of each outcome."""
+    """A booster's scores."""
     zero, trees = (values > np.inf).sum(), np.arange(len(booster.tests))
     if not trees.size:
         return zero + UNIT * booster.intercepts
@@ -141,7 +141,8 @@ def _by_stages(diagram: Diagram, cases: Tensor, available: Tensor, tally: Tally 
             move.changed(waits, test=(available & holds).first(), along=available & holds),
             way.equals(number) & ~waits,
         )
-        scores = _scores(stage.booster, values)
+        margins, sharpness, offsets = (_scores(booster, values) for booster in stage.scorer)
+        scores = margins * sharpness.apply("Exp") + offsets
         odds, outcome = (scores - scores.max()).apply("Exp"), (scores >= scores.max()).where(outcomes, -1).max()
         sdp = (chances := odds / odds.sum()).at(outcome).at_most(ALMOST_CERTAIN)
         is_sure = (sdp >= outcome.looked_up(stage.levels)) & (
@@ -149,11 +150,8 @@ def _by_stages(diagram: Diagram, cases: Tensor, available: Tensor, tally: Tally 
         ).all()
         is_known = (values < BLANK) | (values >= BLANK) & np.isin(tests, stage.blanks)
         is_void = is_lost | (~is_known & holds).any()
-        cuts, then = (
-            padded([route.cuts for route in stage.routes], np.nan),
-            padded([route.then for route in stage.routes], 0),
-        )
-        routed = outcome.looked_up(then).at((outcome.looked_up(cuts) <= sdp).sum())
+        losses = _scores(stage.route.losses, beside(values, chances, sdp))
+        routed = (-losses).first().looked_up(stage.route.ways)
         routed = routed if diagram.limits.has_budget else is_void.where(ALL_TESTS, routed)
         stops = is_at & ~is_void & ~((values > SKIPPED) & ~holds).any() & (is_sure | routed.equals(NO_MORE))
         move = move.changed(stops, outcome=outcome, sdp=sdp, reached=is_sure)

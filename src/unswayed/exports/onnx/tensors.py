@@ -133,7 +133,7 @@ class Tensor:
         return ~(~self).any()
 
     def first(self) -> "Tensor":
-        """The place of the first truth, or 0."""
+        """The first place of the greatest value: of truth values, that of the first truth, or 0."""
         return self.graph.node("ArgMax", int, self.to(float), axis=1).to(float)
 
     def running(self, **attributes: int) -> "Tensor":

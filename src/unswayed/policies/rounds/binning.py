@@ -9,9 +9,10 @@ from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.decider import Codes
 from unswayed.policies.freezing.pool import cuts_of
 
-BLANK_BIN = 63  # the others come before it
+BLANK_BIN = 127  # the others come before it
 _TAILS = 0.8  # how far the edges of bins move from the quantiles toward the ends
 _STEPS = 4  # edges that are put where they part the outcomes best, which finds a rule's own cut-offs
+_CHANCES = (1 / (1 + np.exp(np.linspace(8, -8, BLANK_BIN - 1)))).round(6)  # the edges of a chance
 
 
 class Binned(NamedTuple):
@@ -31,6 +32,20 @@ class Binned(NamedTuple):
             bins[test, is_had], widths[test] = np.searchsorted(own, column[is_had]), len(own) + 1
             edges[test] = np.pad(own, (0, BLANK_BIN - len(own)), constant_values=np.finfo(float).max)
         return cls(bins, edges, widths)
+
+    def with_rows(self, values: np.ndarray) -> "Binned":
+        """These rows, and after them others that have such `values`."""
+        bins = [
+            np.where(np.isfinite(own), edges.searchsorted(own), BLANK_BIN)
+            for own, edges in zip(values.T, self.edges, strict=True)
+        ]
+        return self._replace(bins=np.hstack([self.bins, np.array(bins, np.uint8)]))
+
+    def with_chances(self, chances: np.ndarray) -> "Binned":
+        """These columns, and after them one for each row of ``chances[kind, row]``."""
+        edges = np.tile(np.append(_CHANCES, np.finfo(float).max), (len(chances), 1))
+        more = np.searchsorted(_CHANCES, chances).astype(np.uint8), edges, np.full(len(chances), BLANK_BIN)
+        return Binned(*map(np.concatenate, zip(self, more, strict=True)))
 
 
 def _edges(values: np.ndarray, outcomes: Codes) -> np.ndarray:

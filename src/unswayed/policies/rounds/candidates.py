@@ -8,7 +8,8 @@ import numpy as np
 from unswayed.core.costs import per_price
 from unswayed.core.objective import Objective
 from unswayed.core.schema import Subset
-from unswayed.policies.rounds.learning import ROUGH, Learner
+from unswayed.policies.rounds.efforts import ROUGH
+from unswayed.policies.rounds.learning import Learner
 
 _FEW_PURCHASES = 6
 _TRIES = 3  # of ways to grow a set
@@ -53,7 +54,7 @@ def _grown(
         gains = learner.gains(tests, favour)
         best = [purchases[at] for at in np.argsort([-gains[list(part)].sum() for part in purchases], kind="stable")]
         sure = tests
-        for part in best[: max(int(_GROWTH * (most - len(purchases))) - 1, 0)]:
+        for part in best[: max(min(int(_GROWTH * (most - len(purchases))), len(best) - 1) - 1, 0)]:
             sure = larger if total(larger := bought(objective, sure + part)) <= objective.budget else sure
         tries = (bought(objective, sure + part) for part in best if part[0] not in sure)
         tried = [larger for larger in tries if total(larger) <= objective.budget][:count] or [sure]

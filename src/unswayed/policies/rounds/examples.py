@@ -1,11 +1,11 @@
 """The cases that stages are fitted to: past rows where there are some, filled up with drawn cases."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from unswayed.core.outputs import marks
-from unswayed.core.stages import SKIPPED, chances_of
+from unswayed.core.stages import SKIPPED
 from unswayed.engines.past import PastRows
 from unswayed.engines.problem import Problem
 from unswayed.policies.freezing.pool import outcomes_of, pool_of
@@ -15,7 +15,9 @@ _CASES_A_TEST, _FEWEST_CASES, _FEWEST_DRAWN = 700, 2000, 500
 _DRAWN_WEIGHT = 0.3  # of a drawn case beside a past row. In fitting a tail it is 1.
 _PRIOR_ROWS = 50  # that all drawn cases together count for, in judging a stage on past rows
 _FINE_MARGINS = 500  # With fewer, as from one tree, a small margin does not say that the boundary is near.
-_SHARPNESS = 4.0  # the log-odds of its decision that a case with the usual margin aims at
+_LESSONS = 3  # for each example
+_TAIL_DRAWS = 4  # for each lesson of a tail, whose last stage must tell apart the cases that the rule only just does
+_NEAR = 0.1  # the share of all cases that count as near the rule's boundary
 _RARE_CASES, _RARE_DRAWS = 200, 2000  # An outcome with fewer drawn cases has its own drawn.
 
 
@@ -25,7 +27,8 @@ class Examples(NamedTuple):
     A case counts for its `weights` in fitting, and for its `trust` in calibrating. A past row that lacks a result has
     no known decision, so it has neither, and counts only toward costs. `shares` say how common each case is.
 
-    Trees are fitted to the `aims`. Those are the truth, unless they are `softened`.
+    Where the rule has log-odds of its own, those are the ``margins[case, outcome]``: first of these cases, and then of
+    the `lessons`, which are the values of many further drawn ones.
     """
 
     values: np.ndarray
@@ -33,7 +36,8 @@ class Examples(NamedTuple):
     weights: np.ndarray
     trust: np.ndarray
     shares: np.ndarray
-    aims: np.ndarray
+    lessons: np.ndarray
+    margins: np.ndarray | None
 
 
 def examples_of(problem: Problem, past: PastRows | None, seed: int, enough: int, is_tail: bool) -> Examples:
@@ -43,42 +47,41 @@ def examples_of(problem: Problem, past: PastRows | None, seed: int, enough: int,
     enough = min(enough, max(_CASES_A_TEST * size, _FEWEST_CASES), most)
     if past is None:
         values, truth, weights = _drawn(problem, min(2 * enough, most), seed)
-        return _examples(problem, values, truth, weights, weights, weights)
-    rows = np.sort(rng.permutation(len(past.values))[:most])
-    own, outcomes = past.values[rows], marks(past.outcomes[rows], len(problem.outcomes))
-    is_whole = ~np.isnan(_marked(problem, own)).any(axis=1) & outcomes.any(axis=1)
-    counts = np.ones(len(rows)) if past.weights is None else past.weights[rows] / past.weights[rows].mean()
-    values, truth, weights = _drawn(problem, max(enough - is_whole.sum(), _FEWEST_DRAWN), seed)
-    return _examples(
-        problem,
-        np.concatenate([own, values]),
-        np.concatenate([outcomes, truth]),
-        np.append(is_whole * counts, (1.0 if is_tail else _DRAWN_WEIGHT) * weights),
-        np.append(is_whole * counts, _PRIOR_ROWS * weights / weights.sum()),
-        np.append(counts, _DRAWN_WEIGHT * weights),
-    )
+        trust = counts = weights
+    else:
+        rows = np.sort(rng.permutation(len(past.values))[:most])
+        own, outcomes = past.values[rows], marks(past.outcomes[rows], len(problem.outcomes))
+        is_whole = ~np.isnan(_marked(problem, own)).any(axis=1) & outcomes.any(axis=1)
+        counts = np.ones(len(rows)) if past.weights is None else past.weights[rows] / past.weights[rows].mean()
+        values, truth, drawn = _drawn(problem, max(enough - is_whole.sum(), _FEWEST_DRAWN), seed)
+        values, truth = np.concatenate([own, values]), np.concatenate([outcomes, truth])
+        weights = np.append(is_whole * counts, (1.0 if is_tail else _DRAWN_WEIGHT) * drawn)
+        trust = np.append(is_whole * counts, _PRIOR_ROWS * drawn / drawn.sum())
+        counts = np.append(counts, _DRAWN_WEIGHT * drawn)
+    taught = _taught(problem, values, weights > 0, _LESSONS * enough, _TAIL_DRAWS if is_tail else 1, seed)
+    return Examples(_marked(problem, values), truth, weights, trust, counts / counts.sum(), *taught)
 
 
-def _examples(
-    problem: Problem, values: np.ndarray, truth: np.ndarray, weights: np.ndarray, trust: np.ndarray, counts: np.ndarray
-) -> Examples:
-    return Examples(_marked(problem, values), truth, weights, trust, counts / counts.sum(), truth.astype(float))
+def _taught(
+    problem: Problem, values: np.ndarray, is_whole: np.ndarray, count: int, draws: int, seed: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """So many lessons, and the margins of the examples and of those. There are none unless the margins are fine.
 
-
-def softened(examples: Examples, problem: Problem, share: float) -> Examples:
-    """The examples with softer aims where the rule itself only just decides, if it gives probabilities.
-
-    That teaches a stage of nearly all tests much more. It hides the rare large turns that a smaller one must know of,
-    so only this `share` of each aim is soft.
+    Each lesson is one of so many `draws`, and likelier one that is near the rule's boundary.
     """
-    values, truth, aims, rows = examples.values, examples.truth, examples.aims.copy(), np.flatnonzero(examples.weights)
-    margins = problem.margins(problem.cases(tuple(range(values.shape[1])), values[rows]))
-    if margins is not None and len(np.unique(margins[:, -1])) >= _FINE_MARGINS:
-        margins -= margins.max(axis=1, keepdims=True)
-        usual = -np.median(np.sort(margins, axis=1)[:, -2]) or 1.0
-        aims[rows] = chances_of(_SHARPNESS * margins.T / usual, problem.starts).T * truth.any(axis=0)
-        aims[rows] /= aims[rows].sum(axis=1, keepdims=True)
-    return examples._replace(aims=share * aims + (1 - share) * examples.aims)
+    own = problem.margins(problem.cases(tuple(range(values.shape[1])), values[is_whole]))
+    if own is None or len(np.unique(own[:, -1])) < _FINE_MARGINS:
+        return values[:0], None
+    rng, lessons, margins = np.random.default_rng([seed, 25]), [], [np.zeros((len(values), own.shape[1]))]
+    margins[0][is_whole] = own
+    for _ in range(draws):
+        cases = problem.draw(count, rng)
+        gaps = np.diff(np.sort(own := cast(np.ndarray, problem.margins(cases)), axis=1)[:, -2:])[:, 0]
+        lots = rng.exponential(size=count) * (gaps**2 + np.quantile(gaps, _NEAR) ** 2)
+        rows = np.sort(np.argsort(lots, kind="stable")[: count // draws])
+        lessons.append(cases[rows][:, list(problem.features)])
+        margins.append(own[rows])
+    return np.concatenate(lessons), np.concatenate(margins)
 
 
 def _marked(problem: Problem, values: np.ndarray) -> np.ndarray:

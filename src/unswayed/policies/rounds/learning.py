@@ -1,8 +1,7 @@
 """Fitting a stage's trees, and calibrating them on the examples that they have not seen."""
 
-from collections.abc import Iterator
 from functools import cache
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,40 +10,33 @@ from unswayed.core.decider import Steps
 from unswayed.core.folds import dealt
 from unswayed.core.outputs import SEVERAL
 from unswayed.core.schema import Subset
-from unswayed.core.stages import LEAVES, UNIT, Booster, chances_of
+from unswayed.core.stages import Booster, Scorer, chances_of
 from unswayed.engines.calibration import Calibration
 from unswayed.policies.rounds.binning import Binned
-from unswayed.policies.rounds.boosting import Tree, boosted
+from unswayed.policies.rounds.boosting import Growth, booster_of
+from unswayed.policies.rounds.calibrating import Line, Regression
+from unswayed.policies.rounds.efforts import ROUGH, Effort
 from unswayed.policies.rounds.examples import Examples
+from unswayed.policies.rounds.forecasts import Forecast, Margins
+from unswayed.policies.rounds.losses import LogLoss, SquareLoss, log_loss
 from unswayed.policies.walking import verdicts
 
-_TREES_A_LOOK, _LEAST_GAIN = 5, 0.001  # Trees are added for as long as so many lower the loss by this share.
+_PENALTY, _OFFSET_PENALTY = 1.0, 40.0  # on a leaf, in rows. Trees that only correct a forecast have little to learn.
 _PROBE_TREES = 10
 _NEVER = -60.0  # the log-odds of an outcome that no example has
-_SLOPE_SPREAD = 1.0  # of the slope of a calibration about 1, before any example
-_MARGIN = 1.0  # standard errors that the slope of a calibration is lowered by
-
-
-class Effort(NamedTuple):
-    """How thoroughly a stage is fitted."""
-
-    folds: int
-    rate: float
-    most_trees: int
-
-
-ROUGH, MODERATE, FINE = Effort(2, 0.3, 20), Effort(2, 0.2, 60), Effort(3, 0.15, 160)
 
 
 class Fit(NamedTuple):
-    """So many `trees`, whose scores times the `slope` are added to the `intercepts`.
+    """Any `forecast`, and so many `trees` of a `growth`, whose scores add to the `base`. The `line` calibrates all.
 
     ``scores[outcome, example]`` are the log-odds from trees that have not seen the example, and have this `loss`.
     """
 
+    forecast: Forecast | None
+    growth: Growth
     trees: int
-    slope: float
-    intercepts: np.ndarray
+    base: np.ndarray
+    line: Line
     scores: np.ndarray
     loss: float
 
@@ -57,90 +49,59 @@ class Learner:
 
     def __init__(self, examples: Examples, starts: np.ndarray, seed: int, shown: Calibration | None) -> None:
         self.examples, self.starts, self._seed, self._shown = examples, starts, seed, shown
-        self._binned, self._truth = (
-            Binned.of(examples.values, examples.truth.argmax(axis=1)),
-            examples.truth.astype(float),
-        )
+        self.binned = Binned.of(examples.values, examples.truth.argmax(axis=1))
+        self._truth = examples.truth.astype(float)
+        self._margins = Margins.of(examples, self.binned)
         masses = examples.weights @ self._truth
         self._priors = np.log(masses / masses.max(), out=np.full(len(masses), _NEVER), where=masses > 0)
-        self._targets = np.ascontiguousarray(self._truth.T * examples.trust)
-        self._aims = np.ascontiguousarray(examples.aims.T * examples.weights)
-        self._least_loss = _loss(examples.aims.T, self._aims)
-        self.fit, self.booster = cache(self._fit), cache(self._booster)
+        self.fit, self.scorer = cache(self._fit), cache(self._scorer)
 
-    def _trees(self, favour: np.ndarray, weights: np.ndarray, scores: np.ndarray, rate: float) -> Iterator[Tree]:
-        rng = np.random.default_rng([self._seed, 24])
-        return boosted(self._binned, favour, self.examples.aims, weights, self.starts, scores, rate, rng)
-
-    def _favour(self, tests: Subset) -> np.ndarray:
-        return np.isin(range(len(self._binned.bins)), tests).astype(float)
+    def _growth(self, favour: np.ndarray, start: np.ndarray, rate: float) -> Growth:
+        return Growth(self.binned, favour, LogLoss(self._truth, self.starts), start, rate, _PENALTY, self._seed)
 
     def _fit(self, tests: Subset, effort: Effort) -> Fit:
-        weights, count = self.examples.weights, len(self._truth)
-        fold_of = dealt(self._truth.argmax(axis=1), self.examples.trust >= 1, effort.folds, self._seed)
-        scores = np.tile(self._priors, (effort.folds, count, 1))
-        fits = [
-            self._trees(self._favour(tests), weights * (fold_of != fold), own, effort.rate)
-            for fold, own in enumerate(scores)
-        ]
-        trees, least, best = 0, np.inf, scores[0].T.copy()
-        while tests and trees < effort.most_trees:
-            for fit in fits:
-                list(islice(fit, _TREES_A_LOOK))
-            unseen = np.ascontiguousarray(scores[fold_of, np.arange(count)].T)
-            if (loss := _loss(chances_of(unseen, self.starts), self._aims) - self._least_loss) > least * (
-                1 - _LEAST_GAIN
-            ):
-                break
-            trees, least, best = trees + _TREES_A_LOOK, loss, unseen
-        gains = best - self._priors[:, None]
-        slope, intercepts = self._calibration(gains, self._targets)
-        if self._shown is not None and trees:
-            steps = _steps_at(slope * gains + intercepts[:, None], self.starts)
-            slope, intercepts = self._calibration(gains, self._shown.applied(steps).chances.T * self.examples.trust)
-        best = slope * gains + intercepts[:, None]
-        return Fit(trees, slope, intercepts, best, _loss(chances_of(best, self.starts), self._truth.T * weights))
+        weights, favour = self.examples.weights, np.isin(range(len(self.binned.bins)), tests).astype(float)
+        folds = dealt(self._truth.argmax(axis=1), self.examples.trust >= 1, effort.folds, self._seed)
+        forecast, base = None, self._priors
+        growth = self._growth(favour, np.tile(base, (len(weights), 1)), effort.rate)
+        if self._margins is not None and tests:
+            forecast = Forecast(self._margins, growth, weights, folds, effort)
+            base = np.where(base == _NEVER, _NEVER, (1 - forecast.share) * base)
+            growth = growth._replace(start=base + forecast.scores, penalty=_OFFSET_PENALTY)
+        trees, unseen = growth.cross_fitted(weights, folds, effort.offset_trees)
+        unseen, trust = np.ascontiguousarray(unseen.T), self.examples.trust
+        regression = Regression(unseen, self._truth.T, weights, self.starts)
+        line = regression._replace(weights=trust).careful(regression.likeliest(Line(1.0, np.zeros(len(base)))))
+        if self._shown is not None and tests:
+            aims = self._shown.applied(_steps_at(line.log_odds(unseen), self.starts)).chances.T
+            line = Regression(unseen, aims, trust, self.starts).careful(line)
+        scores = line.log_odds(unseen)
+        loss = log_loss(chances_of(scores, self.starts), self._truth.T * weights)
+        return Fit(forecast, growth, trees, base, line, scores, loss)
 
-    def _calibration(self, gains: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-        """The slope and the intercepts of a logistic regression on the trees' scores. Few rows give a lower slope."""
-        from scipy.optimize import minimize
-
-        trust, spread = self.examples.trust, gains.std(axis=1).max() or 1.0
-        scales = np.append(1 / spread, (targets.sum(axis=1) / trust.sum()).clip(1e-12) ** -0.5)
-
-        def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-            slope, *shifts = steps * scales
-            chances = chances_of((1 + slope) * gains + (self._priors + shifts)[:, None], self.starts)
-            misses = chances * trust - targets
-            slopes = np.append(np.vdot(misses, gains) + slope / _SLOPE_SPREAD**2, misses.sum(axis=1))
-            return (
-                _loss(chances, targets) + (slope / _SLOPE_SPREAD) ** 2 / 2
-            ) / trust.sum(), slopes * scales / trust.sum()
-
-        found = minimize(loss, np.zeros(len(scales)), jac=True, method="BFGS", options={"gtol": 1e-4}).x * scales
-        slope, intercepts = 1 + found[0], self._priors + found[1:]
-        chances = chances_of(slope * gains + intercepts[:, None], self.starts)
-        means = np.add.reduceat(chances * gains, self.starts[:-1])
-        information = ((chances * gains**2).sum(axis=0) - (means**2).sum(axis=0)) @ trust
-        careful = max(slope - _MARGIN / np.sqrt(information + _SLOPE_SPREAD**-2), 0.0)
-        return careful, intercepts + (slope - careful) * (gains @ trust) / trust.sum()
-
-    def _booster(self, tests: Subset, effort: Effort) -> Booster:
+    def _scorer(self, tests: Subset, effort: Effort) -> Scorer:
         """The trees of a stage, from all examples, with their calibration."""
-        fit, scores = self.fit(tests, effort), np.tile(self._priors, (len(self._truth), 1))
-        trees = list(islice(self._trees(self._favour(tests), self.examples.weights, scores, effort.rate), fit.trees))
-        splits = np.array([tree.splits for tree in trees], np.int64).reshape(fit.trees, LEAVES - 1, 3)
-        leaves = np.array([tree.leaves for tree in trees]).reshape(fit.trees, LEAVES, len(self._priors))
-        columns, places, blanks_rise = np.moveaxis(splits, -1, 0)
-        whole = (np.rint(part / UNIT).astype(np.int64) for part in (fit.slope * leaves, fit.intercepts))
-        return Booster(columns, self._binned.edges[columns, places], blanks_rise > 0, *whole)
+        fit, size = self.fit(tests, effort), len(self._priors)
+        trees = fit.growth.grown(self.examples.weights, fit.trees)[0]
+        slope, intercepts = fit.line
+        margins, sharpness = fit.forecast.boosters(slope) if fit.forecast else (Booster.zero(size), Booster.zero(1))
+        return Scorer(
+            margins, sharpness, booster_of(trees, self.binned, slope * np.eye(size), intercepts + slope * fit.base)
+        )
 
     def gains(self, tests: Subset, favour: np.ndarray) -> np.ndarray:
-        """Roughly, what each test would add to a stage of these `tests`, times its `favour`."""
-        scores, gains = self.fit(tests, ROUGH).scores.T.copy(), np.zeros(len(favour))
-        for tree in islice(self._trees(favour, self.examples.weights, scores, ROUGH.rate), _PROBE_TREES):
-            np.add.at(gains, tree.splits[:, 0], tree.gains)
-        return gains
+        """Roughly, what each test would add to these `tests`, of decisions and of margins, times its `favour`."""
+        fit, count = self.fit(tests, ROUGH), len(self._truth)
+        probes = [self._growth(favour, fit.scores.T, ROUGH.rate)]
+        if self._margins is not None:
+            places = self._margins.places[:count]
+            start = fit.forecast.places if fit.forecast else np.zeros(places.shape)
+            probes.append(probes[0]._replace(loss=SquareLoss(places), start=start))
+        gains = np.zeros((len(probes), len(favour)))
+        for probe, own in zip(probes, gains, strict=True):
+            for tree in probe.grown(self.examples.weights, _PROBE_TREES)[0]:
+                np.add.at(own, tree.splits[:, 0], tree.gains)
+        return (gains / (gains.sum(axis=1, keepdims=True) + np.finfo(float).tiny)).sum(axis=0)
 
 
 def _steps_at(scores: np.ndarray, starts: np.ndarray) -> Steps:
@@ -151,7 +112,3 @@ def _steps_at(scores: np.ndarray, starts: np.ndarray) -> Steps:
         tops = [first + scores[first:end].argmax(axis=0) for first, end in pairwise(starts)]
         steps.outcome[:] = SEVERAL + (1 << np.array(tops)).sum(axis=0)
     return steps
-
-
-def _loss(chances: np.ndarray, targets: np.ndarray) -> float:
-    return -float(np.vdot(targets, np.log(chances + np.finfo(float).tiny)))

@@ -1,7 +1,7 @@
 """From a problem to its stages. Many sets of tests are fitted roughly, and the few that are used are fitted well."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,8 +16,9 @@ from unswayed.core.schema import Subset
 from unswayed.core.stages import SKIPPED, Route, Stage, chances_of
 from unswayed.engines.setting import Setting
 from unswayed.policies.rounds.candidates import bought, candidates
-from unswayed.policies.rounds.examples import examples_of, softened
-from unswayed.policies.rounds.learning import FINE, ROUGH, Effort, Learner
+from unswayed.policies.rounds.efforts import DEEP, FINE, ROUGH, Effort
+from unswayed.policies.rounds.examples import examples_of
+from unswayed.policies.rounds.learning import Learner
 from unswayed.policies.rounds.routing import Judged, Place, Router
 from unswayed.policies.walking import verdicts
 
@@ -25,9 +26,7 @@ MOST_STAGES = 12
 _LEAST_SHARE = 0.01  # of the cases, that a stage must get
 _LEAST_DOUBT = 0.25  # of one row among all: so few rows cannot bear out a level that leaves less
 _HAND_OVER = 1.0  # what a protocol's tail loses by a case that needs the rule, beside the price of all tests
-_WORTHWHILE = 0.5  # of the price of all tests. A stop in rounds that saves less must be the surer for that.
 _EXAMPLES, _FINE_EXAMPLES = 4000, 16_000  # for choosing the stages, and for fitting those that are chosen
-_SOFTNESS = 0.5  # of the aims in rounds. A tail's are wholly soft, since its last stages stand in for the rule.
 _MOST_EASING = 8.0  # what an outcome's ceiling may be multiplied by: a power of 2
 _FLOOR_USED = 0.5  # the part of what an outcome may lose that it may be expected to, under an eased ceiling
 _LEARNERS: WeakKeyDictionary[Setting, dict[tuple[bool, int], Learner]] = (
@@ -35,18 +34,30 @@ _LEARNERS: WeakKeyDictionary[Setting, dict[tuple[bool, int], Learner]] = (
 )  # that a setting's plans share
 
 
-def stages_of(setting: Setting, objective: Objective, rounds: int | None, effort: Effort = FINE) -> tuple[Stage, ...]:
-    """The stages of a plan in so many `rounds`, or with None those of a protocol's tail, which takes any number."""
-    root = Place((), math.inf if rounds is None or rounds > MOST_STAGES else rounds)
+def stages_of(setting: Setting, objective: Objective, rounds: int) -> tuple[Stage, ...]:
+    """The stages of a plan in so many `rounds`."""
+    return _stages(setting, objective, Place((), math.inf if rounds > MOST_STAGES else rounds), FINE, False, True)
+
+
+def tail_of(setting: Setting, objective: Objective, effort: Effort, is_alone: bool) -> tuple[Stage, ...]:
+    """The stages of a protocol's tail, which takes any number of rounds. If it `is_alone`, no node stops a case."""
+    return _stages(setting, objective, Place((), math.inf), effort, True, is_alone)
+
+
+def _stages(
+    setting: Setting, objective: Objective, root: Place, effort: Effort, is_tail: bool, is_alone: bool
+) -> tuple[Stage, ...]:
     with progress("Fitting stages"):
-        stager = _Stager(setting, objective, rounds is None, _EXAMPLES)
-        sets = dict.fromkeys([*stager.needed, *candidates(stager.learner, objective, stager.base, rounds is None)])
-        chosen = stager.chosen([tests for tests in sets if len(tests) < len(setting.features)], root)
+        stager = _Stager(setting, objective, is_tail, _EXAMPLES)
+        grown = [*stager.needed, *candidates(stager.learner, objective, stager.base, is_tail)]
+        sets = [tests for tests in dict.fromkeys(grown) if len(tests) < len(setting.features)]
+        last = [max(sets, key=len)] * is_tail
+        efforts = dict.fromkeys(stager.chosen(sets, [*stager.needed, *last], root), effort)
         if effort == FINE:
-            stager = _Stager(setting, objective, rounds is None, _FINE_EXAMPLES)
-        router = stager.router(stager.judged(chosen, effort)) if rounds is None else stager.eased(chosen, root, effort)
+            stager, efforts = _Stager(setting, objective, is_tail, _FINE_EXAMPLES), efforts | dict.fromkeys(last, DEEP)
+        router = stager.router(stager.eased(efforts, root) if is_alone else stager.judged(efforts), effort)
         places = [*router.flows(root)]
-        return tuple(stager.stage(place, places, router, effort) for place in places)
+        return tuple(stager.stage(place, places, router, efforts[place.tests]) for place in places)
 
 
 class _Stager:
@@ -57,7 +68,6 @@ class _Stager:
         learners = _LEARNERS.setdefault(setting, {})
         if (key := (is_tail, enough)) not in learners:
             examples = examples_of(problem, setting.past, seed, enough, is_tail)
-            examples = softened(examples, problem, 1.0 if is_tail else _SOFTNESS)
             learners[key] = Learner(examples, problem.starts, seed, None if setting.past else setting.calibration)
         self.learner, self._setting, self._objective, self._is_tail = learners[key], setting, objective, is_tail
         self.base = bought(objective, (*np.flatnonzero(objective.required).tolist(), *problem.forcing, *problem.gating))
@@ -70,16 +80,13 @@ class _Stager:
 
     def _limits(self, tests: Subset) -> np.ndarray:
         """A stage's levels and its ceilings. Where it may not stop a case, the level is 1, which no stage gives."""
-        objective, count, total = self._objective, len(self._setting.outcomes), self._objective.costs.total
-        saving = 1 - total(tests) / (total(range(len(objective.allowed))) or math.inf)
-        may_wait = not self._is_tail and objective.allowed.all()
-        levels = 1 - (1 - objective.goal_for(np.arange(count))) * (min(saving / _WORTHWHILE, 1) if may_wait else 1)
+        levels = self._objective.goal_for(np.arange(len(self._setting.outcomes)))
         surest = min(1 - _LEAST_DOUBT / self.learner.examples.trust.sum(), ALMOST_CERTAIN)
         may_stop = (levels <= surest) & ({*self.base} <= {*tests})
         return np.array([np.where(may_stop, levels, 1.0), self._ceilings]).clip(0, 1)
 
-    def eased(self, sets: list[Subset], root: Place, effort: Effort) -> Router:
-        """The router of these `sets`, with each ceiling raised as far as its outcome's floor still has room to spare.
+    def eased(self, efforts: Mapping[Subset, Effort], root: Place) -> dict[Subset, Judged]:
+        """The stages as `judged` with each ceiling raised as far as its outcome's floor still has room to spare.
 
         A floor needs an outcome's chance to be within its ceiling only in the mean over all stops, and most stops are
         far below it. What the examples lose is counted both by their chances and by their truth.
@@ -89,56 +96,59 @@ class _Stager:
         easings = np.full(len(strict), _MOST_EASING if self._objective.ceilings else 1.0)
         while True:
             self._ceilings, lost = easings * strict, np.zeros((2, len(strict)))
-            router = self.router(judged := self.judged(sets, effort))
+            router = self.router(judged := self.judged(efforts), ROUGH)
             for (tests, _), (_, stops) in router.flows(root).items():
-                chances = chances_of(learner.fit(tests, effort).scores, starts)
+                chances = chances_of(learner.fit(tests, efforts[tests]).scores, starts)
                 is_other = chances < np.maximum.reduceat(chances, starts[:-1]).repeat(np.diff(starts), axis=0)
                 lost += (np.array([chances, truth.T]) * is_other) @ (trust * (stops & (judged[tests].sdp < 1)))
             if not (is_over := (easings > 1) & (lost.max(axis=0) > _FLOOR_USED * strict * trust.sum())).any():
-                return router
+                return judged
             easings[is_over] /= 2
 
-    def judged(self, sets: Iterable[Subset], effort: Effort) -> dict[Subset, Judged]:
-        """What a stage of each of these sets makes of the examples."""
+    def judged(self, efforts: Mapping[Subset, Effort]) -> dict[Subset, Judged]:
+        """What a stage of each of these sets makes of the examples, where it is fitted with its effort."""
         problem, learner = self._setting.problem, self.learner
 
         def judge(tests: Subset) -> tuple[Subset, Judged]:
-            leaning, sdp, stops = verdicts(learner.fit(tests, effort).scores, learner.starts, self._limits(tests))
+            scores = learner.fit(tests, efforts[tests]).scores
+            leaning, sdp, stops = verdicts(scores, learner.starts, self._limits(tests))
+            binned = learner.binned.with_chances(np.vstack([chances_of(scores, learner.starts), sdp]))
+            columns = np.append(np.isin(range(len(learner.binned.bins)), tests), np.ones(len(scores) + 1))
             stops &= ~(is_void := self._is_void[:, list(tests)].any(axis=1))
             if {*self.base} <= {*tests}:
                 values = learner.examples.values[:, list(tests)]
                 cases = problem.cases(tests, np.where(values == SKIPPED, np.nan, values))
                 sdp[is_settled := problem.settled(cases) != UNDECIDED] = 1.0
                 stops |= is_settled
-            return tests, Judged(leaning, sdp, stops, is_void)
+            return tests, Judged(leaning, sdp, stops, is_void, binned, columns)
 
-        return dict(mapped(judge, sets, self._setting.sampling.n_jobs))
+        return dict(mapped(judge, efforts, self._setting.sampling.n_jobs))
 
-    def router(self, judged: dict[Subset, Judged]) -> Router:
+    def router(self, judged: dict[Subset, Judged], effort: Effort) -> Router:
         shares, gates = self.learner.examples.shares, self._setting.problem.gates
-        return Router(judged, shares, self._objective, self.base, _HAND_OVER * self._is_tail, gates)
+        return Router(judged, shares, self._objective, self.base, _HAND_OVER * self._is_tail, gates, effort.route_trees)
 
-    def chosen(self, sets: list[Subset], root: Place) -> list[Subset]:
+    def chosen(self, sets: list[Subset], needed: list[Subset], root: Place) -> list[Subset]:
         """The sets that are worth a stage. The least used one is left out, until few are left and all are well used."""
-        judged = self.judged(sets, ROUGH)
+        judged = self.judged(dict.fromkeys(sets, ROUGH))
         while True:
-            shares = dict.fromkeys(self.needed, math.inf)
-            for place, flow in self.router(judged).flows(root).items():
+            shares = dict.fromkeys(needed, math.inf)
+            for place, flow in self.router(judged, ROUGH).flows(root).items():
                 shares[place.tests] = shares.get(place.tests, 0.0) + self.learner.examples.shares @ flow.comes
             judged = {tests: own for tests, own in judged.items() if tests in shares}
-            least = min(judged, key=shares.__getitem__)
-            if len(judged) <= MOST_STAGES and shares[least] >= _LEAST_SHARE:
+            least = sorted(judged, key=shares.__getitem__)
+            if len(judged) <= MOST_STAGES and shares[least[0]] >= _LEAST_SHARE:
                 return [*judged]
-            del judged[least]
+            for tests in least[: max((len(judged) - MOST_STAGES) // 2, 1)]:
+                del judged[tests]
 
     def stage(self, place: Place, places: list[Place], router: Router, effort: Effort) -> Stage:
         """The stage at one of the `places`."""
-        (cuts, ways, _), tests = router.routed(place), place.tests
-        routes = [
-            Route(own, tuple(places.index(way) if isinstance(way, Place) else way for way in then))
-            for own, then in zip(cuts, ways, strict=True)
-        ]
-        routes += routes[-1:] * (len(self._setting.outcomes) - len(routes))  # for those that were never the likeliest
-        blanks = tuple(test for test in tests if self._knows_blank[test])
-        levels, ceilings = map(tuple, self._limits(tests).tolist())
-        return Stage(tests, blanks, self.learner.booster(tests, effort), levels, ceilings, tuple(routes))
+        routed, tests = router.routed(place), place.tests
+        route = Route(
+            tuple(places.index(way) if isinstance(way, Place) else way for way in routed.ways), routed.booster
+        )
+        blanks, (levels, ceilings) = tuple(test for test in tests if self._knows_blank[test]), self._limits(tests)
+        levels[: len(routed.levels)] = np.maximum(levels[: len(routed.levels)], routed.levels)
+        scorer = self.learner.scorer(tests, effort)
+        return Stage(tests, blanks, scorer, tuple(levels.tolist()), tuple(ceilings.tolist()), route)

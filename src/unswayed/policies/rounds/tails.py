@@ -19,8 +19,8 @@ from unswayed.policies.freezing.ladders import total_with_blanks
 from unswayed.policies.freezing.pool import pool_of, questions_of
 from unswayed.policies.planner import Planner
 from unswayed.policies.replay import replay
-from unswayed.policies.rounds.learning import FINE, MODERATE
-from unswayed.policies.rounds.staging import stages_of
+from unswayed.policies.rounds.efforts import FINE, MODERATE
+from unswayed.policies.rounds.staging import tail_of
 
 _CASES = 4000
 _FEW_LEFT = 0.005  # the share of cases that nodes may hand over, and need no tail
@@ -42,8 +42,7 @@ def staged_diagram(setting: Setting, planner: Planner, shape: str, max_nodes: in
     ends = replay(Follower(diagram, problem.outcomes, setting.costs), pool_of(problem, _CASES, (seed, 7)).values).last
     if np.mean(ends.outcome == UNDECIDED) <= _FEW_LEFT:
         return diagram
+    is_alone = goal.stop_at is None or bool((ends.outcome == UNDECIDED).all())
+    stages = tail_of(setting, goal, FINE if effort == 1 else MODERATE, is_alone)
     # Stages do not know what the nodes have spent, so under a budget they stand alone.
-    return replace(
-        bare if goal.stop_at is None else diagram,
-        stages=stages_of(setting, goal, None, FINE if effort == 1 else MODERATE),
-    )
+    return replace(bare if goal.stop_at is None else diagram, stages=stages)

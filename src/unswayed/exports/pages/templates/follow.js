@@ -175,15 +175,22 @@ function move(protocol, answers, tally) {
   return tally !== null && tally.forced !== UNFORCED ? tally.guess : walk(nodes.length - 1);
 }
 
-// The chance of each outcome at a stage, from a value for each test, which is null for a blank.
-function chancesAt({ intercepts, trees }, values) {
+// A booster's scores, from a value for each column, which is null for a blank.
+function scoresOf({ intercepts, trees }, values) {
   const scores = [...intercepts];
   for (const [tests, cutoffs, blanksRise, leaves] of trees) {
     let node = 0;
     while (node < tests.length) node = 2 * node + 1 + Number(values[tests[node]] === null ? blanksRise[node] : values[tests[node]] > cutoffs[node]);
-    leaves[node - tests.length].forEach((score, outcome) => (scores[outcome] += score));
+    leaves[node - tests.length].forEach((score, place) => (scores[place] += score));
   }
-  const odds = scores.map((score) => Math.exp(SCORE_UNIT * (score - Math.max(...scores))));
+  return scores.map((score) => SCORE_UNIT * score);
+}
+
+// The chance of each outcome at a stage.
+function chancesAt(stage, values) {
+  const [margins, [sharpness], offsets] = [stage.margins, stage.sharpness, stage.offsets].map((booster) => scoresOf(booster, values));
+  const scores = margins.map((margin, outcome) => margin * Math.exp(sharpness) + offsets[outcome]);
+  const odds = scores.map((score) => Math.exp(score - Math.max(...scores)));
   return odds.map((own) => own / sum(odds, (each) => each));
 }
 
@@ -204,9 +211,9 @@ function staged(protocol, answers, tally, available) {
     const stage = stages[way], test = available.find((own) => stage.tests.includes(own));
     if (test !== undefined) return { test };
     const chances = chancesAt(stage, values), outcome = chances.lastIndexOf(Math.max(...chances));
-    const sdp = Math.min(chances[outcome], ALMOST_CERTAIN), [cuts, then] = stage.routes[outcome];
+    const sdp = Math.min(chances[outcome], ALMOST_CERTAIN), losses = scoresOf(stage.losses, [...values, ...chances, sdp]);
     const isVoid = isLost || stage.tests.some((own) => values[own] === null && !(results.includes(own) && stage.blanks.includes(own)));
-    way = isVoid && !limits.has_budget ? ALL_TESTS : then[rangeOf(cuts, sdp)];
+    way = isVoid && !limits.has_budget ? ALL_TESTS : stage.ways[losses.indexOf(Math.min(...losses))];
     if (!isVoid && results.every((own) => stage.tests.includes(own))) {
       const reached = sdp >= stage.levels[outcome] && chances.every((chance, other) => other === outcome || chance <= stage.ceilings[other]);
       if (reached || way === NO_MORE) return { outcome, sdp, reached };
