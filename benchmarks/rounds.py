@@ -1,6 +1,6 @@
 """Plans in rounds on held-out rows, beside the best chain of small boosters.
 
-python benchmarks/rounds.py [chains] [speed] [credit] [spam]
+python benchmarks/rounds.py [chains] [speed] [credit] [spam] [the seed of the split]
 """
 
 import sys
@@ -23,9 +23,9 @@ LEVELS = (0.85, 0.9, 0.93, 0.95, 0.96, 0.97, 0.98, 0.99, 0.995)
 THRESHOLDS = {"credit": [0.25, 0.5], "spam": [0.5]}
 
 
-def situation(name):
+def situation(name, seed=0):
     """The model, its training rows, the held-out rows and the prices."""
-    frame = pd.read_csv(TABLES / f"{name}.csv").sample(frac=1, random_state=0)
+    frame = pd.read_csv(TABLES / f"{name}.csv").sample(frac=1, random_state=seed)
     cases, classes = frame.iloc[:, :-1], frame.iloc[:, -1]
     train, end, rate = (12_000, 18_000, 0.03) if name == "credit" else (2 * len(frame) // 3, len(frame), 0.05)
     model = LGBMClassifier(n_estimators=300, num_leaves=15, learning_rate=rate, verbose=-1, n_jobs=1)
@@ -64,7 +64,7 @@ def chain_price(chain, part, full):
 
 def chains(names):
     for name in names:
-        model, train, test, costs = situation(name)
+        model, train, test, costs = situation(name, next((int(word) for word in sys.argv if word.isdigit()), 0))
         decision = us.keep(model, train, threshold=THRESHOLDS[name], costs=costs)
         taught, full = (np.digitize(model.predict_proba(rows)[:, 1], THRESHOLDS[name]) for rows in (train, test))
         curves = {}

@@ -19,7 +19,7 @@ _ROWS = 100.0  # A leaf of a route's tree is drawn toward 0 as by so many rows.
 _SPEED = 3.0  # the sum of the rates of a route's trees, none of which is above 1
 _PRECISION = 64.0  # A route's scores are so many times its losses, which keeps those apart once they are rounded.
 _WAIT = 0.002  # what a further stage must save, as a share of the price of all tests
-_CARE = 0.5  # what a stop that just reaches the goal's level loses by its doubt
+_CARE = 2 / 3  # what a stop that just reaches the goal's level loses by its doubt: about the most that one saves
 _THRIFT = 0.001  # under a budget, the doubt that the price of all tests is worth
 
 
