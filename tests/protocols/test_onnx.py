@@ -210,6 +210,20 @@ def test_the_graph_and_the_page_count_a_blank_that_was_not_asked_for(opened, is_
     check_page(protocol, rows, opened, tmp_path)
 
 
+@pytest.mark.parametrize("shape", ["diagram", "ladder"])
+def test_a_blank_that_is_prorated_for_voids_a_stop_that_has_not_read_it(opened, shape, tmp_path, small_pools):
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.binomial(3, rng.beta(1, 1.3, (600, 1)), (600, 6)), columns=[*"abcdef"]) * 1.0
+    score, rows = us.Score([*rows], cutoffs=[9], answers=range(4), min_answered=4), with_blanks(rows, 0.02)
+    protocol = (plan := uncalibrated(us.keep(score, rows)).plan(stop_at=0.9)).protocol(shape=shape)
+    run = protocol.run(lambda name: 0)
+    known, blanks = dict.fromkeys(run.tests, 0), [name for name in rows if name not in run.tests][:2]
+    assert run.sdp < 1 and plan.step(known, unavailable=blanks).tests
+    assert protocol.step(known, unavailable=blanks).tests
+    check_graph(protocol, later := with_blanks(rows[:200], 0.3), tmp_path)
+    check_page(protocol, later, opened, tmp_path)
+
+
 def check_page(protocol, rows, opened, path):
     graph, rows = Runtime(protocol, path / "protocol.onnx"), on_split_points(protocol, rows)[:200]
     values, is_asked, page = graph.coded(rows), np.zeros(rows.shape, bool), opened(protocol.to_html)

@@ -92,6 +92,11 @@ class Scoring(FrozenRecord, frozen=True):
         return sorted({item for gate in self.gates for item in gate.skips})
 
     @property
+    def telling_blanks(self) -> list[int]:
+        """The items in which a blank changes what the others count for: gates, and those that are prorated for."""
+        return sorted({*self.counted * bool(self.min_answered), *(gate.item for gate in self.gates)})
+
+    @property
     def most_blanks(self) -> int:
         """How many of the counted items may be blank in a case that is scored."""
         return len(self.counted) - self.min_answered if self.min_answered else 0

@@ -116,6 +116,12 @@ class FrozenRule(Decider):
         return np.where(forced == UNFORCED, np.where(np.isnan(sums), UNSCORED, total.band(sums)), forced)
 
 
+def counts_blank(diagram: Diagram) -> list[bool]:
+    """For each test of a sum, whether a blank can speak against a stop that has not read it, as an answer can."""
+    telling = diagram.scoring.telling_blanks
+    return [term.takes_blank or test in telling for test, term in enumerate(diagram.terms)]
+
+
 def padded(rows: Sequence[Sequence[Any]], filler: Any) -> np.ndarray:
     """Rows of any lengths as one array, with at least one `filler` at the end of each."""
     width = max(map(len, rows), default=0) + 1
@@ -219,7 +225,7 @@ class Follower(Policy):
             return steps
         points, forces = self.problem.points_and_forces(cases)
         (least, most, guess, _), (lowest, highest) = diagram.total.blanks, diagram.usual_ends
-        is_scored = (cases == BLANK) & ~skipped & [term.takes_blank for term in diagram.terms]
+        is_scored = (cases == BLANK) & ~skipped & counts_blank(diagram)
         own = np.where(is_scored, guess, points)
         above, below = (np.where(is_answered | is_scored, gap.clip(0), 0.0) for gap in (own - lowest, highest - own))
         is_guess = is_judged & (

@@ -25,6 +25,7 @@ from unswayed.exports.forms.expressions import (
     times,
     total_of,
 )
+from unswayed.policies.following import counts_blank
 
 OPEN = -9  # in place of an outcome, while a case goes on
 UNSETTLED = -8  # and in place of one that is only the likeliest, which no form shows
@@ -71,6 +72,7 @@ class Item:
         self.points = _points(self.term, diagram.questions.nodes[test], answer.code)
         self.is_skipped = is_skipped(test, diagram.scoring.gates, answers)
         self._has_guess = all_of(answer.was_asked, self.term.takes_blank)
+        self._blank_counts = all_of(answer.was_asked, counts_blank(diagram)[test])
         is_prorated = all_of(answer.was_asked, bool(diagram.scoring.min_answered))
         self.would_be_open = none_of(self.is_skipped, self._has_guess, is_prorated)
         self.is_unseen = none_of(self.is_known, self.is_skipped, self._has_guess)
@@ -95,10 +97,10 @@ class Item:
         return choose(self.is_known, self.points, choose(self.is_skipped, 0, lacking))
 
     def beyond(self, side: int) -> Expression:
-        """How far its answer, or a blank that has points, goes to one side of the usual end on the other."""
+        """How far its answer, or a blank that counts, goes to one side of the usual end on the other."""
         start = _finite(self._usual_ends[HIGH - side])
         answered, blank = (_or_nothing(total_of([own, -start]), True, side) for own in (self.points, self.term.guess))
-        return choose(self.is_known, answered, choose(all_of(self._has_guess, negated(self.is_skipped)), blank, 0))
+        return choose(self.is_known, answered, choose(all_of(self._blank_counts, negated(self.is_skipped)), blank, 0))
 
 
 def _or_nothing(amount: Expression, may_vanish: Expression, side: int) -> Expression:

@@ -10,7 +10,7 @@ from unswayed.core.diagrams import ALMOST_CERTAIN, Ask, Diagram, Limits
 from unswayed.core.stages import ALL_TESTS, DEPTH, LEAVES, NO_MORE, SKIPPED, UNIT, Booster
 from unswayed.exports.onnx.rules import Tally, is_foreign, is_unlisted
 from unswayed.exports.onnx.tensors import Tensor, beside
-from unswayed.policies.following import LadderTable, NodeTable
+from unswayed.policies.following import LadderTable, NodeTable, counts_blank
 
 
 class Move(NamedTuple):
@@ -54,7 +54,7 @@ def _by_nodes(diagram: Diagram, cases: Tensor, available: Tensor, tally: Tally |
         is_off = foreign | is_judged & (~cases.is_nan & ~is_read).any()
         return _stopped(move, ~is_off, node, table)._replace(test=foreign.where(STOP, test))
     (least, most, guess, _), (lowest, highest) = tally.total.blanks, diagram.usual_ends
-    is_scored = (cases >= BLANK) & ~tally.skipped & [term.takes_blank for term in diagram.terms]
+    is_scored = (cases >= BLANK) & ~tally.skipped & counts_blank(diagram)
     own, has_points = is_scored.where(guess, tally.points), tally.is_answered | is_scored
     above, below = (has_points.where(gap.at_least(0), 0.0) for gap in (own - lowest, highest - own))
     may_rise, may_fall = ((~is_read & (room > 0)).any() for room in (above, below))

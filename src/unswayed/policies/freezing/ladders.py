@@ -48,8 +48,8 @@ def total_with_blanks(problem: Problem, pool: Pool, is_strict: bool) -> Total | 
             least, most = np.quantile(own, [_RARE, 1 - _RARE]).tolist()
         forces = {*term.forces} - {UNFORCED}  # an outcome that it may have forced is as good as any total in its band
         least, most = -math.inf if forces - {last} else least, math.inf if forces - {0} else most
-        if test in (*scoring.counted * bool(scoring.min_answered), *(gate.item for gate in scoring.gates)):
-            least, most = -math.inf, math.inf  # A blank here changes what the other items count for.
+        if test in scoring.telling_blanks:
+            least, most = -math.inf, math.inf
         guess = pull = 0.0  # on a network, a blank is no evidence
         if problem.tags.is_learned:
             others = sums - own

@@ -58,9 +58,10 @@ class Tally {
       const ends = [reach[test][0] ?? -Infinity, reach[test][1] ?? Infinity], takesBlank = least === most && least === term.guess;
       const isUnseen = points === null && !(answers.has(test) && takesBlank);
       const [lowest, highest] = takesBlank ? ends : [least, most], own = points ?? term.guess;
-      const [above, below] = isUnseen || isSkipped ? [0, 0] : [Math.max(own - lowest, 0), Math.max(highest - own, 0)];
       const isBlank = isUnseen && answers.has(test) && isProrated !== null;
       const isBlankGate = value === null && answers.has(test) && gates.some((gate) => gate.item === test);
+      const isTelling = isBlankGate || (isBlank && this.scoring.counted.includes(test)); // a blank that changes what others count for
+      const [above, below] = (isUnseen && !isTelling) || isSkipped ? [0, 0] : [Math.max(own - lowest, 0), Math.max(highest - own, 0)];
       return { ...term, test, value, points, force, least, most, above, below, ends, isSkipped, isUnseen, isBlank, isBlankGate, isOpen: isUnseen && !isBlank };
     });
     for (const item of this.items) item.isAwaited = item.isOpen && !item.isBlankGate;
