@@ -11,7 +11,7 @@ import numpy as np
 from unswayed.kept.populations.mixture import MOST_ROWS, Mixture
 
 _AT_ONCE = 500  # rows, whose causes in each copula are held together
-_EM_STEPS = 4  # with more, a few components would take all the weight
+_EM_STEPS = 6  # with fewer, components of mixed outcomes keep too much; with many, a few would take all the weight
 
 
 def weighed(population: Mixture, values: np.ndarray, weights: np.ndarray | None) -> Mixture:
