@@ -29,7 +29,8 @@ from unswayed.policies.policy import Policy
 from unswayed.policies.replay import replay
 
 _MOST_FOLDS = 5  # and so no fold has more than a fifth of the rows
-_HELD_CELLS, _FEWEST_HELD, _MOST_HELD = 40_000, 500, 4000  # of all folds together; a wide row takes longer to follow
+_FEWEST_HELD, _MOST_HELD = 500, 4000  # rows of all folds together
+_HELD_WORK = 2_300_000  # those rows times the square of the tests: a wide row takes more steps, and longer ones
 _FEW = 30  # rows of a fold
 _FEWEST_ROWS = 2 * _MOST_FOLDS  # with fewer there are no folds, and the curves are those before any row
 _STRICT, _STRICT_FLOORS = 0.997, 0.995  # the level of the plan that is followed, and that of its floors
@@ -70,7 +71,7 @@ class CrossFit:
             return []
         rng = np.random.default_rng([self.setting.sampling.seed, 13])
         order = np.lexsort((rng.random(count), past.outcomes))  # so that each fold has its share of a rare outcome
-        size = min(count, int(np.clip(_HELD_CELLS // past.values.shape[1], _FEWEST_HELD, _MOST_HELD)))
+        size = min(count, int(np.clip(_HELD_WORK // past.values.shape[1] ** 2, _FEWEST_HELD, _MOST_HELD)))
         held = order[((np.arange(size) + rng.random()) * count / size).astype(np.intp)]
         parts, folds = math.ceil(_MOST_FOLDS * size / count), []
         with progress("Learning without each fold") as update:
