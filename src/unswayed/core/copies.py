@@ -18,13 +18,14 @@ _FEWEST_KINDS, _FEW_SINGLES = 20, 0.05  # of the kinds of row in a table that wa
 _TWINS_MISSED, _TWINS_MISSED_A_ROW = 3, 1 / 8  # that chance would give, and a table of counts lacks: the lesser
 
 
-def originals(values: np.ndarray) -> np.ndarray:
+def originals(values: np.ndarray, *, only_rich: bool = False) -> np.ndarray:
     """For each row, the first of which it is a copy, or else itself.
 
     Equal rows are copies if they are too rich to be equal by chance, and either hold a measurement that no other row
     has or are many. All equal rows are, if hardly a row stands alone though most rows that could occur are absent.
     A few kinds of row show too little for that. There all are copies, unless the rows are answers on short scales, and
-    most that could occur are present.
+    most that could occur are present. With `only_rich`, those last two signs do not count: they also fit a crowd in a
+    few columns that go together.
 
     >>> originals(np.array([[0.0, 1], [1, 0], [0, 1]])).tolist()
     [0, 1, 2]
@@ -43,7 +44,9 @@ def originals(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values[firsts], axis=1)
     is_plain = (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1) < 2
     is_rich &= is_marked | ~is_plain | (sizes <= _COMMON * len(values))
-    if len(firsts) < _FEWEST_KINDS:
+    if only_rich:
+        is_repeated = False
+    elif len(firsts) < _FEWEST_KINDS:
         is_repeated = chances.sum() < 0.5 or len(firsts) == 1 or any(map(_has_own_measurement, values[firsts].T))
     else:
         is_repeated = chances.sum() < 0.5 and (sizes == 1).mean() < _FEW_SINGLES

@@ -10,6 +10,7 @@ from unswayed.core.errors import InputError, TooLarge, listed, unknown
 from unswayed.core.schema import OTHER
 from unswayed.core.values import as_number, state_key, state_name
 from unswayed.tables.columns import look_alikes
+from unswayed.tables.people import People
 from unswayed.tables.profiles import ColumnProfile
 from unswayed.tables.remarks import Remarks
 from unswayed.tables.roles import MAX_STATES, Roles
@@ -52,12 +53,13 @@ def personal_texts(cases: Mapping[str, float], rows: float, declared: Collection
 
 
 def categories(
-    name: str, profile: ColumnProfile, roles: Roles, levels: Sequence[str], is_declared: bool, remarks: Remarks
+    name: str, profile: ColumnProfile, people: People, levels: Sequence[str], is_declared: bool, remarks: Remarks
 ) -> tuple[tuple[str, ...], str]:
     """A column's states, and a phrase for its note. The `levels` that its source lists come first, in order.
 
     A feature's personal texts are the one state OTHER. `is_declared` says that the levels are a scale or labels.
     """
+    roles = people.roles
     is_target, histogram = name == roles.target, profile.histogram
     spellings: dict[str, Counter[str]] = {}
     for word, weight in (profile.words or {}).items():
@@ -86,14 +88,20 @@ def categories(
         ordered = {state_key(level): level for level in levels} | seen
         states = tuple(state for key, state in ordered.items() if key in seen or len(ordered) <= MAX_STATES)
         _remark_on_slips(name, weights, profile, roles, remarks)
-        scale = profile.cases / (sum(weights.values()) or 1)  # weights below 1 count as rows
-        cases = {state: scale * weights.get(state, 0) for state in states}
-        if not is_target and (personal := personal_texts(cases, profile.rows, states if is_declared else ())):
+        if not is_target and (personal := _personal_states(name, states, people, states if is_declared else ())):
             states = tuple(dict.fromkeys([*(state for state in states if state not in personal), OTHER]))
     kind = ("classes" if is_target else "categories") if len(states) > 1 else "category, which tells nothing"
     asides = [f"{other!r} counts as {usual!r}" for other, usual in merged.items() if usual in states][:3]
     asides += [f"{OTHER!r} stands for the texts of fewer than {FEWEST_ROWS} cases"] * (OTHER in states)
     return states, f"{len(states)} {kind}: {listed(states)}" + (f" ({', '.join(asides)})" if asides else "")
+
+
+def _personal_states(name: str, states: Sequence[str], people: People, declared: Collection[str]) -> set[str]:
+    """A column's personal texts. People are counted only if some state would be one, were it rare."""
+    if not personal_texts(dict.fromkeys(states, 0), 0, declared):
+        return set()
+    sharing = people.sharing(name)
+    return personal_texts({state: sharing[state_key(state)] for state in states}, people.profiles[name].rows, declared)
 
 
 def natural_order(text: str) -> tuple[list[tuple[str, int, str]], str]:

@@ -1,7 +1,6 @@
 """What to make of each column: categories, numbers, or nothing. Whatever learns from a table asks here."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from unswayed.core.values import as_limit, is_missing, state_key, state_name
 from unswayed.tables import patterns
 from unswayed.tables.categories import categories, personal_texts
 from unswayed.tables.columns import warn_of_error_cells
+from unswayed.tables.people import HeldRows, People
 from unswayed.tables.profiles import ColumnProfile, profile_columns
 from unswayed.tables.remarks import Remarks, list_option, warn_of_codes, warn_of_tick_boxes
 from unswayed.tables.roles import Roles
@@ -49,7 +49,9 @@ def judge(
 ) -> tuple[list[JudgedColumn], dict[str, str]]:
     """The columns that are used, in the table's order, and a note on every column. It takes one pass."""
     names = [name for name in rows.names if name not in roles.unused]
-    found = rows.reduce(partial(profile_columns, names=names, roles=roles), add_each, weights)
+    summarise = partial(_summaries, names=names, roles=roles, is_weighted=weights is not None)
+    held, *both = rows.reduce(summarise, add_each, weights)
+    found, by_row = both[: len(names)], both[-len(names) :]
     if not (count := max((profile.rows for profile in found), default=0)):
         lacking = "columns" if not found else "rows" if weights is None else "rows with a weight above 0"
         raise InputError(f"There are no {lacking} in {rows.title}.")
@@ -57,15 +59,21 @@ def judge(
     boxes = {
         name: box for name in names if TICKED in (profiles[name].words or ()) and (box := choice_of(name, rows.names))
     }
-    split, hidden = (
-        {source for source, _ in boxes.values()},
-        _personal_boxes(boxes, profiles, count) - roles.needed - {roles.target},
-    )
-    names = [name for name in names if name not in hidden]
+    split = {source for source, _ in boxes.values()}
     reasons = {name: why for name in names if (why := _why_left_out(name, profiles[name], roles, name in split))}
-    remarks = Remarks()
+    people = People(
+        by_weight=dict(zip(names, found, strict=True)),
+        by_row=dict(zip(names, by_row, strict=True)),
+        held=held,
+        used=[name for name in names if name not in reasons],
+        ignored=[name for name in roles.unused if not (isinstance(weights, str) and name == weights)],
+        roles=roles,
+    )
+    hidden = _personal_boxes(boxes, people) - roles.needed - {roles.target}
+    names, remarks = [name for name in names if name not in hidden], Remarks()
+    reasons = {name: why for name, why in reasons.items() if name not in hidden}
     made = {  # the target first: its errors matter most
-        name: _judged(name, profiles[name], roles, rows.head, remarks)
+        name: _judged(name, profiles[name], people, rows.head, remarks)
         for name in sorted(names, key=lambda name: name != roles.target)
         if name not in reasons
     }
@@ -87,12 +95,20 @@ def judge(
     return [made[name] for name in names if name in made], notes
 
 
-def _personal_boxes(boxes: dict[str, tuple[str, str]], profiles: dict[str, ColumnProfile], rows: int) -> set[str]:
+def _summaries(frame: Any, weights: np.ndarray, names: list[str], roles: Roles, is_weighted: bool) -> list[Any]:
+    """A piece's rows, its columns' profiles and, if it is weighted, those in which each row counts once."""
+    is_part = roles.keeps_numbers and roles.needed  # a few chosen columns cannot show copies; `keep` sees whole rows
+    by_row = profile_columns(frame, np.ones(len(frame)), names, roles) if is_weighted else []
+    held = HeldRows(0, []) if is_part else HeldRows.of(frame, weights)
+    return [held, *profile_columns(frame, weights, names, roles), *by_row]
+
+
+def _personal_boxes(boxes: dict[str, tuple[str, str]], people: People) -> set[str]:
     """The tick boxes, each given with its column and choice, that are named for a text which may identify someone."""
     ticks: dict[str, dict[str, float]] = {}
     for name, (source, choice) in boxes.items():
-        words = profiles[name].words or Counter()
-        ticks.setdefault(source, {})[choice] = words[TICKED] * profiles[name].cases / words.total()
+        ticks.setdefault(source, {})[choice] = people.sharing(name)[TICKED]
+    rows = max((people.profiles[name].rows for name in boxes), default=0)
     personal = {source: personal_texts(cases, rows) for source, cases in ticks.items()}
     return {name for name, (source, choice) in boxes.items() if choice in personal[source]}
 
@@ -126,8 +142,9 @@ def _why_left_out(name: str, profile: ColumnProfile, roles: Roles, is_split: boo
     return _LISTS if patterns.lists_choices(profile) else patterns.why_no_feature(name, profile)
 
 
-def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks: Remarks) -> JudgedColumn:
+def _judged(name: str, profile: ColumnProfile, people: People, head: Any, remarks: Remarks) -> JudgedColumn:
     """A column that is used, as a number or as categories."""
+    roles = people.roles
     markers, moments = roles.missing[name], profile.moments
     codes = {state_key(label): code for label, code in head.attrs.get("codes", {}).get(name, {}).items()}
     marked = set(map(state_key, markers))
@@ -148,7 +165,7 @@ def _judged(name: str, profile: ColumnProfile, roles: Roles, head: Any, remarks:
         made = f"a number from {moments.low:g} to {moments.high:g}"
     else:
         is_declared = bool(codes) or getattr(head[name].dtype, "ordered", False)
-        states, made = categories(name, profile, roles, levels, is_declared, remarks)
+        states, made = categories(name, profile, people, levels, is_declared, remarks)
         if pooled := [word for word in levels if state_key(word) in codes.keys() - map(state_key, states)]:
             codes[OTHER] = codes[state_key(pooled[0])]
         is_coded = all(state_key(state) in codes for state in states)

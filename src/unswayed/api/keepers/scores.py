@@ -8,11 +8,13 @@ import numpy as np
 
 from unswayed.api.keepers.keeper import Keeper, Learner, Table, without_blanks
 from unswayed.api.score import Score, key_of
+from unswayed.core.copies import originals
 from unswayed.core.decider import BLANK
 from unswayed.core.errors import InputError, located
 from unswayed.core.schema import Cases, Columns, PlainVariable
 from unswayed.kept.batteries.binding import BoundBattery, on_one_table
 from unswayed.kept.batteries.learning import as_learned_by_all, battery_problem
+from unswayed.kept.own.privacy import pooled
 from unswayed.kept.populations.mixture import learn
 from unswayed.kept.populations.weighing import weighed
 from unswayed.kept.problem import KeptProblem
@@ -87,7 +89,10 @@ def with_known_columns(
     if is_bare(cases):
         raise InputError("Columns that are known beforehand need names, so give the cases as a table with a header.")
     known = read_cases(cases, only=further, **read)
-    variables, rule, values = keeper.informed(known.variables, known.values)
+    single = np.unique(originals(np.hstack([table.values, known.values]), only_rich=True))
+    pairs = zip(known.variables, known.values.T, strict=True)
+    grouped, codes = zip(*(pooled(*pair, single) for pair in pairs), strict=True)
+    variables, rule, values = keeper.informed(grouped, np.column_stack(codes))
     others, values = [name for name in table.others if name not in named], np.hstack([table.values, values])
     return replace(keeper, table=Table([*table.variables, *variables], values, others, free=tuple(further)), rule=rule)
 

@@ -10,7 +10,6 @@ from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError
 from unswayed.core.schema import Cases, PlainVariable
-from unswayed.kept.own.privacy import pooled
 from unswayed.kept.rules.points import PointsRule, Span
 from unswayed.kept.scores.keys import ANY
 
@@ -26,7 +25,7 @@ def with_background(
     A number is cut into bands. So a protocol can branch on it as the plan does, and no file holds anyone's own value.
     """
     pairs = zip(variables, values.T, strict=True)
-    grouped, codes = zip(*(pooled(*pair) if pair[0].states else _banded(*pair) for pair in pairs), strict=True)
+    grouped, codes = zip(*(pair if pair[0].states else _banded(*pair) for pair in pairs), strict=True)
     rule = replace(
         rule,
         names=(*rule.names, *(variable.name for variable in grouped)),

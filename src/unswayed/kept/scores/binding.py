@@ -4,11 +4,13 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from unswayed.core.answers import binary_number
+from unswayed.core.copies import originals
 from unswayed.core.diagrams import UNFORCED
 from unswayed.core.errors import InputError, TooLarge, listed
 from unswayed.core.schema import ColumnFacts, PlainVariable
@@ -21,6 +23,7 @@ from unswayed.kept.scores.items import Item, item_in, scale_of_sum
 from unswayed.kept.scores.keys import Key, example_in, interval_of, is_listed, number_of, of_state, spans_of
 from unswayed.kept.scores.problem import summary_of
 from unswayed.tables.answers import encode_answers, found_in
+from unswayed.tables.people import comparable
 from unswayed.tables.roles import MAX_STATES
 from unswayed.tables.ticks import BLANK_STATE
 
@@ -48,7 +51,8 @@ def bound(
     if twice := [name for name, count in Counter(frame.columns).items() if count > 1]:
         raise InputError(f"The score names the column {twice[0]!r} twice, in different spellings.")
     pairs = list(zip(key.features, frame.columns, strict=True))
-    items = [item_in(key, feature, frame[name], markers.get(name, ())) for feature, name in pairs]
+    without_copies = cache(lambda: np.unique(originals(comparable([frame], frame.columns), only_rich=True)))
+    items = [item_in(key, feature, frame[name], markers.get(name, ()), without_copies) for feature, name in pairs]
     check_answers(key, items, frame, is_sample)
     scale = key.scale
     if not scale and key.is_plain_sum and (is_sample or any(item.words for item in items)):

@@ -1,7 +1,7 @@
 """One item of a score as a table has it: which of its cells are answers, and the number that each stands for."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,14 +62,17 @@ class Item(NamedTuple):
         return has_it[self.found.rows]
 
 
-def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item:
-    """A feature of the key in its column, where the `markers` stand for no answer."""
+def item_in(key: Key, feature: str, series: Any, markers: Sequence[str], counted: Callable[[], np.ndarray]) -> Item:
+    """A feature of the key in its column, where the `markers` stand for no answer.
+
+    `counted` gives the rows that are no copies.
+    """
     lines = key.of(feature)
     scale = key.answers * any(line.answer is None for line in lines)
     named = {state_key(answer) for answer in (*scale, *(line.answer for line in lines)) if answer is not None}
     found = answers_in(series, named)
-    if all(line.points is None for line in lines):
-        found = _without_personal_texts(found, {*named, *map(state_key, markers)})
+    if found.words and all(line.points is None for line in lines):
+        found = _without_personal_texts(found, {*named, *map(state_key, markers)}, counted())
     labels = {word: code for word, code in found.labels.items() if as_number(word) is None}
 
     def is_named(word: str) -> bool:
@@ -113,13 +116,13 @@ def item_in(key: Key, feature: str, series: Any, markers: Sequence[str]) -> Item
     return item._replace(lines=[_forcing_by_number(line, item) for line in lines])
 
 
-def _without_personal_texts(found: AnswerColumn, named: set[str]) -> AnswerColumn:
+def _without_personal_texts(found: AnswerColumn, named: set[str], counted: np.ndarray) -> AnswerColumn:
     """The answers of an item that only forces, with one state for the rare texts that are not `named` or a number."""
-    counts, cases = np.bincount(found.rows), Counter[str]()
+    counts, cases = np.bincount(found.rows[counted], minlength=len(found.numbers)), Counter[str]()
     for at, word in found.words.items():
         if np.isnan(found.numbers[at]) and as_limit(word) is None and binary_number(word) is None:
             cases[state_key(word)] += 0 if is_no_answer(word) else counts[at]
-    personal = personal_texts(+cases, len(found.rows)) - named
+    personal = personal_texts(+cases, len(counted)) - named
     return found._replace(
         words={at: ANY_OTHER if state_key(word) in personal else word for at, word in found.words.items()}
     )
