@@ -18,7 +18,7 @@ from unswayed.core.copies import FEWEST_ROWS
 from unswayed.core.stages import LEAVES, UNIT
 from unswayed.policies.rounds.binning import BLANK_BIN, Binned
 from unswayed.policies.rounds.boosting import Growth, booster_of
-from unswayed.policies.rounds.calibrating import Line, Regression
+from unswayed.policies.rounds.calibrating import Regression, Scaling
 from unswayed.policies.rounds.losses import SquareLoss
 from unswayed.policies.rounds.routing import _level
 from unswayed.policies.walking import trees_of
@@ -84,8 +84,8 @@ def test_a_careful_slope_leaves_the_boundary_where_it_is():
     scores = np.array([np.zeros(500), rng.uniform(-60, 6, 500)])
     is_positive = scores[1] + rng.logistic(size=500) > 0
     regression = Regression(scores, np.array([~is_positive, is_positive]), np.ones(500), np.array([0, 2]))
-    line, likeliest = (fit(Line(1.0, np.zeros(2))) for fit in (regression.careful, regression.likeliest))
-    assert 0.6 < line.slope < likeliest.slope - 0.05 and abs(np.diff(line.intercepts)[0]) < 0.5
+    scaling, likeliest = (fit(Scaling(1.0, np.zeros(2))) for fit in (regression.careful, regression.likeliest))
+    assert 0.6 < scaling.slope < likeliest.slope - 0.05 and abs(np.diff(scaling.intercepts)[0]) < 0.5
 
 
 @no_folds()

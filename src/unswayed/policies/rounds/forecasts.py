@@ -45,7 +45,7 @@ class Margins(NamedTuple):
         return cls(places, axes - axes[:, :1], (centre - centre[0]) / spreads[0], binned.with_rows(examples.lessons))
 
 
-class Forecast:
+class MarginForecast:
     """A forecast by trees that are `like` a stage's own. Its `places` and its log-odds, the `scores`, are out of fold.
 
     The first trees learn from the lessons alone, and later ones mend what those miss in the examples. The scores count
@@ -55,10 +55,8 @@ class Forecast:
     def __init__(self, margins: Margins, like: Growth, weights: np.ndarray, folds: np.ndarray, effort: Effort) -> None:
         (places, axes, centre, binned), count = margins, len(weights)
         self._margins, self._weights = margins, weights
-        loss = SquareLoss(places, effort.lessons)
-        lessons = Growth(
-            binned, like.favour, loss, np.zeros(places.shape), _LESSON_RATE, _LESSON_PENALTY, like.seed, 1.0
-        )
+        lessons = like._replace(binned=binned, loss=SquareLoss(places, effort.lessons), start=np.zeros(places.shape))
+        lessons = lessons._replace(rate=_LESSON_RATE, penalty=_LESSON_PENALTY, column_share=1.0)
         self._learned, foreseen = lessons.checked(weights, effort.lesson_trees)
         self._placing = like._replace(loss=SquareLoss(places[:count]), start=foreseen[:count], penalty=_MARGIN_PENALTY)
         self._placing_trees, self.places = self._placing.cross_fitted(weights, folds, effort.margin_trees)

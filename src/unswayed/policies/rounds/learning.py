@@ -14,10 +14,10 @@ from unswayed.core.stages import Booster, Scorer, chances_of
 from unswayed.engines.calibration import Calibration
 from unswayed.policies.rounds.binning import Binned
 from unswayed.policies.rounds.boosting import Growth, booster_of
-from unswayed.policies.rounds.calibrating import Line, Regression
+from unswayed.policies.rounds.calibrating import Regression, Scaling
 from unswayed.policies.rounds.efforts import ROUGH, Effort
 from unswayed.policies.rounds.examples import Examples
-from unswayed.policies.rounds.forecasts import Forecast, Margins
+from unswayed.policies.rounds.forecasts import MarginForecast, Margins
 from unswayed.policies.rounds.losses import LogLoss, SquareLoss, log_loss
 from unswayed.policies.walking import verdicts
 
@@ -27,16 +27,16 @@ _NEVER = -60.0  # the log-odds of an outcome that no example has
 
 
 class Fit(NamedTuple):
-    """Any `forecast`, and so many `trees` of a `growth`, whose scores add to the `base`. The `line` calibrates all.
+    """Any `forecast`, and so many `trees` of a `growth`, whose scores add to the `base`. The `scaling` comes last.
 
     ``scores[outcome, example]`` are the log-odds from trees that have not seen the example, and have this `loss`.
     """
 
-    forecast: Forecast | None
+    forecast: MarginForecast | None
     growth: Growth
     trees: int
     base: np.ndarray
-    line: Line
+    scaling: Scaling
     scores: np.ndarray
     loss: float
 
@@ -65,29 +65,28 @@ class Learner:
         forecast, base = None, self._priors
         growth = self._growth(favour, np.tile(base, (len(weights), 1)), effort.rate)
         if self._margins is not None and tests:
-            forecast = Forecast(self._margins, growth, weights, folds, effort)
+            forecast = MarginForecast(self._margins, growth, weights, folds, effort)
             base = np.where(base == _NEVER, _NEVER, (1 - forecast.share) * base)
             growth = growth._replace(start=base + forecast.scores, penalty=_OFFSET_PENALTY)
         trees, unseen = growth.cross_fitted(weights, folds, effort.offset_trees)
         unseen, trust = np.ascontiguousarray(unseen.T), self.examples.trust
         regression = Regression(unseen, self._truth.T, weights, self.starts)
-        line = regression._replace(weights=trust).careful(regression.likeliest(Line(1.0, np.zeros(len(base)))))
+        scaling = regression._replace(weights=trust).careful(regression.likeliest(Scaling(1.0, np.zeros(len(base)))))
         if self._shown is not None and tests:
-            aims = self._shown.applied(_steps_at(line.log_odds(unseen), self.starts)).chances.T
-            line = Regression(unseen, aims, trust, self.starts).careful(line)
-        scores = line.log_odds(unseen)
+            aims = self._shown.applied(_steps_at(scaling.log_odds(unseen), self.starts)).chances.T
+            scaling = Regression(unseen, aims, trust, self.starts).careful(scaling)
+        scores = scaling.log_odds(unseen)
         loss = log_loss(chances_of(scores, self.starts), self._truth.T * weights)
-        return Fit(forecast, growth, trees, base, line, scores, loss)
+        return Fit(forecast, growth, trees, base, scaling, scores, loss)
 
     def _scorer(self, tests: Subset, effort: Effort) -> Scorer:
         """The trees of a stage, from all examples, with their calibration."""
         fit, size = self.fit(tests, effort), len(self._priors)
         trees = fit.growth.grown(self.examples.weights, fit.trees)[0]
-        slope, intercepts = fit.line
+        slope, intercepts = fit.scaling
         margins, sharpness = fit.forecast.boosters(slope) if fit.forecast else (Booster.zero(size), Booster.zero(1))
-        return Scorer(
-            margins, sharpness, booster_of(trees, self.binned, slope * np.eye(size), intercepts + slope * fit.base)
-        )
+        offsets = booster_of(trees, self.binned, slope * np.eye(size), intercepts + slope * fit.base)
+        return Scorer(margins, sharpness, offsets)
 
     def gains(self, tests: Subset, favour: np.ndarray) -> np.ndarray:
         """Roughly, what each test would add to these `tests`, of decisions and of margins, times its `favour`."""

@@ -154,11 +154,8 @@ class Router:
         kept, picks = np.unique(scores.argmin(axis=1), return_inverse=True)
         if len(kept) == 1:
             return kept, Booster.zero(1), picks
-        return (
-            kept,
-            booster_of(trees, binned, _PRECISION * np.eye(len(usual))[:, kept], _PRECISION * usual[kept]),
-            picks,
-        )
+        turn = _PRECISION * np.eye(len(usual))[:, kept]
+        return kept, booster_of(trees, binned, turn, usual @ turn), picks
 
     def flows(self, root: Place) -> dict[Place, Flow]:
         """The examples at each stage that has a way to it, with the smaller stages first."""

@@ -29,9 +29,8 @@ _HAND_OVER = 1.0  # what a protocol's tail loses by a case that needs the rule, 
 _EXAMPLES, _FINE_EXAMPLES = 4000, 16_000  # for choosing the stages, and for fitting those that are chosen
 _MOST_EASING = 8.0  # what an outcome's ceiling may be multiplied by: a power of 2
 _FLOOR_USED = 0.5  # the part of what an outcome may lose that it may be expected to, under an eased ceiling
-_LEARNERS: WeakKeyDictionary[Setting, dict[tuple[bool, int], Learner]] = (
-    WeakKeyDictionary()
-)  # that a setting's plans share
+# The learners that a setting's plans share, by whether they are a tail's and by the number of their examples.
+_LEARNERS: WeakKeyDictionary[Setting, dict[tuple[bool, int], Learner]] = WeakKeyDictionary()
 
 
 def stages_of(setting: Setting, objective: Objective, rounds: int) -> tuple[Stage, ...]:
