@@ -167,3 +167,12 @@ def test_ceilings_rise_only_as_far_as_the_floors_have_room():
     assert all((result.decision[full == band] != band).mean() <= 0.15 for band in range(3))
     assert (result.sdp >= 0.97).all() and (full == 2).mean() < 0.05
     assert plan._planner.stages[-1].ceilings[2] > 0.15 * (full == 2).mean()
+
+
+@pytest.mark.parametrize("change", [{"rounds": 1}, {"stop_at": 0.999}, {"exclude": ["q1"]}, {}])
+def test_stages_that_were_changed_or_have_another_goal_are_refused(change, tmp_path):
+    record = json.loads((HERE / "plan-in-rounds.json").read_text()) | change
+    record["stages"][1]["offsets"]["intercepts"][0] += not change
+    (tmp_path / "changed.json").write_text(json.dumps(record))
+    with pytest.raises(us.InputError, match="Make the plan again"):
+        us.load_plan(tmp_path / "changed.json")

@@ -104,14 +104,20 @@ def wavy(rows):
     return 3 * rows.a * rows.b + 2 * np.sin(3 * rows.c) + rows.d + 0.05 * rows.e
 
 
+def coarse(rows):
+    """Log-odds with as few values as a forest's have."""
+    return np.round(5 * wavy(rows) + 0.5) / 5 - 0.1
+
+
+@pytest.mark.parametrize(("rule", "threshold"), [(Classifier(coarse), None), (wavy, [0.0])])
 @no_folds()
-def test_a_rule_with_margins_is_foreseen_better_than_its_decisions_alone():
-    rule, later, handed_over = Classifier(wavy), uniform(2000, 1), []
-    for own in rule, rule.predict:
-        result = us.keep(own, uniform(1000, 0)).plan(stop_at=0.99, rounds=2).protocol().apply(later)
-        assert (result.decision != rule.predict(later))[result.decision.notna()].mean() < 0.005
+def test_a_rule_with_margins_is_foreseen_better_than_its_decisions_alone(rule, threshold):
+    later, handed_over, labels = uniform(2000, 1), [], threshold and [False, True]
+    for own, options in (rule, {"threshold": threshold, "labels": labels}), (lambda rows: wavy(rows) >= 0, {}):
+        result = us.keep(own, uniform(1000, 0), **options).plan(stop_at=0.99, rounds=2).protocol().apply(later)
+        assert (result.decision != (wavy(later) >= 0))[result.decision.notna()].mean() < 0.005
         handed_over.append(result.decision.isna().mean())
-    assert handed_over[0] < 0.6 * handed_over[1]
+    assert handed_over[0] < 0.8 * handed_over[1]
 
 
 def followed(stages, values):

@@ -97,7 +97,7 @@ def frozen_plan(plan: Source, shape: Any, max_nodes: Any, asked: HeldOutArgument
         warn(
             f"This protocol hands over {handed_over:.0%} of cases: they have every test and get no decision, since it "
             "does not hold the rule. To have them decided, give load_protocol the rule, or keep one that is a sum, "
-            "such as a logistic model."
+            "such as a logistic model. A forest hands over far fewer if it is kept with rows that it was not fitted to."
         )
     warn_of_outcomes_given_up(setting.by_outcome(frozen.among), "protocol", plan.level)
     if held_out is not None:

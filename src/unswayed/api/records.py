@@ -1,5 +1,6 @@
 """A setting as plain data, for a plan's file and for a pickle. docs/plans.md describes the file."""
 
+import hashlib
 import json
 import math
 from collections.abc import Callable, Mapping
@@ -31,7 +32,16 @@ from unswayed.networks.saved import ByOutcomePlan, ChoicePlan, ThresholdPlan
 
 VERSION = 2
 GOAL = ("budget", "stop_at", "require", "exclude", "rounds", "within")
-_FOUND = ("held_out", "observed", "stages")
+_FOUND = ("held_out", "observed", "stages", "stages_hash")
+_STAGED = (
+    "stages",
+    "rounds",
+    "stop_at",
+    "budget",
+    "require",
+    "exclude",
+)  # stages, and the goal that they were made for
+_HASH_BYTES = 8
 Findings = tuple[Check | None, Observed | None, tuple[Stage, ...]]  # of a plan: its checks, and any stages
 _READERS: dict[str, type[SavedPlan]] = {
     PLAN_FORMAT: ThresholdPlan,
@@ -90,6 +100,7 @@ def write_plan(setting: Setting, goal: Mapping[str, Any], path: object, findings
         if record["format"] == PLAN_FORMAT:
             record["format"] = BY_OUTCOME_PLAN_FORMAT
     try:
+        record["stages_hash"] = _stages_hash(record)
         keys = ("format", "version", *_READERS[record["format"]].__struct_fields__)
         lines = ",\n".join(f'  "{key}": {_text(record[key])}' for key in keys)
     except TypeError as error:
@@ -100,6 +111,13 @@ def write_plan(setting: Setting, goal: Mapping[str, Any], path: object, findings
     check_limit(destination, "bytes", len(content))
     read_plan(documents.parsed(content.decode(), destination, "plan"), destination, record.get("model"))
     write_atomically(destination, content)
+
+
+def _stages_hash(record: Mapping[str, Any]) -> str:
+    """A hash of a plan's stages with their goal, however its numbers are spelled. Without stages it is empty."""
+    content = json.loads(json.dumps([record.get(key) for key in _STAGED]), parse_int=float)
+    text = json.dumps(content, sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=_HASH_BYTES).hexdigest() if record.get("stages") else ""
 
 
 def _text(value: Any) -> str:
@@ -129,6 +147,9 @@ def read_plan(document: Any, source: str, rule: Any = None) -> tuple[Setting, di
         saved.check_rule(setting.problem, rule)
         with located(documents.DAMAGED):
             stages = stages_in(saved.stages, len(setting.features), len(setting.outcomes))
+            documents.require(
+                saved.stages_hash == _stages_hash(record), "its stages or their goal have changed. Make the plan again"
+            )
     goal = {key: getattr(saved, key) for key in GOAL}
     if saved.budget is None and saved.stop_at is None:
         goal["budget"] = math.inf

@@ -43,8 +43,8 @@ class Booster:
 class Scorer(NamedTuple):
     """Gives the log-odds of each full decision, as ``margins * exp(sharpness) + offsets``.
 
-    The margins foresee the rule's own log-odds, and the sharpness, which has one score, says how closely. Under a rule
-    that has no log-odds the margins are 0.
+    The margins foresee the rule's own scores, and the sharpness, which has one score, says how closely. Under a rule
+    that has none the margins are 0.
     """
 
     margins: Booster

@@ -182,7 +182,7 @@ class Problem(Decider):
         return self.decide(cases)
 
     def margins(self, cases: Cases) -> np.ndarray | None:
-        """``[case, outcome]``: the rule's own log-odds in made-up cases, if any. The greatest is the decision."""
+        """``[case, outcome]``: the rule's own scores in made-up cases, if any. The greatest is the decision."""
         return None
 
     def draw_ending_in(self, outcome: int, count: int, rng: np.random.Generator) -> tuple[Cases, np.ndarray]:

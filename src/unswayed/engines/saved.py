@@ -58,6 +58,7 @@ class SavedPlan(Record, kw_only=True):
     held_out: SavedCheck | None = None
     rounds: Annotated[int, Meta(ge=1)] | None = None
     stages: tuple[SavedStage, ...] = ()
+    stages_hash: str = ""
     within: Within | None = None
 
     def __post_init__(self) -> None:

@@ -217,13 +217,16 @@ class KeptProblem(LearnedProblem):
         return self.rule.decide(cases).outcomes
 
     def margins(self, cases: Cases) -> np.ndarray | None:
-        if (probabilities := self.rule.decide(cases).probabilities) is None:
+        _, probabilities, past_each = self.rule.decide(cases)
+        if probabilities is not None:
+            logs = np.log(probabilities.clip(probabilities.min(where=probabilities > 0, initial=1.0) / 2))
+            if (threshold := self.rule.threshold) is None:
+                return logs
+            past_each = np.diff(logs) - np.log(threshold) + np.log1p(np.negative(threshold))
+        if past_each is None:
             return None
-        logs = np.log(probabilities.clip(probabilities.min(where=probabilities > 0, initial=1.0) / 2))
-        if (threshold := self.rule.threshold) is None:
-            return logs
-        past_each = np.diff(logs) - np.log(threshold) + np.log1p(np.negative(threshold))
-        return np.pad(past_each.cumsum(axis=1), ((0, 0), (1, 0)))
+        most = np.abs(past_each).max(where=np.isfinite(past_each), initial=1.0)
+        return np.pad(past_each.clip(-most, most).cumsum(axis=1), ((0, 0), (1, 0)))
 
     def as_results(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values) & self.takes_blank, BLANK, values)

@@ -133,7 +133,7 @@ def user_rule(
 
 def _with_own_way(rule: UserRule, probes: Cases) -> UserRule:
     """The rule with what some cases show of how `predict` follows from its probabilities."""
-    outcomes, probabilities = rule.decide(probes)
+    outcomes, probabilities, _ = rule.decide(probes)
     assert probabilities is not None
     if (probabilities.argmax(axis=1) == outcomes).all():
         return replace(rule, follows_probabilities=True)

@@ -147,10 +147,10 @@ class UserRule:
         for at, code, outcome in self._leading:
             outcomes[complete[:, at] == code] = outcome
         if (is_open := outcomes == NO_OUTCOME).all():
-            return self._asked(complete, is_real)
+            return self._asked(complete, is_real)._replace(past_cutoffs=None)  # which a stand-in would lack
         probabilities = None if self.order is None else self._typical_probabilities[outcomes]
         if is_open.any():
-            outcomes[is_open], own = self._asked(complete[is_open], is_real)
+            outcomes[is_open], own, _ = self._asked(complete[is_open], is_real)
             if probabilities is not None:
                 probabilities[is_open] = own
         return Verdicts(outcomes, probabilities)
@@ -195,7 +195,8 @@ class UserRule:
         """What the model or its replica says. Each call gets a new `table`, since a rule may change the one it gets."""
         probabilities = None
         if self.cutoffs:
-            return Verdicts(np.searchsorted(self.cutoffs, numbers_from(model, table()), side="right"), None)
+            numbers = numbers_from(model, table())
+            return Verdicts(np.searchsorted(self.cutoffs, numbers, side="right"), None, numbers[:, None] - self.cutoffs)
         if self.order is not None:
             answer = called(model.predict_proba, table()).astype(float, copy=False)
             if answer.shape[1:] != (sum(map(len, self.order)),):

@@ -13,11 +13,13 @@ from unswayed.kept.rules.bands import Threshold
 class Verdicts(NamedTuple):
     """Each case's outcome and, where the rule gives them, its probability of each class.
 
-    The classes are the outcomes, but under thresholds they are the negative and the positive one.
+    The classes are the outcomes, but under thresholds they are the negative and the positive one. A rule that
+    cuts a number says by how much that is ``past_cutoffs[case, cutoff]``.
     """
 
     outcomes: Codes
     probabilities: np.ndarray | None
+    past_cutoffs: np.ndarray | None = None
 
     @property
     def probability(self) -> np.ndarray:

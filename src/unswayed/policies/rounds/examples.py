@@ -14,7 +14,7 @@ _MOST_CASES, _MOST_CELLS = 16_000, 1_500_000
 _CASES_A_TEST, _FEWEST_CASES, _FEWEST_DRAWN = 700, 2000, 500
 _DRAWN_WEIGHT = 0.3  # of a drawn case beside a past row. In fitting a tail it is 1.
 _PRIOR_ROWS = 50  # that all drawn cases together count for, in judging a stage on past rows
-_FINE_MARGINS = 500  # With fewer, as from one tree, a small margin does not say that the boundary is near.
+_FINE_MARGINS = 20  # With fewer, as from one small tree, a small margin does not say that the boundary is near.
 _LESSONS = 3  # for each example
 _TAIL_DRAWS = 4  # for each lesson of a tail, whose last stage must tell apart the cases that the rule only just does
 _NEAR = 0.1  # the share of all cases that count as near the rule's boundary
@@ -27,7 +27,7 @@ class Examples(NamedTuple):
     A case counts for its `weights` in fitting, and for its `trust` in calibrating. A past row that lacks a result has
     no known decision, so it has neither, and counts only toward costs. `shares` say how common each case is.
 
-    Where the rule has log-odds of its own, those are the ``margins[case, outcome]``: first of these cases, and then of
+    Where the rule has scores of its own, those are the ``margins[case, outcome]``: first of these cases, and then of
     the `lessons`, which are the values of many further drawn ones.
     """
 
