@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from unswayed.core.stages import chances_of
-from unswayed.policies.rounds.losses import log_loss
+from unswayed.policies.rounds.losses import dot, log_loss
 
 _SLOPE_SPREAD = 0.2  # of the slope about the one expected, as a share of that, before any example
 _SHIFT_SPREAD = 1.0  # the same of an intercept, in log-odds
@@ -41,7 +41,7 @@ class Regression(NamedTuple):
         def loss(numbers: np.ndarray) -> tuple[float, np.ndarray]:
             chances = chances_of(Scaling(numbers[0], numbers[1:]).log_odds(self.scores), self.starts)
             misses, strains = chances * self.weights - targets, (numbers - usual) / spreads
-            slopes = np.append(np.vdot(misses, self.scores), misses.sum(axis=1)) + strains / spreads
+            slopes = np.append(dot(misses, self.scores), misses.sum(axis=1)) + strains / spreads
             return log_loss(chances, targets) + strains @ strains / 2, slopes
 
         bounds = [(slope or 0.0, slope), *[(None, None)] * len(targets)]
@@ -53,7 +53,7 @@ class Regression(NamedTuple):
         scaling, scores = self.likeliest(expected), self.scores
         chances = chances_of(scaling.log_odds(scores), self.starts)
         means = np.add.reduceat(chances * scores, self.starts[:-1])
-        information = ((chances * scores**2).sum(axis=0) - (means**2).sum(axis=0)) @ self.weights
+        information = dot((chances * scores**2).sum(axis=0) - (means**2).sum(axis=0), self.weights)
         return self.likeliest(
             expected, max(scaling.slope - _MARGIN / np.sqrt(information + _spread(expected) ** -2), 0.0)
         )

@@ -11,8 +11,13 @@ from unswayed.core.stages import chances_of
 _CURVATURE = 0.05  # A row with less is learned from only now and then, and counts for the more.
 
 
+def dot(one: np.ndarray, other: np.ndarray) -> float:
+    """The sum of the products. BLAS would start threads, which slow sums this short and change their rounding."""
+    return float((one * other).sum())
+
+
 def log_loss(chances: np.ndarray, targets: np.ndarray) -> float:
-    return -float(np.vdot(targets, np.log(chances + np.finfo(float).tiny)))
+    return -dot(targets, np.log(chances + np.finfo(float).tiny))
 
 
 class LogLoss(NamedTuple):
@@ -35,7 +40,7 @@ class SquareLoss(NamedTuple):
     rows: float = math.inf
 
     def mean(self, scores: np.ndarray, weights: np.ndarray) -> float:
-        return float((weights @ np.square(self.targets - scores)).sum() / weights.sum())
+        return dot(weights[:, None], np.square(self.targets - scores)) / weights.sum()
 
     def slopes(self, scores: np.ndarray, weights: np.ndarray, lots: np.ndarray, shift: float) -> tuple[np.ndarray, ...]:
         return _square_loss_slopes(self.targets, weights, scores, lots, shift, float(self.rows))
@@ -48,7 +53,7 @@ class SharpnessLoss(NamedTuple):
 
     def mean(self, scores: np.ndarray, weights: np.ndarray) -> float:
         ratios = self.misses * np.exp(scores[:, 0])
-        return float(weights @ (ratios - np.log(ratios) - 1) / weights.sum())
+        return dot(weights, ratios - np.log(ratios) - 1) / weights.sum()
 
     def slopes(self, scores: np.ndarray, weights: np.ndarray, lots: np.ndarray, shift: float) -> tuple[np.ndarray, ...]:
         rows = np.flatnonzero(weights)

@@ -133,7 +133,7 @@ class _Stager:
         while True:
             shares = dict.fromkeys(needed, math.inf)
             for place, flow in self.router(judged, ROUGH).flows(root).items():
-                shares[place.tests] = shares.get(place.tests, 0.0) + self.learner.examples.shares @ flow.comes
+                shares[place.tests] = shares.get(place.tests, 0.0) + self.learner.examples.shares[flow.comes].sum()
             judged = {tests: own for tests, own in judged.items() if tests in shares}
             least = sorted(judged, key=shares.__getitem__)
             if len(judged) <= MOST_STAGES and shares[least[0]] >= _LEAST_SHARE:
